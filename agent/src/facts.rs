@@ -1,7 +1,6 @@
 //! What a profile says about its run. Never the environment or the program's arguments, which hold secrets.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -12,28 +11,40 @@ use crate::jvmti::Jvmti;
 use crate::options::Options;
 use crate::os;
 
+pub const TIME: &str = "@time@";
+
 pub fn now_ms() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
+    ms_of(SystemTime::now())
+}
+
+fn ms_of(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
+}
+
+fn random_id() -> String {
+    format!("{:016x}{:016x}", os::random(), os::random())
 }
 
 pub fn new_run(jvmti: Jvmti, options: &Options) -> Run {
     let property = |name| jvmti.property(name).unwrap_or_default();
     let command = property(c"sun.java.command");
     let jvm = format!("{} {}", property(c"java.vm.name"), property(c"java.vm.version"));
+    let started = now_ms().to_string();
     let facts = [
+        (Fact::Series, options.rotate.map(|_| started.clone())),
         (Fact::Agent, Some(env!("CARGO_PKG_VERSION").to_owned())),
         (Fact::Jvm, Some(jvm.trim().to_owned())),
         (Fact::Host, Some(os::host_name())),
         (Fact::Pid, Some(std::process::id().to_string())),
         (Fact::Main, Some(main_of(&command, &property(c"java.class.path")).to_owned())),
-        (Fact::Started, Some(now_ms().to_string())),
+        (Fact::Started, Some(started)),
         (Fact::Depth, Some(options.depth.to_string())),
         (Fact::Container, std::env::var("CONTAINER_ID").ok().filter(|id| id.starts_with("container_"))),
         (Fact::Attempt, task_attempt(&command).map(str::to_owned)),
         (Fact::Executor, spark_executor(&command).map(str::to_owned)),
     ];
     Run {
-        id: Some(format!("{:016x}{:016x}", os::random(), os::random())),
+        id: Some(random_id()),
         facts: facts
             .into_iter()
             .filter_map(|(fact, value)| Some((fact, value.filter(|text| !text.is_empty())?)))
@@ -41,6 +52,13 @@ pub fn new_run(jvmti: Jvmti, options: &Options) -> Run {
         labels: options.labels.iter().cloned().collect(),
         ..Run::default()
     }
+}
+
+/// The run of a later file of a series.
+pub fn next_run(first: &Run) -> Run {
+    let mut run = Run { id: Some(random_id()), ..first.clone() };
+    run.facts.insert(Fact::Started, now_ms().to_string());
+    run
 }
 
 /// With `-jar` the class path is the jar, which tells a space in its path from the start of the arguments.
@@ -64,19 +82,37 @@ fn spark_executor(command: &str) -> Option<&str> {
 
 /// Expands `@pid@`, `@host@` and `@time@`, which is in UTC.
 pub fn expand_file_name(pattern: &Path) -> PathBuf {
-    let values = [
-        ("@pid@", std::process::id().to_string()),
-        ("@host@", os::host_name().replace('/', "_")),
-        ("@time@", Date::new(now_ms(), 0).compact()),
-    ];
-    let (mut rest, mut expanded) = (pattern.as_os_str().as_bytes(), Vec::new());
+    expand_time(&expand_process(pattern), SystemTime::now())
+}
+
+pub fn expand_process(pattern: &Path) -> PathBuf {
+    let with_pid = replace(pattern, "@pid@", &std::process::id().to_string());
+    replace(&with_pid, "@host@", &os::host_name().replace(['/', '@'], "_"))
+}
+
+pub fn expand_time(pattern: &Path, time: SystemTime) -> PathBuf {
+    replace(pattern, TIME, &Date::new(ms_of(time), 0).compact())
+}
+
+/// Whether some time expands the pattern to this name.
+pub fn fits_time_pattern(pattern: &OsStr, name: &OsStr) -> bool {
+    let shape = Date::new(0, 0).compact().replace(|letter: char| letter.is_ascii_digit(), "\0");
+    let pattern = replace(pattern.as_ref(), TIME, &shape);
+    let (pattern, name) = (pattern.as_os_str().as_encoded_bytes(), name.as_encoded_bytes());
+    let fits =
+        |(&wanted, found): (&u8, &u8)| if wanted == 0 { found.is_ascii_digit() } else { wanted == *found };
+    pattern.len() == name.len() && pattern.iter().zip(name).all(fits)
+}
+
+fn replace(path: &Path, placeholder: &str, value: &str) -> PathBuf {
+    let (mut rest, mut replaced) = (path.as_os_str().as_encoded_bytes(), Vec::new());
     while let Some(first) = rest.get(..1) {
-        let found = values.iter().find(|(name, _)| rest.starts_with(name.as_bytes()));
-        let (taken, text) = found.map_or((1, first), |(name, value)| (name.len(), value.as_bytes()));
-        expanded.extend_from_slice(text);
-        rest = &rest[taken..];
+        let is_found = rest.starts_with(placeholder.as_bytes());
+        replaced.extend_from_slice(if is_found { value.as_bytes() } else { first });
+        rest = &rest[if is_found { placeholder.len() } else { 1 }..];
     }
-    OsString::from_vec(expanded).into()
+    // SAFETY: only UTF-8 has been taken out of the encoded bytes, and only UTF-8 put in.
+    unsafe { OsString::from_encoded_bytes_unchecked(replaced) }.into()
 }
 
 #[cfg(test)]

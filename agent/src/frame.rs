@@ -1,6 +1,6 @@
 //! A stack frame as it is captured: one word, with no names yet.
 
-use hprofrs_model::names::{JVM_CLASS, LOST_CLASS, TRUNCATED_CLASS, TRUNCATED_METHOD};
+use hprofrs_model::names::{JVM_CLASS, LOST_CLASS, TRUNCATED_CLASS, TRUNCATED_METHOD, WAITING_CLASS};
 
 use crate::jvmti::MethodId;
 
@@ -48,6 +48,12 @@ markers! {
     OutsideJava = LOST_CLASS."outside_java",
     /// At the root of a stack whose outer frames could not be found.
     Callers = LOST_CLASS."callers",
+    /// These are the leaves of the wall stacks of waiting threads.
+    Sleeping = WAITING_CLASS."sleep",
+    InObjectWait = WAITING_CLASS."wait",
+    Parked = WAITING_CLASS."park",
+    EnteringMonitor = WAITING_CLASS."monitor",
+    BlockedInNative = WAITING_CLASS."native",
 }
 
 /// Where in its method a frame is.

@@ -6,17 +6,19 @@
 //! JVMTI callbacks -> channel ------------+   (ids to names)     (model, totals)
 //! ```
 
+mod budget;
 mod console;
-mod dumps;
 mod facts;
 mod frame;
 mod gc;
 mod heap_dump;
 mod jvmti;
+mod native;
 mod options;
 mod os;
 mod owner;
 mod resolver;
+mod rewriting;
 mod session;
 mod sources;
 mod threads;
@@ -28,8 +30,15 @@ use std::io::Write;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use jni::sys::{JNI_ERR, JNI_OK};
+
+use console::Refusal;
 use jvmti::JavaVm;
-use options::{Defaults, Options};
+use options::{Defaults, OnFailure, Options};
+
+/// What `Agent_OnAttach` returns when it refuses, and when that is because the JVM is being profiled.
+const REFUSED: i32 = 1;
+const BUSY: i32 = 2;
 
 /// The JVM calls this before it starts, for `-agentpath`, `-agentlib` and `-Xrun`.
 ///
@@ -42,29 +51,73 @@ pub unsafe extern "C" fn Agent_OnLoad(
     _: *mut c_void,
 ) -> i32 {
     // SAFETY: the JVM passes itself, and null or a string.
-    let (vm, options) = unsafe { (JavaVm::from_raw(vm), options.as_ref().map(|text| CStr::from_ptr(text))) };
-    report_first_panic();
-    match jvmti::contain_panic(|| load(vm.ok_or("there is no JVM")?, options.unwrap_or_default().to_bytes()))
-    {
-        Some(Ok(())) => jni::sys::JNI_OK,
-        Some(Err(message)) => console::refuse_to_start(message),
-        None => jni::sys::JNI_ERR,
-    }
+    unsafe { enter(vm, options, on_load) }
 }
 
-fn load(vm: JavaVm, options: &[u8]) -> Result<(), String> {
+/// A running JVM calls this for `hprofrs attach` and `jcmd PID JVMTI.agent_load`.
+///
+/// # Safety
+/// Only the JVM may call it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Agent_OnAttach(
+    vm: *mut jni::sys::JavaVM,
+    options: *const c_char,
+    _: *mut c_void,
+) -> i32 {
+    // SAFETY: the JVM passes itself, and null or a string.
+    unsafe { enter(vm, options, on_attach) }
+}
+
+/// # Safety
+/// The pointers are those that the JVM gave to an entry point.
+unsafe fn enter(
+    vm: *mut jni::sys::JavaVM,
+    options: *const c_char,
+    work: fn(JavaVm, &[u8], Defaults) -> i32,
+) -> i32 {
+    // SAFETY: the caller vouches for both.
+    let (vm, options) = unsafe { (JavaVm::from_raw(vm), options.as_ref().map(|text| CStr::from_ptr(text))) };
+    report_first_panic();
+    let status = jvmti::contain_panic(|| {
+        // A JVM closes a library that has refused, and ours may by then have a handler or a callback in place.
+        os::keep_loaded();
+        let defaults = Defaults::for_library(&os::own_file_name().unwrap_or_default());
+        Some(work(vm?, options.unwrap_or_default().to_bytes(), defaults))
+    });
+    status.flatten().unwrap_or(JNI_ERR)
+}
+
+fn on_load(vm: JavaVm, text: &[u8], defaults: Defaults) -> i32 {
     static LOADED: AtomicBool = AtomicBool::new(false);
-    let defaults = Defaults::for_library(&os::own_file_name().unwrap_or_default());
-    if options == b"help" {
+    if text == b"help" {
         let _ = std::io::stdout().write_all(options::HELP.as_bytes());
         std::process::exit(0);
     }
-    let options = Options::parse(options, defaults)?;
-    if LOADED.swap(true, Ordering::Relaxed) {
-        return Err("the agent is named twice; remove one, which may be in JAVA_TOOL_OPTIONS".into());
+    let on_failure = OnFailure::find_in(text);
+    let loaded = Options::parse(text, defaults).and_then(|options| {
+        if LOADED.swap(true, Ordering::Relaxed) {
+            return Err(Refusal::LoadedTwice);
+        }
+        session::load(vm, options, on_failure.clone())
+    });
+    if let Err(refusal) = loaded {
+        session::fail_before_main(&refusal, &on_failure, defaults);
     }
-    os::keep_loaded();
-    session::Session::load(vm.new_environment()?, options)
+    JNI_OK
+}
+
+fn on_attach(vm: JavaVm, text: &[u8], defaults: Defaults) -> i32 {
+    let Err(refusal) = Options::parse(text, defaults).and_then(|options| session::attach(vm, options)) else {
+        return JNI_OK;
+    };
+    let (status, reason) = match refusal {
+        Refusal::LoadedTwice => (BUSY, "this JVM is being profiled already".to_owned()),
+        other => (REFUSED, other.to_string()),
+    };
+    if OnFailure::find_in(text).owner.is_none_or(|lock_file| owner::reply(&lock_file, &reason).is_err()) {
+        console::say(reason);
+    }
+    status
 }
 
 /// The hook belongs to our own copy of the standard library, so no other Rust code in the process has it.

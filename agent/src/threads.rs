@@ -47,17 +47,19 @@ struct Table {
     free: Vec<ThreadIndex>,
     running: Map<OsThread, ThreadIndex>,
     changes: Changes,
+    is_closed: bool,
 }
 
 thread_local! {
-    static CURRENT: Cell<Option<ThreadIndex>> = const { Cell::new(None) };
+    /// The current thread's index, and the address of the table in which it has it. Each session has its own.
+    static CURRENT: Cell<Option<(usize, ThreadIndex)>> = const { Cell::new(None) };
 }
 
 impl Threads {
     /// `None` if the thread is known already, as `main` is when its start event comes.
     pub fn add(&self, ids: NativeIds, object: Global, info: ThreadInfo) -> Option<Arc<JavaThread>> {
         let table = &mut *self.0.lock();
-        if table.running.contains_key(&ids.os_thread) {
+        if table.is_closed || table.running.contains_key(&ids.os_thread) {
             return None;
         }
         let index = table.free.pop().unwrap_or_else(|| {
@@ -73,10 +75,11 @@ impl Threads {
 
     /// For a virtual thread, its carrier.
     pub fn current(&self) -> Option<ThreadIndex> {
-        if CURRENT.get().is_none() {
-            CURRENT.set(self.0.lock().running.get(&OsThread::current()).copied());
+        let table = std::ptr::from_ref(self).addr();
+        if CURRENT.get().is_none_or(|(known_in, _)| known_in != table) {
+            CURRENT.set(self.0.lock().running.get(&OsThread::current()).map(|&index| (table, index)));
         }
-        CURRENT.get()
+        CURRENT.get().map(|(_, index)| index)
     }
 
     pub fn get(&self, index: ThreadIndex) -> Option<Arc<JavaThread>> {
@@ -87,8 +90,9 @@ impl Threads {
     pub fn end_current(&self, thread: Arc<JavaThread>) -> usize {
         CURRENT.set(None);
         let mut table = self.0.lock();
-        table.running.swap_remove(&thread.ids.os_thread);
-        table.changes.ended.push(thread);
+        if table.running.swap_remove(&thread.ids.os_thread).is_some() {
+            table.changes.ended.push(thread);
+        }
         table.changes.ended.len()
     }
 
@@ -102,6 +106,18 @@ impl Threads {
         let mut table = self.0.lock();
         table.by_index[thread.index.get()] = None;
         table.free.push(thread.index);
+    }
+
+    /// Lets go of every thread, and takes no more.
+    pub fn close(&self) {
+        let closed = Table { is_closed: true, ..Table::default() };
+        let table = std::mem::replace(&mut *self.0.lock(), closed);
+        drop(table);
+    }
+
+    pub fn running(&self) -> Vec<Arc<JavaThread>> {
+        let table = self.0.lock();
+        table.running.values().filter_map(|index| table.by_index[index.get()].clone()).collect()
     }
 
     pub fn is_java(&self, thread: OsThread) -> bool {

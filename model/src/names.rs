@@ -10,6 +10,8 @@ pub const JVM_CLASS: &str = "<jvm>";
 pub const LOST_CLASS: &str = "<lost>";
 /// The made-up class of C and C++ functions.
 pub const NATIVE_CLASS: &str = "<native>";
+/// The made-up class at the leaf of a waiting thread's wall stack. The method is the kind of wait.
+pub const WAITING_CLASS: &str = "<waiting>";
 /// The made-up class at the root of a stack whose outer frames are missing.
 pub const TRUNCATED_CLASS: &str = "<truncated>";
 /// The method of [`TRUNCATED_CLASS`] for a stack cut at `depth`.

@@ -58,7 +58,9 @@ facts! {
     Executor = "executor",
     /// The name under which `merge` filed a run that had no other.
     Task = "task",
-    /// Why the agent finished the file: `exit`, `stopped`, or `oom` for the file of a dump taken at an
+    /// With `rotate=`: when the JVM's first file was begun, in milliseconds since 1970 UTC.
+    Series = "series",
+    /// Why the agent finished the file: `exit`, `stopped`, `rotated`, or `oom` for the file of a dump taken at an
     /// OutOfMemoryError and `dump` for one taken on request. Absent if the JVM was killed or still runs.
     Ended = "ended",
 }

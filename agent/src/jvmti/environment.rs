@@ -43,12 +43,33 @@ impl JavaVm {
 #[derive(Clone, Copy, Debug)]
 pub enum Capability {
     TagObjects = 0,
+    Bytecodes = 3,
+    OwnedMonitorInfo = 5,
+    CurrentContendedMonitor = 6,
+    MonitorInfo = 7,
     SourceFileNames = 11,
     LineNumbers = 12,
+    AllClassHookEvents = 26,
     CompiledMethodLoadEvents = 27,
+    MonitorEvents = 28,
+    VmObjectAllocEvents = 29,
+    NativeMethodBindEvents = 30,
     GarbageCollectionEvents = 31,
+    RetransformClasses = 37,
     HeapExhaustionEvents = 39,
+    EarlyVmStart = 41,
+    EarlyClassHookEvents = 42,
     SampledObjectAllocEvents = 43,
+    VirtualThreads = 44,
+}
+
+impl Capability {
+    /// The words of a `jvmtiCapabilities`, whose bit fields are laid out from the low end.
+    fn bits(self) -> [u32; 4] {
+        let mut bits = [0; 4];
+        bits[self as usize / 32] = 1 << (self as usize % 32);
+        bits
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -81,10 +102,16 @@ impl Jvmti {
     }
 
     pub fn add_capability(self, capability: Capability) -> Result<()> {
-        let mut bits = [0u32; 4];
-        bits[capability as usize / 32] = 1 << (capability as usize % 32);
-        // SAFETY: the struct is four such words, with bit fields laid out from the low end.
+        let bits = capability.bits();
+        // SAFETY: the struct is four such words.
         unsafe { call!(self, AddCapabilities, bits.as_ptr().cast::<jvmtiCapabilities>()) }
+    }
+
+    /// For one that only one environment can hold at a time.
+    pub fn release_capability(self, capability: Capability) {
+        let bits = capability.bits();
+        // SAFETY: the struct is four such words.
+        let _ = unsafe { call!(self, RelinquishCapabilities, bits.as_ptr().cast::<jvmtiCapabilities>()) };
     }
 
     /// From JDK 9 on this is the Java version; before, it is 1.

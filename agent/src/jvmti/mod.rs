@@ -21,13 +21,27 @@ macro_rules! call {
     }};
 }
 
+/// Calls a function of the JNI table. The caller answers for the arguments.
+macro_rules! jni {
+    ($env:expr, $function:ident $(, $argument:expr)*) => {{
+        let env: *mut jni::sys::JNIEnv = $env;
+        ((**env).v1_2.$function)(env $(, $argument)*)
+    }};
+}
+
+#[macro_use]
+mod subscription;
+
 mod classes;
+pub mod code;
 mod environment;
 mod events;
 pub mod heap;
 mod memory;
+pub mod monitors;
 mod reachability;
 mod references;
+pub mod rewriting;
 mod runtime;
 mod threads;
 
@@ -35,10 +49,11 @@ use std::fmt;
 
 pub use classes::{ClassSignature, MethodId, MethodInfo};
 pub use environment::{Capability, JavaVm, Jvmti};
-pub use events::{Event, Listener, contain_panic};
+pub use events::{Listener, SESSION_EVENTS};
 pub use references::{Global, Jvm, Object, Weak};
 pub use runtime::Runtime;
-pub use threads::{AgentThread, Frames, ThreadInfo};
+pub use subscription::{Event, Subscription, contain_panic};
+pub use threads::{AgentThread, Frames, ThreadInfo, ThreadState};
 
 pub type Result<T> = std::result::Result<T, Error>;
 

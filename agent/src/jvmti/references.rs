@@ -9,14 +9,6 @@ use jni::{Env, EnvUnowned, Outcome};
 
 use super::{Error, JavaVm, Jvmti, Result};
 
-/// Calls a function of the JNI table. The caller answers for the arguments.
-macro_rules! jni {
-    ($env:expr, $function:ident $(, $argument:expr)*) => {{
-        let env: *mut JNIEnv = $env;
-        ((**env).v1_2.$function)(env $(, $argument)*)
-    }};
-}
-
 /// Proof that the current thread is attached. `'frame` is the life of the local references made through it.
 #[derive(Clone, Copy)]
 pub struct Jvm<'frame> {
@@ -57,6 +49,10 @@ impl<'frame> Jvm<'frame> {
         Self { jvmti, env, frame: PhantomData }
     }
 
+    pub(super) fn raw_env(self) -> *mut JNIEnv {
+        self.env
+    }
+
     /// The address of this thread's JNIEnv, by which stack walkers know a thread.
     pub fn env_address(self) -> usize {
         self.env as usize
@@ -93,7 +89,7 @@ impl<'frame> Jvm<'frame> {
         }
     }
 
-    fn clear_exception(self) {
+    pub(super) fn clear_exception(self) {
         // SAFETY: the JNIEnv is this thread's.
         unsafe { jni!(self.env, ExceptionClear) }
     }

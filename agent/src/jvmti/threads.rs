@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use jni::{JValue, jni_sig, jni_str};
 use jvmti_sys::{
     JVMTI_THREAD_MAX_PRIORITY, JVMTI_THREAD_STATE_ALIVE, JVMTI_THREAD_STATE_IN_NATIVE,
-    JVMTI_THREAD_STATE_RUNNABLE, jthread, jvmtiEnv, jvmtiFrameInfo, jvmtiThreadGroupInfo, jvmtiThreadInfo,
+    JVMTI_THREAD_STATE_RUNNABLE, jthread, jvmtiEnv, jvmtiFrameInfo, jvmtiStackInfo, jvmtiThreadGroupInfo,
+    jvmtiThreadInfo,
 };
 use smallvec::SmallVec;
 
@@ -25,7 +26,7 @@ pub struct ThreadInfo {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct ThreadState(u32);
+pub struct ThreadState(pub(super) u32);
 
 impl ThreadState {
     pub fn is_alive(self) -> bool {
@@ -50,6 +51,27 @@ impl<'frame> Jvm<'frame> {
             call!(self.jvmti, GetAllThreads, &raw mut count, threads.out())?;
             self.expect_references(count);
             Ok(threads.slice(count).iter().filter_map(|&thread| Object::from_raw(thread)).collect())
+        }
+    }
+
+    pub fn current_thread(self) -> Result<Object<'frame>> {
+        let mut thread = ptr::null_mut();
+        // SAFETY: the call gives a local reference in the current frame.
+        unsafe {
+            call!(self.jvmti, GetCurrentThread, &raw mut thread)?;
+            Object::from_raw(thread).ok_or(Error::not_available("GetCurrentThread"))
+        }
+    }
+
+    /// The threads that have a Java frame, and so have not begun to end. It stops the world once.
+    pub fn threads_with_frames(self) -> Result<Vec<Object<'frame>>> {
+        let (mut count, mut stacks) = (0, Allocated::<jvmtiStackInfo>::new(self.jvmti));
+        // SAFETY: the call gives `count` entries in one allocation, with local references in the current frame.
+        unsafe {
+            call!(self.jvmti, GetAllStackTraces, 1, stacks.out(), &raw mut count)?;
+            self.expect_references(count);
+            let with_frames = stacks.slice(count).iter().filter(|stack| stack.frame_count > 0);
+            Ok(with_frames.filter_map(|stack| Object::from_raw(stack.thread)).collect())
         }
     }
 

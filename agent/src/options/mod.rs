@@ -46,10 +46,28 @@ pub enum AllocInterval {
     Bytes(u32),
 }
 
+/// The layout in which call times are written as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallTimes {
+    Times,
+    Old,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JitFormat {
+    PerfMap,
+    JitDump,
+    OProfile,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub defaults: Defaults,
     pub cpu_samples: bool,
+    pub cpu_wall: bool,
+    pub call_times: Option<CallTimes>,
+    pub monitor: bool,
+    pub jit: Vec<JitFormat>,
     pub heap_sites: bool,
     pub heap_dump: bool,
     /// With its placeholders not yet expanded.
@@ -72,9 +90,39 @@ pub struct Options {
     pub sampler: Sampler,
     pub labels: Vec<(String, String)>,
     pub owner: Option<PathBuf>,
+    /// Prefixes of the classes whose calls are timed. None means all.
+    pub include: Vec<String>,
+    pub native: bool,
+    pub delay: Duration,
+    pub duration: Option<Duration>,
+    pub rotate: Option<Duration>,
+    pub keep: usize,
+    pub max_memory: usize,
+}
+
+/// What must be known of the options even if they are bad.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OnFailure {
+    /// `onerror=warn`
+    pub runs_unprofiled: bool,
+    pub owner: Option<PathBuf>,
 }
 
 impl Options {
+    /// False with `jit=` alone.
+    pub fn writes_profile(&self) -> bool {
+        self.cpu_samples
+            || self.cpu_wall
+            || self.call_times.is_some()
+            || self.monitor
+            || self.heap_sites
+            || self.heap_dump
+    }
+
+    pub fn dumps_at_oom(&self) -> bool {
+        self.dump_on_oom && (self.heap_sites || self.heap_dump)
+    }
+
     /// One frame more than `depth` tells a stack that was cut from one that just fits.
     pub fn frames_to_capture(&self) -> usize {
         self.depth + 1

@@ -1,36 +1,21 @@
 //! From `name=value,name=value` to [`Options`], or to one line that names the fault and the cure.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use hprofrs_writer::Format;
 
-use super::{AllocInterval, Defaults, Options, Sampler, ThreadMode};
+use super::{AllocInterval, CallTimes, Defaults, JitFormat, OnFailure, Options, Sampler, ThreadMode};
+use crate::console::Refusal;
+use crate::os;
 
 /// Deeper stacks are cut all the same, to bound the buffers.
 const MOST_FRAMES: usize = 100_000;
 const LONGEST_PERIOD: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// The original agent's options, and our own planned ones, that this release does not have.
-const NOT_SUPPORTED: &[&str] = &[
-    "net",
-    "msa",
-    "gc_okay",
-    "primfields",
-    "primarrays",
-    "delay",
-    "duration",
-    "rotate",
-    "keep",
-    "onerror",
-    "maxmemory",
-    "native",
-    "include",
-    "jit",
-];
+const NOT_SUPPORTED: &[&str] = &["net", "msa", "gc_okay", "primfields", "primarrays"];
 
 /// Options whose defaults depend on others.
 #[derive(Default)]
@@ -40,8 +25,18 @@ struct Given {
     flush: Option<Duration>,
 }
 
+impl OnFailure {
+    pub fn find_in(text: &[u8]) -> Self {
+        let last = |name: &[u8]| text.rsplit(|&byte| byte == b',').find_map(|item| item.strip_prefix(name));
+        Self {
+            runs_unprofiled: last(b"onerror=") == Some(b"warn"),
+            owner: last(b"owner=").filter(|path| !path.is_empty()).map(os::path_from_bytes),
+        }
+    }
+}
+
 impl Options {
-    pub fn parse(text: &[u8], defaults: Defaults) -> Result<Self, String> {
+    pub fn parse(text: &[u8], defaults: Defaults) -> Result<Self, Refusal> {
         let (mut options, mut given) = (Self::starting_from(defaults), Given::default());
         let text = text.strip_suffix(b",").unwrap_or(text);
         for item in text.split(|&byte| byte == b',').filter(|_| !text.is_empty()) {
@@ -52,7 +47,7 @@ impl Options {
             };
             options
                 .set(&mut given, &name, value)
-                .map_err(|fault| format!("bad option \"{shown}\": {fault}"))?;
+                .map_err(|fault| Refusal::BadOption(format!("bad option \"{shown}\": {fault}")))?;
         }
         options.complete(given);
         Ok(options)
@@ -63,6 +58,10 @@ impl Options {
         Self {
             defaults,
             cpu_samples: false,
+            cpu_wall: false,
+            call_times: None,
+            monitor: false,
+            jit: Vec::new(),
             heap_sites: false,
             heap_dump: false,
             file: PathBuf::new(),
@@ -83,6 +82,13 @@ impl Options {
             sampler: Sampler::Auto,
             labels: Vec::new(),
             owner: None,
+            include: Vec::new(),
+            native: false,
+            delay: Duration::ZERO,
+            duration: None,
+            rotate: None,
+            keep: 24,
+            max_memory: 64 << 20,
         }
     }
 
@@ -90,13 +96,16 @@ impl Options {
         let value = &*String::from_utf8_lossy(raw);
         let path = || match raw {
             [] => Err(format!("{name} needs a path")),
-            _ => Ok(PathBuf::from(OsStr::from_bytes(raw))),
+            _ => Ok(os::path_from_bytes(raw)),
         };
         match name {
-            "cpu" if ["times", "old", "wall"].contains(&value) => {
-                return Err("this release does not have that mode; use cpu=samples".into());
-            }
-            "cpu" => self.cpu_samples = choice(value, &[("samples", true), ("y", true)])?,
+            "cpu" => match value {
+                "samples" | "y" => self.cpu_samples = true,
+                "wall" => self.cpu_wall = true,
+                "times" => self.call_times = Some(CallTimes::Times),
+                "old" => self.call_times = Some(CallTimes::Old),
+                _ => return Err("the value must be samples or wall or times or old".into()),
+            },
             "heap" => {
                 let (sites, dump) = choice(
                     value,
@@ -105,8 +114,31 @@ impl Options {
                 self.heap_sites |= sites;
                 self.heap_dump |= dump;
             }
-            "monitor" if switch(value)? => return Err("this release does not have that mode".into()),
-            "monitor" => {}
+            "monitor" => self.monitor = switch(value)?,
+            "jit" => {
+                let formats = [
+                    ("perfmap", JitFormat::PerfMap),
+                    ("jitdump", JitFormat::JitDump),
+                    ("oprofile", JitFormat::OProfile),
+                ];
+                let format = choice(value, &formats)?;
+                if !self.jit.contains(&format) {
+                    self.jit.push(format);
+                }
+            }
+            "include" if value.is_empty() => return Err("write include=PREFIX, such as com.example.".into()),
+            "include" => self.include.push(value.into()),
+            "native" => self.native = switch(value)?,
+            "delay" => self.delay = period(value, 0.0)?,
+            "duration" => self.duration = Some(period(value, 0.01)?),
+            "rotate" => self.rotate = Some(period(value, 1.0)?),
+            "keep" => self.keep = number(value, "a whole number, 1 or more", |&count| count > 0)?,
+            "onerror" => choice(value, &[("exit", ()), ("warn", ())])?,
+            "maxmemory" => {
+                self.max_memory = bytes(value)
+                    .filter(|&bytes| bytes >= 1 << 20)
+                    .ok_or("the value must be bytes from 1m up, such as 64m or 1g")?
+            }
             "file" if given.file.is_some() => return Err("file may be given only once".into()),
             "file" => given.file = Some(path()?),
             "format" => given.format = Some(choice(value, &[("a", Format::Text), ("b", Format::Binary)])?),
@@ -167,7 +199,7 @@ impl Options {
 
     fn complete(&mut self, given: Given) {
         let is_current = self.defaults == Defaults::Current;
-        if !(self.cpu_samples || self.heap_sites || self.heap_dump) {
+        if !self.writes_profile() && self.jit.is_empty() {
             (self.cpu_samples, self.heap_sites, self.heap_dump) = (is_current, !is_current, !is_current);
         }
         let extension = given.file.as_ref().and_then(|file| file.extension());
@@ -205,15 +237,29 @@ fn alloc_interval(value: &str) -> Result<AllocInterval, String> {
     if value == "auto" {
         return Ok(AllocInterval::Auto);
     }
-    let (digits, unit) = match (value.strip_suffix(['k', 'K']), value.strip_suffix(['m', 'M'])) {
-        (Some(digits), _) => (digits, 1 << 10),
-        (_, Some(digits)) => (digits, 1 << 20),
-        _ => (value, 1),
+    let bytes = bytes(value).filter(|&bytes| bytes <= 1 << 30);
+    let fault = "the value must be auto, or bytes up to 1024m, such as 0, 4096 or 512k";
+    Ok(AllocInterval::Bytes(bytes.ok_or(fault)? as u32))
+}
+
+/// The text before a unit, and the unit's worth, which is 1 where there is none.
+fn split_unit<'a>(value: &'a str, units: &[(char, usize)]) -> (&'a str, usize) {
+    let with = |&(letter, worth): &(char, usize)| {
+        Some((value.strip_suffix([letter, letter.to_ascii_uppercase()])?, worth))
     };
-    let count: u32 = number(digits, "auto, or bytes up to 1024m, such as 0, 4096 or 512k", |&count| {
-        count <= (1 << 30) / unit
-    })?;
-    Ok(AllocInterval::Bytes(count * unit))
+    units.iter().find_map(with).unwrap_or((value, 1))
+}
+
+fn bytes(value: &str) -> Option<usize> {
+    let (digits, unit) = split_unit(value, &[('k', 1 << 10), ('m', 1 << 20), ('g', 1 << 30)]);
+    digits.trim_start().parse::<usize>().ok()?.checked_mul(unit)
+}
+
+fn period(value: &str, least_seconds: f64) -> Result<Duration, String> {
+    let (digits, unit) = split_unit(value, &[('s', 1), ('m', 60), ('h', 3600)]);
+    let expected = format!("a time of {least_seconds} seconds or more, such as 30, 90s, 5m or 1.5h");
+    let count: f64 = number(digits, &expected, |count| count * unit as f64 >= least_seconds)?;
+    Ok(Duration::from_secs_f64((count * unit as f64).min(LONGEST_PERIOD.as_secs_f64())))
 }
 
 #[cfg(test)]
@@ -271,11 +317,12 @@ mod tests {
             ("file=a,file=b", "only once"),
             ("file=", "needs a path"),
             (",depth=1", "one comma"),
-            ("cpu=times", "does not have that mode"),
+            ("rotate=0.5", "1 seconds or more"),
+            ("maxmemory=64", "from 1m up"),
             ("net=localhost:1", "does not have net"),
             ("cpu=samples,help", "only option"),
         ] {
-            let fault = Options::parse(text.as_bytes(), Defaults::Current).unwrap_err();
+            let fault = Options::parse(text.as_bytes(), Defaults::Current).unwrap_err().to_string();
             assert!(fault.contains(expected), "{text}: {fault}");
         }
     }

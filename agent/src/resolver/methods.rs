@@ -93,7 +93,7 @@ impl Methods {
         *self.markers.entry(marker).or_insert(number)
     }
 
-    fn define(&mut self, info: MethodInfo, records: &mut Vec<Record>) -> u32 {
+    pub fn define(&mut self, info: MethodInfo, records: &mut Vec<Record>) -> u32 {
         records.push(Record::Method(info));
         self.count += 1;
         self.count - 1

@@ -9,12 +9,12 @@ mod thread_names;
 use std::time::{Duration, Instant};
 
 use crate::frame::{Marker, RawFrame};
-use crate::jvmti::Jvm;
-use crate::options::Defaults;
+use crate::jvmti::{Jvm, MethodInfo};
+use crate::options::{Defaults, ThreadMode};
 use crate::session::Context;
 use crate::sources::Sources;
 use crate::threads::ThreadIndex;
-use crate::writer::{Record, Stack, Writer};
+use crate::writer::{Cue, Record, Stack, Writer};
 use methods::Methods;
 pub use pace::Pace;
 use thread_names::ThreadNames;
@@ -73,7 +73,7 @@ impl Resolver {
 
     pub fn send(&mut self, writer: &Writer) {
         if std::mem::take(&mut self.is_urgent) {
-            self.records.push(Record::FlushNow);
+            self.records.push(Record::Cue(Cue::FlushNow));
         }
         if !self.records.is_empty() {
             self.records = writer.send(std::mem::take(&mut self.records)).err().unwrap_or_default();
@@ -95,13 +95,34 @@ impl Resolver {
         self.is_urgent = true;
     }
 
+    /// Ends the writer's file, and forgets every number.
+    pub fn begin_file(&mut self) {
+        self.end_empty_pools();
+        self.records.push(Record::Cue(Cue::NextFile));
+        self.methods = Methods::default();
+        for thread in std::mem::take(&mut self.threads).into_threads() {
+            self.threads.start(self.context, thread, &mut self.records);
+        }
+    }
+
     pub fn end_empty_pools(&mut self) {
         self.threads.end_empty_pools(&mut self.records);
     }
 
     /// The writer's number for a thread, where traces have one.
     pub fn thread(&mut self, jvm: Jvm<'_>, index: ThreadIndex) -> Option<u32> {
+        let is_wanted = self.context.options.thread != ThreadMode::Ignored;
+        is_wanted.then(|| self.thread_serial(jvm, index)).flatten()
+    }
+
+    /// The same, also where traces have none.
+    pub fn thread_serial(&mut self, jvm: Jvm<'_>, index: ThreadIndex) -> Option<u32> {
         self.threads.number(jvm, self.context, index, &mut self.records)
+    }
+
+    /// The writer's number for a method that no frame will name.
+    pub fn define_method(&mut self, info: MethodInfo) -> u32 {
+        self.methods.define(info, &mut self.records)
     }
 
     /// Names the frames, and cuts the stack at `depth`.

@@ -53,9 +53,9 @@ impl Pace {
         self.bell.ring();
     }
 
-    pub fn wait_for_round(&self) {
+    pub fn wait_for_round(&self, at_most: Duration) {
         self.is_hurried
             .store((self.origin.elapsed().as_millis() as u64) < self.hurried_until_ms.load(Relaxed), Relaxed);
-        self.bell.wait(self.round_period());
+        self.bell.wait(self.round_period().min(at_most));
     }
 }

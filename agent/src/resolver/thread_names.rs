@@ -52,6 +52,10 @@ impl ThreadNames {
         self.round += 1;
     }
 
+    pub fn into_threads(self) -> impl Iterator<Item = Arc<JavaThread>> {
+        self.seen.into_iter().flatten().map(|seen| seen.thread)
+    }
+
     pub fn start(&mut self, context: &Context, thread: Arc<JavaThread>, records: &mut Vec<Record>) {
         let index = thread.index.get();
         if self.seen.len() <= index {
@@ -72,7 +76,7 @@ impl ThreadNames {
             }
             self.join_pool(&thread.info.name, &thread.info, records)
         };
-        self.seen[index] = Some(Seen { thread, booking, renamed: None, checked_in_round: 0 });
+        self.seen[index] = Some(Seen { thread, booking, renamed: None, checked_in_round: u64::MAX });
     }
 
     pub fn end(&mut self, index: ThreadIndex, records: &mut Vec<Record>) {
@@ -90,7 +94,7 @@ impl ThreadNames {
         );
     }
 
-    /// The writer's number for the thread of a sample, where traces have one.
+    /// The writer's number for a thread.
     pub fn number(
         &mut self,
         jvm: Jvm<'_>,
@@ -98,9 +102,6 @@ impl ThreadNames {
         index: ThreadIndex,
         records: &mut Vec<Record>,
     ) -> Option<u32> {
-        if context.options.thread == ThreadMode::Ignored {
-            return None;
-        }
         if self.seen.get(index.get()).is_none_or(Option::is_none) {
             self.start(context, context.threads.get(index)?, records);
         }

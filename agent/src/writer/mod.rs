@@ -1,53 +1,24 @@
 //! The writer thread. It alone owns the model and the file, and never calls the JVM, so it goes on through a
 //! long GC pause, which is when tasks get killed.
 
+mod output;
+mod record;
 mod recorder;
+mod series;
 mod tally;
+mod traces;
 mod vm_threads;
 
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TrySendError};
-use hprofrs_model::{Line, SiteCounts, SitesHead};
 
-use crate::jvmti::{MethodInfo, ThreadInfo, contain_panic};
+use crate::jvmti::contain_panic;
 use crate::os;
 use crate::threads::OWN_THREAD_PREFIX;
+pub use record::{Cue, Record, Stack};
 pub use recorder::{Ending, Recorder};
-
-/// Methods, threads and sites are numbered from 0 in the order in which their records define them.
-pub enum Record {
-    Method(MethodInfo),
-    Thread(ThreadInfo),
-    ThreadEnded(u32),
-    CpuSample {
-        stack: Stack,
-        count: u64,
-    },
-    Site {
-        class: String,
-        stack: Stack,
-    },
-    /// Replaces the site's figures.
-    SiteCounts {
-        site: u32,
-        counts: SiteCounts,
-    },
-    SitesHead(SitesHead),
-    HeapUsed(u64),
-    /// Adds to the count of one kind of dropped event.
-    Loss(&'static str, u64),
-    /// Something that a reader of the profile should know.
-    Warning(String),
-    /// What came before should not wait for the next periodic write.
-    FlushNow,
-}
-
-pub struct Stack {
-    /// Method numbers and lines, innermost first.
-    pub frames: Vec<(u32, Line)>,
-    pub thread: Option<u32>,
-}
+pub use vm_threads::work_of;
 
 enum Message {
     Records(Vec<Record>),
@@ -65,6 +36,16 @@ impl Writer {
         os::with_signals_blocked(|| thread.spawn(move || contain_panic(|| run(recorder, &receiver))))
             .map_err(|error| format!("cannot start a thread: {error}"))?;
         Ok(Self(sender))
+    }
+
+    /// One that takes everything and answers nothing.
+    pub fn without_output() -> Self {
+        Self(crossbeam_channel::bounded(0).0)
+    }
+
+    /// Runs `work` on the writer thread, and does not wait for it.
+    pub fn post(&self, work: fn(&mut Recorder)) {
+        let _ = self.0.try_send(Message::Call(Box::new(work)));
     }
 
     /// Gives the records back if the writer is too far behind, as on a disk that hangs.

@@ -4,14 +4,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use hprofrs_model::{Fact, Gauge, Run, SectionHead, Sites, Span};
-use hprofrs_writer::{Claim, DumpFile, Format, OutputFile, OutputSettings, Placement};
+use hprofrs_model::{Clock, Fact, Gauge, Profile, Run, SectionHead, Sites, Span};
+use hprofrs_writer::{DumpFile, OutputFile, Placement};
 
-use super::Record;
+use super::series::Series;
 use super::tally::Tally;
 use super::vm_threads::VmThreads;
+use super::{Cue, Record, output};
+use crate::console::{self, Refusal};
 use crate::session::Context;
-use crate::{console, facts, os};
+use crate::{facts, os};
 
 /// Why profiling ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,9 +26,14 @@ pub enum Ending {
 pub struct Recorder {
     context: &'static Context,
     tally: Tally,
-    output: OutputFile,
+    /// `None` once it is finished, and while the next file of a series cannot be created.
+    output: Option<OutputFile>,
+    path: PathBuf,
+    /// With `rotate=`, and what each file's run starts as.
+    series: Option<(Series, Run)>,
     vm_threads: VmThreads,
-    slice: OpenSlice,
+    /// `None` until recording begins.
+    slice: Option<Readings>,
     next_tick: Instant,
     /// With `doe=n`, the sites at the last dump.
     dumped_sites: Option<Sites>,
@@ -34,52 +41,41 @@ pub struct Recorder {
     has_ended: bool,
 }
 
-/// The readings at the start of the current slice, and the highest in it.
-#[derive(Default)]
-struct OpenSlice {
-    start_ms: u64,
+/// The clocks at the start of a slice.
+#[derive(Clone, Copy, Default)]
+struct Readings {
+    time_ms: u64,
     gc_pause: Duration,
     cpu_ns: u64,
-    heap_used_bytes: Option<u64>,
+}
+
+impl Readings {
+    fn after(self, context: &Context) -> Self {
+        Self {
+            time_ms: facts::now_ms().max(self.time_ms),
+            gc_pause: context.gc.total(),
+            cpu_ns: os::process_cpu_ns().unwrap_or(self.cpu_ns),
+        }
+    }
 }
 
 impl Recorder {
     /// Creates the output file.
-    pub fn new(context: &'static Context, run: Run) -> Result<Self, String> {
+    pub fn new(context: &'static Context, run: Run) -> Result<Self, Refusal> {
         let options = &context.options;
-        let settings = OutputSettings {
-            format: options.format,
-            force: options.force,
-            slices: options.slices,
-            cutoff: options.cutoff,
-            utc_offset_seconds: if options.format == Format::Text { os::utc_offset_seconds() } else { 0 },
-        };
-        let (named, mut tally) = (facts::expand_file_name(&options.file), Tally::new(run));
-        let (output, claim) = OutputFile::create(&named, settings, &mut tally.profile).map_err(|error| {
-            format!(
-                "cannot write {}: {error}; give file= a writable path in a folder that exists",
-                named.display()
-            )
-        })?;
-        let (named, taken) = (named.display(), output.path().display());
-        match claim {
-            Claim::InUse => {
-                console::say(format_args!("another JVM is writing {named}, so this one writes {taken}"))
-            }
-            Claim::Exists if options.verbose => {
-                console::say(format_args!("{named} exists, so this JVM writes {taken}"))
-            }
-            Claim::KeptOld(old) if options.verbose => {
-                console::say(format_args!("{named} was left unfinished, and is kept as {}", old.display()));
-            }
-            _ => {}
-        }
+        let series = options.rotate.map(|_| Series::new(&options.file, options.keep)).transpose()?;
+        let named = series.as_ref().map_or_else(|| facts::expand_file_name(&options.file), Series::next_name);
+        let mut tally = Tally::new(run.clone(), &context.budget);
+        let output = output::open(options, &named, &mut tally.profile)?;
+        let from_the_start = Readings { time_ms: facts::now_ms(), ..Readings::default() };
         Ok(Self {
             context,
             tally,
-            output,
+            path: output.path().to_owned(),
+            output: Some(output),
+            series: series.map(|series| (series, run)),
             vm_threads: VmThreads::default(),
-            slice: OpenSlice { start_ms: facts::now_ms(), ..OpenSlice::default() },
+            slice: (!context.starts_late()).then_some(from_the_start),
             next_tick: Instant::now() + context.pace.write_period(),
             dumped_sites: None,
             has_warned: false,
@@ -87,8 +83,17 @@ impl Recorder {
         })
     }
 
+    /// Recording begins late. What the clocks have counted so far is no part of it.
+    pub fn begin(&mut self) {
+        if self.reads_vm_threads() {
+            self.vm_threads.read(self.context).for_each(drop);
+        }
+        let now = self.slice.insert(Readings::default().after(self.context)).time_ms;
+        self.tally.run().facts.insert(Fact::Started, now.to_string());
+    }
+
     pub fn path(&self) -> &Path {
-        self.output.path()
+        &self.path
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -100,39 +105,61 @@ impl Recorder {
     }
 
     pub(super) fn record(&mut self, record: Record) {
-        let tally = &mut self.tally;
-        match record {
-            Record::Method(info) => tally.define_method(&info),
-            Record::Thread(info) => tally.define_thread(&info),
-            Record::ThreadEnded(thread) => tally.end_thread(thread),
-            Record::CpuSample { stack, count } => tally.add_sample(&stack, count),
-            Record::Site { class, stack } => tally.define_site(&class, &stack),
-            Record::SiteCounts { site, counts } => tally.set_site_counts(site, counts),
-            Record::SitesHead(head) => tally.sites_table().head = head,
-            Record::HeapUsed(bytes) => {
-                self.slice.heap_used_bytes = self.slice.heap_used_bytes.max(Some(bytes))
-            }
-            Record::Loss(kind, count) => *tally.run().losses.entry(kind.into()).or_default() += count,
-            Record::Warning(text) => self.note(text),
-            Record::FlushNow => self.next_tick = Instant::now(),
+        match self.tally.apply(record) {
+            Some(Cue::FlushNow) => self.next_tick = Instant::now(),
+            Some(Cue::NextFile) => self.rotate(),
+            None => {}
         }
     }
 
     /// Stores a warning in the profile, once.
     pub fn note(&mut self, text: String) {
-        let warnings = &mut self.tally.run().warnings;
-        if !warnings.contains(&text) {
-            warnings.push(text);
-        }
+        self.tally.note(text);
     }
 
     pub(super) fn tick(&mut self) {
         self.next_tick = Instant::now() + self.context.pace.write_period();
-        self.close_slice();
-        match self.context.options.flush {
-            Some(_) => _ = self.write(OutputFile::flush),
-            None => self.output.bound_slices(&mut self.tally.profile),
+        if self.slice.is_none() {
+            return;
         }
+        self.close_slice();
+        if self.context.options.flush.is_some() {
+            self.write(OutputFile::flush);
+        }
+        match &mut self.output {
+            Some(_) if self.context.options.flush.is_some() => {}
+            Some(output) => output.bound_slices(&mut self.tally.profile),
+            None => self.tally.run().coarsen(self.context.options.slices),
+        }
+    }
+
+    fn rotate(&mut self) {
+        self.close_slice();
+        self.tally.run().facts.insert(Fact::Ended, "rotated".into());
+        self.write(OutputFile::dump);
+        let was_open = self.output.take().is_some();
+        let Some((series, first_run)) = &self.series else { return };
+        if was_open {
+            series.put_away(&self.path);
+        }
+        self.tally = Tally::new(facts::next_run(first_run), &self.context.budget);
+        self.dumped_sites = None;
+        self.write(OutputFile::secure);
+    }
+
+    fn output(&mut self) -> io::Result<(&mut OutputFile, &mut Profile)> {
+        let profile = &mut self.tally.profile;
+        if let (None, Some((series, _))) = (&self.output, &self.series) {
+            let output =
+                output::open(&self.context.options, &series.next_name(), profile).map_err(|refusal| {
+                    match refusal {
+                        Refusal::Unwritable { error, .. } => error,
+                        other => io::Error::other(other.to_string()),
+                    }
+                })?;
+            self.path = self.output.insert(output).path().to_owned();
+        }
+        Ok((self.output.as_mut().ok_or(io::ErrorKind::NotFound)?, profile))
     }
 
     /// Puts the counts on disk quickly, ahead of work that a kill may cut short.
@@ -152,19 +179,27 @@ impl Recorder {
 
     /// A file for a heap dump, and the trace serial there of each site, by the resolver's number for it.
     pub fn begin_heap_dump(&mut self) -> io::Result<(DumpFile, Vec<u32>)> {
-        let file = self.output.begin_heap_dump(&self.tally.profile)?;
+        let (output, profile) = self.output()?;
+        let file = output.begin_heap_dump(profile)?;
         let serials = self.tally.site_traces().map(|trace| file.trace_serial(Some(trace))).collect();
         Ok((file, serials))
     }
 
     /// Gives a heap dump a file of its own, with the profile so far.
     pub fn place_beside(&mut self, heap: DumpFile, reason: &'static str) -> io::Result<PathBuf> {
-        self.output.finish_heap_dump(heap, &mut self.tally.profile, Placement::Beside(reason))
+        let (output, profile) = self.output()?;
+        output.finish_heap_dump(heap, profile, Placement::Beside(reason))
     }
 
-    /// The last write. Gives whether it succeeded.
+    /// The last write, after which the file is closed. Gives whether it succeeded.
     pub fn finish(&mut self, ending: Ending, heap: Option<DumpFile>) -> bool {
         self.has_ended = true;
+        let is_written = self.write_last(ending, heap);
+        self.output = None;
+        is_written
+    }
+
+    fn write_last(&mut self, ending: Ending, heap: Option<DumpFile>) -> bool {
         let why = if ending == Ending::Exit { "exit" } else { "stopped" };
         self.tally.run().facts.insert(Fact::Ended, why.into());
         if ending == Ending::Exit && !self.context.options.dump_on_exit {
@@ -174,7 +209,10 @@ impl Recorder {
             return self.write(OutputFile::finish_without_dump);
         }
         if let Some(heap) = heap {
-            match self.output.finish_heap_dump(heap, &mut self.tally.profile, Placement::Output) {
+            match self
+                .output()
+                .and_then(|(output, profile)| output.finish_heap_dump(heap, profile, Placement::Output))
+            {
                 Ok(_) => return true,
                 Err(error) => self.warn_of_lost_heap_dump(&error.to_string()),
             }
@@ -197,12 +235,12 @@ impl Recorder {
         self.note(warning);
     }
 
-    fn write(&mut self, how: fn(&mut OutputFile, &mut hprofrs_model::Profile) -> io::Result<()>) -> bool {
-        let written = how(&mut self.output, &mut self.tally.profile);
+    fn write(&mut self, how: fn(&mut OutputFile, &mut Profile) -> io::Result<()>) -> bool {
+        let written = self.output().and_then(|(output, profile)| how(output, profile));
         if let Err(error) = &written
             && !std::mem::replace(&mut self.has_warned, true)
         {
-            let path = self.output.path().display();
+            let path = self.path.display();
             console::say(format_args!(
                 "cannot write {path}: {error}; the program goes on, and the write will be tried again"
             ));
@@ -210,34 +248,37 @@ impl Recorder {
         written.is_ok()
     }
 
-    fn close_slice(&mut self) {
+    /// With `native=y` they are sampled instead.
+    fn reads_vm_threads(&self) -> bool {
         let options = &self.context.options;
-        let now = OpenSlice {
-            start_ms: facts::now_ms().max(self.slice.start_ms),
-            gc_pause: self.context.gc.total(),
-            cpu_ns: os::process_cpu_ns().unwrap_or(self.slice.cpu_ns),
-            heap_used_bytes: None,
-        };
-        let span = Span { start_ms: self.slice.start_ms, end_ms: now.start_ms };
+        options.cpu_samples && options.vm_threads && !options.native
+    }
+
+    fn close_slice(&mut self) {
+        let Some(before) = self.slice else { return };
+        let (options, now) = (&self.context.options, *self.slice.insert(before.after(self.context)));
+        let span = Span { start_ms: before.time_ms, end_ms: now.time_ms };
+        let heap_used_bytes = self.tally.heap_used_bytes.take();
         self.tally.run().gauges.push(Gauge {
             span,
             resident_bytes: os::resident_bytes(),
-            heap_used_bytes: self.slice.heap_used_bytes,
-            gc_pause_us: Some(now.gc_pause.saturating_sub(self.slice.gc_pause).as_micros() as u64),
-            cpu_us: Some(now.cpu_ns.saturating_sub(self.slice.cpu_ns) / 1000),
+            heap_used_bytes,
+            gc_pause_us: Some(now.gc_pause.saturating_sub(before.gc_pause).as_micros() as u64),
+            cpu_us: Some(now.cpu_ns.saturating_sub(before.cpu_ns) / 1000),
         });
-        self.slice = now;
-        if !options.cpu_samples {
-            return;
-        }
-        if options.vm_threads {
+        if self.reads_vm_threads() {
             self.vm_threads
                 .read(self.context)
                 .for_each(|(work, count)| self.tally.add_marked_sample(work, count));
         }
-        let mut section = std::mem::take(&mut self.tally.open_section);
+        let sections = [
+            (options.cpu_samples, Clock::Cpu, std::mem::take(&mut self.tally.open_cpu)),
+            (options.cpu_wall, Clock::Wall, std::mem::take(&mut self.tally.open_wall)),
+        ];
         let interval_ns = Some(options.interval.as_nanos() as u64);
-        section.head = SectionHead { interval_ns, span: Some(span), ..SectionHead::default() };
-        self.tally.run().sections.push(section);
+        for (_, clock, mut section) in sections.into_iter().filter(|&(is_on, ..)| is_on) {
+            section.head = SectionHead { clock, interval_ns, span: Some(span), ..SectionHead::default() };
+            self.tally.run().sections.push(section);
+        }
     }
 }

@@ -1,34 +1,40 @@
 //! Adds the resolver's records up into a profile.
 
 use hprofrs_model::{
-    Frame, FrameId, Method, MethodId, Profile, Run, Section, Site, SiteCounts, Sites, Thread, ThreadId,
-    TraceId,
+    Frame, Method, MethodId, Profile, Run, Section, Site, SiteCounts, Sites, Thread, ThreadId, TraceId,
 };
 
-use super::Stack;
+use super::traces::Traces;
+use super::{Cue, Record, Stack};
+use crate::budget::Budget;
 use crate::frame::Marker;
 use crate::jvmti::{MethodInfo, ThreadInfo};
 
 pub struct Tally {
     pub profile: Profile,
     /// The samples since the last slice was closed.
-    pub open_section: Section,
+    pub open_cpu: Section,
+    pub open_wall: Section,
+    /// The highest reading since then.
+    pub heap_used_bytes: Option<u64>,
     methods: Vec<MethodId>,
     threads: Vec<ThreadId>,
     /// Several of these may share a row, where they differ only in bytecode positions on one line.
     sites: Vec<(Site, SiteCounts)>,
-    frames: Vec<FrameId>,
+    pub traces: Traces,
 }
 
 impl Tally {
-    pub fn new(run: Run) -> Self {
+    pub fn new(run: Run, budget: &'static Budget) -> Self {
         Self {
             profile: Profile { runs: vec![run], ..Profile::default() },
-            open_section: Section::default(),
+            open_cpu: Section::default(),
+            open_wall: Section::default(),
+            heap_used_bytes: None,
             methods: Vec::new(),
             threads: Vec::new(),
             sites: Vec::new(),
-            frames: Vec::new(),
+            traces: Traces::new(budget),
         }
     }
 
@@ -36,7 +42,44 @@ impl Tally {
         &mut self.profile.runs[0]
     }
 
-    pub fn define_method(&mut self, info: &MethodInfo) {
+    /// A cue is for the caller.
+    pub fn apply(&mut self, record: Record) -> Option<Cue> {
+        match record {
+            Record::Method(info) => self.define_method(&info),
+            Record::Thread(info) => self.define_thread(&info),
+            Record::ThreadEnded(thread) => self.profile.symbols.end_thread(self.threads[thread as usize]),
+            Record::CpuSample { stack, count } => {
+                let trace = self.trace(&stack);
+                self.open_cpu.add(trace, count);
+            }
+            Record::WallSample { stack, count } => {
+                let trace = self.trace(&stack);
+                self.open_wall.add(trace, count);
+            }
+            Record::Call { stack, time } => {
+                let trace = self.trace(&stack);
+                *self.run().calls.entry(trace).or_default() += time;
+            }
+            Record::Site { class, stack } => self.define_site(&class, &stack),
+            Record::SiteCounts { site, counts } => self.set_site_counts(site, counts),
+            Record::SitesHead(head) => self.sites_table().head = head,
+            Record::HeapUsed(bytes) => self.heap_used_bytes = self.heap_used_bytes.max(Some(bytes)),
+            Record::Loss(kind, count) => *self.run().losses.entry(kind.into()).or_default() += count,
+            Record::Warning(text) => self.note(text),
+            Record::Cue(cue) => return Some(cue),
+        }
+        None
+    }
+
+    /// Stores a warning in the profile, once.
+    pub fn note(&mut self, text: String) {
+        let warnings = &mut self.run().warnings;
+        if !warnings.contains(&text) {
+            warnings.push(text);
+        }
+    }
+
+    fn define_method(&mut self, info: &MethodInfo) {
         let symbols = &mut self.profile.symbols;
         let method = Method {
             class: symbols.intern_name(&info.class),
@@ -47,7 +90,7 @@ impl Tally {
         self.methods.push(symbols.intern_method(method));
     }
 
-    pub fn define_thread(&mut self, info: &ThreadInfo) {
+    fn define_thread(&mut self, info: &ThreadInfo) {
         let symbols = &mut self.profile.symbols;
         let thread = Thread {
             name: symbols.intern_name(&info.name),
@@ -58,29 +101,20 @@ impl Tally {
         self.threads.push(symbols.add_thread(thread));
     }
 
-    pub fn end_thread(&mut self, thread: u32) {
-        self.profile.symbols.end_thread(self.threads[thread as usize]);
-    }
-
-    pub fn add_sample(&mut self, stack: &Stack, count: u64) {
-        let trace = self.trace(stack);
-        self.open_section.add(trace, count);
-    }
-
     /// For time that belongs to no Java thread.
     pub fn add_marked_sample(&mut self, marker: Marker, count: u64) {
         let (class, method) = marker.class_and_method();
         let frame = self.profile.symbols.intern_bare_frame(class, method);
-        self.open_section.add(self.profile.symbols.intern_trace(&[frame], None), count);
+        self.open_cpu.add(self.profile.symbols.intern_trace(&[frame], None), count);
     }
 
-    pub fn define_site(&mut self, class: &str, stack: &Stack) {
+    fn define_site(&mut self, class: &str, stack: &Stack) {
         let site = Site { class: self.profile.symbols.intern_name(class), trace: self.trace(stack) };
         self.sites.push((site, SiteCounts::default()));
         self.sites_table().rows.entry(site).or_default();
     }
 
-    pub fn set_site_counts(&mut self, site: u32, counts: SiteCounts) {
+    fn set_site_counts(&mut self, site: u32, counts: SiteCounts) {
         let (site, known) = &mut self.sites[site as usize];
         let (site, before) = (*site, std::mem::replace(known, counts));
         let row = self.sites_table().rows.entry(site).or_default();
@@ -91,7 +125,7 @@ impl Tally {
         *row += counts;
     }
 
-    pub fn sites_table(&mut self) -> &mut Sites {
+    fn sites_table(&mut self) -> &mut Sites {
         self.run().sites.get_or_insert_default()
     }
 
@@ -101,11 +135,9 @@ impl Tally {
     }
 
     fn trace(&mut self, stack: &Stack) -> TraceId {
-        let symbols = &mut self.profile.symbols;
         let frames =
             stack.frames.iter().map(|&(method, line)| Frame { method: self.methods[method as usize], line });
-        self.frames.clear();
-        self.frames.extend(frames.map(|frame| symbols.intern_frame(frame)));
-        symbols.intern_trace(&self.frames, stack.thread.map(|thread| self.threads[thread as usize]))
+        let thread = stack.thread.map(|thread| self.threads[thread as usize]);
+        self.traces.intern(&mut self.profile.symbols, frames, thread)
     }
 }

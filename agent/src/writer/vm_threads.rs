@@ -66,7 +66,7 @@ impl VmThreads {
     }
 }
 
-fn work_of(thread: OsThread, context: &Context) -> Option<Marker> {
+pub fn work_of(thread: OsThread, context: &Context) -> Option<Marker> {
     let name = thread.name().unwrap_or_default();
     let is_ours = name.starts_with(OWN_THREAD_PREFIX) || context.own_threads.lock().contains(&thread);
     (!is_ours).then(|| context.vm.internal_work(&name).unwrap_or(Marker::NativeThread))

@@ -3,6 +3,7 @@ mod guard;
 mod library;
 mod process;
 mod signal;
+pub mod symbol_files;
 mod thread;
 mod timer;
 #[cfg(target_arch = "x86_64")]
@@ -15,7 +16,7 @@ pub use cpu::Registers;
 pub use doorbell::Doorbell;
 pub use guard::{CopiedMemory, GuardedMemory, Memory, catch_own_faults, check_fault_handler};
 pub use library::{anonymous_code, jvm_symbol, keep_loaded, own_file_name};
-pub use process::{host_name, process_cpu_ns, random, resident_bytes, utc_offset_seconds};
+pub use process::{host_name, path_from_bytes, process_cpu_ns, random, resident_bytes, utc_offset_seconds};
 pub use signal::{
     AlternateStack, Interrupted, SampleSignal, TimerFired, catches_segfaults, with_signals_blocked,
 };

@@ -1,6 +1,9 @@
 //! Facts about this process and its machine.
 
+use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 pub(super) fn read_clock(clock: libc::clockid_t) -> Option<u64> {
@@ -18,6 +21,11 @@ pub fn resident_bytes() -> Option<u64> {
     let pages: u64 = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
     // SAFETY: it takes no pointers.
     Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64)
+}
+
+/// A path as the JVM passes it in the agent's options.
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
 }
 
 pub fn host_name() -> String {

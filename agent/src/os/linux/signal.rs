@@ -84,9 +84,12 @@ pub fn catches_segfaults() -> bool {
 pub struct SampleSignal(c_int);
 
 impl SampleSignal {
-    /// Takes a signal that nobody handles yet. The handler stays for good, since a late signal without one
+    /// Takes a signal that nobody else handles. The handler stays for good, since a late signal without one
     /// would end the process.
     pub fn install(handler: Handler) -> io::Result<Self> {
+        if let Some(ours) = CANDIDATES.into_iter().map(Self).find(|signal| signal.is_still_ours()) {
+            return Ok(ours);
+        }
         let free = CANDIDATES.into_iter().find(|&signal| disposition(signal) == libc::SIG_DFL);
         let signal =
             Self(free.ok_or_else(|| io::Error::other("SIGSTKFLT, SIGVTALRM and SIGPROF are all in use"))?);

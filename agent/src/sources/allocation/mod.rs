@@ -101,7 +101,6 @@ impl Allocations {
         jvmti.add_capability(Capability::SampledObjectAllocEvents).map_err(refused)?;
         let interval = Interval::new(jvmti, context.options.alloc_interval, context.vm.allocation_spacing())
             .map_err(refused)?;
-        jvmti.enable(Event::SampledObjectAlloc).map_err(refused)?;
         let live = LiveObjects::new(if interval.is_exact() { MOST_TRACKED_IF_EXACT } else { MOST_TRACKED });
         let now = Instant::now();
         let books = Books {
@@ -208,11 +207,6 @@ impl Allocations {
         }
     }
 
-    /// Frees the references to watched objects, in a JVM that goes on without us.
-    pub fn release(&self, jvm: Jvm<'_>) {
-        self.books.lock().live.clear(jvm);
-    }
-
     fn book(&self, jvm: Jvm<'_>, books: &mut Books, resolver: &mut Resolver, sample: Sample) {
         let Sample { class, frames, thread, object, born_after, bytes, weight } = sample;
         let thread = thread.and_then(|index| resolver.thread(jvm, index));
@@ -250,6 +244,7 @@ impl Source for Allocations {
     fn start(&'static self, jvm: Jvm<'_>) -> Result<(), String> {
         const FILLER_BYTES: usize = 4096;
         const MOST_FILLERS: usize = 4096;
+        jvm.jvmti.enable(Event::SampledObjectAlloc)?;
         unrecorded(|| {
             let fill = |jvm: Jvm<'_>| jvm.with_jni(|env| env.new_byte_array(FILLER_BYTES).map(drop)).is_ok();
             for _ in 0..MOST_FILLERS {
@@ -261,7 +256,7 @@ impl Source for Allocations {
         Ok(())
     }
 
-    fn thread_started(&self, thread: &Arc<JavaThread>) {
+    fn thread_started(&'static self, thread: &Arc<JavaThread>) {
         if thread.ids.os_thread == OsThread::current() {
             self.interval.current_thread_started();
         }
@@ -301,8 +296,20 @@ impl Source for Allocations {
         }
     }
 
+    fn begin_file(&self, jvm: Jvm<'_>) {
+        let books = &mut *self.books.lock();
+        books.live.clear(jvm);
+        books.ledger = Ledger::new();
+    }
+
     fn stop(&self, jvm: Jvm<'_>) {
         self.is_stopped.store(true, Relaxed);
         jvm.jvmti.disable(Event::SampledObjectAlloc);
+    }
+
+    fn release(&self) {
+        let jvmti = self.context.jvmti;
+        jvmti.on_current_thread(|jvm| self.begin_file(jvm));
+        jvmti.release_capability(Capability::SampledObjectAllocEvents);
     }
 }

@@ -1,18 +1,24 @@
 //! The signal path. Nothing here allocates, locks, uses a thread-local or panics.
 
 use std::cell::UnsafeCell;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
+use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use super::CpuSampler;
 use crate::os::{Interrupted, TimerFired};
 use crate::vm::{StackBuffer, Walk};
 
-pub static SAMPLER: OnceLock<&'static CpuSampler> = OnceLock::new();
+static SAMPLER: AtomicPtr<CpuSampler> = AtomicPtr::new(ptr::null_mut());
+
+/// From now on the signals are this sampler's.
+pub fn serve(sampler: &'static CpuSampler) {
+    SAMPLER.store(ptr::from_ref(sampler).cast_mut(), Release);
+}
 
 pub fn on_timer(fired: TimerFired, interrupted: &mut Interrupted<'_>) {
-    let Some(sampler) = SAMPLER.get() else { return };
+    // SAFETY: it is null, or a reference that lasts for good.
+    let Some(sampler) = (unsafe { SAMPLER.load(Acquire).as_ref() }) else { return };
     let (Some(walker), Some((index, slot))) = (&sampler.walker, sampler.slots.find(fired.ticket)) else {
         return;
     };

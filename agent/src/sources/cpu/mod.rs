@@ -63,6 +63,9 @@ struct State {
 
 impl CpuSampler {
     pub fn new(context: &'static Context, run: &mut Run) -> Result<&'static Self, String> {
+        if context.options.native {
+            return Err("this release does not have native=y".into());
+        }
         let wants_signal = match context.options.sampler {
             Sampler::Auto => context.vm.prefers_signal_sampler(),
             chosen => chosen == Sampler::Signal,
@@ -86,7 +89,7 @@ impl CpuSampler {
         run.facts.insert(Fact::Sampler, if walker.is_some() { "signal" } else { "jvmti" }.into());
 
         let frames = context.options.frames_to_capture();
-        let sampler = Box::leak(Box::new(Self {
+        Ok(Box::leak(Box::new(Self {
             context,
             signal: signal.ok(),
             // A handler may be preempted while it holds a buffer, so there are more of them than cores.
@@ -103,8 +106,7 @@ impl CpuSampler {
             }),
             untimed: AtomicUsize::new(0),
             is_stopped: AtomicBool::new(false),
-        }));
-        Ok(handler::SAMPLER.get_or_init(|| sampler))
+        })))
     }
 
     /// Safe in a signal handler.
@@ -166,6 +168,7 @@ fn usable_signal() -> Result<SampleSignal, String> {
 
 impl Source for CpuSampler {
     fn start(&'static self, jvm: Jvm<'_>) -> Result<(), String> {
+        handler::serve(self);
         if let Some(walker) = &self.walker {
             walker.start(jvm)?;
         }
@@ -175,11 +178,10 @@ impl Source for CpuSampler {
         Ok(())
     }
 
-    fn thread_started(&self, thread: &Arc<JavaThread>) {
+    fn thread_started(&'static self, thread: &Arc<JavaThread>) {
         let os_thread = thread.ids.os_thread;
-        let slots: &'static Slots = &handler::SAMPLER.get().expect("set at load").slots;
         let (Some(used_ns), Some((slot, ticket))) =
-            (os_thread.cpu_ns(), slots.occupy(thread.index, thread.ids.jni_env))
+            (os_thread.cpu_ns(), self.slots.occupy(thread.index, thread.ids.jni_env))
         else {
             return;
         };
@@ -199,7 +201,8 @@ impl Source for CpuSampler {
             return;
         }
         let interval_ns = self.context.options.interval.as_nanos() as u64;
-        let first_ns = state.phases.next(interval_ns) + if used_ns < THREAD_START_NS { 0 } else { used_ns };
+        let is_new = is_current && used_ns < THREAD_START_NS;
+        let first_ns = state.phases.next(interval_ns) + if is_new { 0 } else { used_ns };
         let timer =
             self.signal.zip(notified).filter(|_| !state.is_signal_lost).and_then(|(signal, notified)| {
                 let timer = CpuTimer::new(os_thread, signal, notified, ticket).ok()?;

@@ -47,12 +47,14 @@ impl Slot {
 /// Slots by thread index. They never move and are never freed.
 pub struct Slots {
     chunks: Box<[OnceLock<Box<[Slot]>>]>,
-    issued: AtomicU32,
 }
+
+/// Over all sessions, so that a signal left from one matches no ticket of the next.
+static ISSUED: AtomicU32 = AtomicU32::new(0);
 
 impl Slots {
     pub fn new() -> Self {
-        Self { chunks: (0..CHUNKS).map(|_| OnceLock::new()).collect(), issued: AtomicU32::new(0) }
+        Self { chunks: (0..CHUNKS).map(|_| OnceLock::new()).collect() }
     }
 
     /// Gives the slot and the ticket for its timer, or `None` past half a million threads.
@@ -61,7 +63,7 @@ impl Slots {
         let slot = &chunk.get_or_init(|| (0..SLOTS_PER_CHUNK).map(|_| Slot::default()).collect())
             [index.get() % SLOTS_PER_CHUNK];
         // The top bit makes it unlike 0, a small number or a pointer, which other timers carry.
-        let ticket = 1 << 63 | u64::from(self.issued.fetch_add(1, Relaxed)) << 32 | u64::from(index.0);
+        let ticket = 1 << 63 | u64::from(ISSUED.fetch_add(1, Relaxed)) << 32 | u64::from(index.0);
         slot.jni_env.store(jni_env, Relaxed);
         slot.booked.store(0, Relaxed);
         slot.ticket.store(ticket, Release);

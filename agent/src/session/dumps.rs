@@ -1,4 +1,4 @@
-//! Dumps: on SIGQUIT, at the first OutOfMemoryError, and at the end.
+//! Dumps: on SIGQUIT, at the first OutOfMemoryError, at a rotation, and at the end.
 //!
 //! Each runs on the thread that met the occasion, and goes from cheap to dear, so that a kill in the middle
 //! loses least: the counts are made safe, then the live figures refined, then the heap dumped. No lock of the
@@ -9,12 +9,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hprofrs_writer::DumpFile;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
+use super::Session;
 use crate::jvmti::{Event, Jvm, Object, contain_panic};
-use crate::options::Defaults;
 use crate::resolver::Resolver;
-use crate::session::Session;
 use crate::writer::{Ending, Recorder};
 use crate::{console, heap_dump};
 
@@ -28,6 +27,13 @@ pub struct Dumps {
     one_at_a_time: Mutex<()>,
     /// Locked during the dump for it.
     has_seen_oom: Mutex<bool>,
+}
+
+impl Dumps {
+    /// While this is held no dump begins. `None` if one under way takes too long.
+    pub fn exclude(&self) -> Option<MutexGuard<'_, ()>> {
+        self.one_at_a_time.try_lock_for(WRITE_PATIENCE)
+    }
 }
 
 thread_local! {
@@ -83,7 +89,29 @@ impl Session {
         if let (Some(allocations), Occasion::Request) = (self.sources.allocations, occasion) {
             allocations.release_live_figures();
         }
-        self.announce(written.flatten().into_iter().chain(beside).collect());
+        console::announce_dump(
+            &self.context.options,
+            &Vec::from_iter(written.flatten().into_iter().chain(beside)),
+        );
+    }
+
+    /// Finishes the file and begins the next. It forces no collection and dumps no heap. The sources go on
+    /// meanwhile, and what they queue belongs to the next file.
+    pub fn rotate(&self, jvm: Jvm<'_>) {
+        // A dump refers to the tables of the current file, so this period runs on into the next.
+        let Some(_no_dump) = self.dumps.one_at_a_time.try_lock() else { return };
+        self.with_resolver(|resolver| {
+            if !self.has_ended() {
+                resolver.round(jvm, &self.sources, &self.writer, true);
+                self.sources.each(|source| source.begin_file(jvm));
+                resolver.begin_file();
+            }
+        });
+    }
+
+    /// For a session that ends before it has recorded anything.
+    pub fn close_unused_file(&self, ending: Ending) {
+        self.writer.call(WRITE_PATIENCE, move |recorder| recorder.finish(ending, None));
     }
 
     pub fn dump_at_end(&self, jvm: Jvm<'_>, ending: Ending) {
@@ -94,6 +122,9 @@ impl Session {
         let is_wanted = self.context.options.dump_on_exit || ending == Ending::Stopped;
         self.with_resolver(|resolver| {
             resolver.round(jvm, &self.sources, &self.writer, true);
+            if is_wanted {
+                self.sources.each(|source| source.before_dump(jvm, resolver));
+            }
             resolver.end_empty_pools();
         });
         if is_wanted && self.writer.call(WRITE_PATIENCE, Recorder::secure).is_none() {
@@ -109,7 +140,7 @@ impl Session {
         let written = self.writer.call(patience, move |recorder| {
             recorder.finish(ending, heap).then(|| recorder.path().to_owned())
         });
-        self.announce(written.flatten().filter(|_| is_wanted).into_iter().collect());
+        console::announce_dump(&self.context.options, written.flatten().filter(|_| is_wanted).as_slice());
     }
 
     fn with_resolver(&self, work: impl FnOnce(&mut Resolver)) {
@@ -121,7 +152,10 @@ impl Session {
 
     /// False if the writer does not answer.
     fn secure(&self, jvm: Jvm<'_>) -> bool {
-        self.with_resolver(|resolver| resolver.round(jvm, &self.sources, &self.writer, true));
+        self.with_resolver(|resolver| {
+            resolver.round(jvm, &self.sources, &self.writer, true);
+            self.sources.each(|source| source.before_dump(jvm, resolver));
+        });
         self.writer.call(WRITE_PATIENCE, Recorder::secure).is_some()
     }
 
@@ -166,25 +200,6 @@ impl Session {
             self.writer.call(WRITE_PATIENCE, move |recorder| recorder.warn_of_lost_heap_dump(&cause))
         };
         dumped.map_err(warn).ok()
-    }
-
-    fn announce(&self, written: Vec<PathBuf>) {
-        let options = &self.context.options;
-        if !options.verbose || written.is_empty() {
-            return;
-        }
-        if options.defaults == Defaults::Current {
-            let paths: Vec<String> = written.iter().map(|path| path.display().to_string()).collect();
-            return console::say(format_args!("wrote {}", paths.join(" and ")));
-        }
-        // Scripts wait for the original's line.
-        let parts = [
-            (options.heap_dump, " Java heap ..."),
-            (options.heap_sites, " allocation sites ..."),
-            (options.cpu_samples, " CPU usage by sampling running threads ..."),
-        ];
-        let parts: String = parts.into_iter().filter_map(|(is_on, part)| is_on.then_some(part)).collect();
-        console::say_plainly(format_args!("Dumping{parts} done."));
     }
 }
 

@@ -1,0 +1,39 @@
+//! `maxmemory=`: one cap on all the tables that grow with the program's variety.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Table {
+    /// The writer's names, stacks and counts.
+    Profile,
+    Methods,
+    Sites,
+    Calls,
+    Locks,
+}
+
+pub struct Budget {
+    cap: usize,
+    used: [AtomicUsize; Table::Locks as usize + 1],
+}
+
+impl Budget {
+    pub fn new(cap: usize) -> Self {
+        Self { cap, used: Default::default() }
+    }
+
+    /// Replaces the table's last figure.
+    pub fn report(&self, table: Table, bytes: usize) {
+        self.used[table as usize].store(bytes, Relaxed);
+    }
+
+    /// From 0 up, where 1 is the cap.
+    pub fn share_used(&self) -> f64 {
+        self.used.iter().map(|bytes| bytes.load(Relaxed)).sum::<usize>() as f64 / self.cap as f64
+    }
+
+    /// No table may take another row. What would need one is added to a row for all the rest.
+    pub fn is_spent(&self) -> bool {
+        self.share_used() >= 1.0
+    }
+}

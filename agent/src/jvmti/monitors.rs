@@ -1,0 +1,1 @@
+//! The events and calls that tell of locks.

@@ -1,0 +1,1 @@
+//! `native=y`: the C and C++ frames of a sample.

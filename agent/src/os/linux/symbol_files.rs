@@ -1,0 +1,1 @@
+//! What the symbol files of system profilers need from Linux.

@@ -1,0 +1,74 @@
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Acquire;
+
+use parking_lot::Mutex;
+
+use crate::budget::Budget;
+use crate::gc::GcPauses;
+use crate::jvmti::{self, AgentThread, Jvm, Jvmti, Runtime};
+use crate::options::Options;
+use crate::os::OsThread;
+use crate::resolver::Pace;
+use crate::sources::allocation;
+use crate::threads::{OWN_THREAD_PREFIX, Threads};
+use crate::vm::{self, Vm};
+
+/// What every part of the agent shares.
+pub struct Context {
+    pub options: Options,
+    pub jvmti: Jvmti,
+    pub vm: &'static dyn Vm,
+    /// The agent came into a JVM that was already running.
+    pub is_attached: bool,
+    pub budget: Budget,
+    pub threads: Threads,
+    pub own_threads: Mutex<Vec<OsThread>>,
+    pub pace: Pace,
+    pub gc: GcPauses,
+    /// From the start of recording on.
+    pub runtime: OnceLock<Runtime>,
+    pub(super) is_resolving: AtomicBool,
+}
+
+impl Context {
+    pub(super) fn new(jvmti: Jvmti, options: Options, is_attached: bool) -> &'static Self {
+        static VM: OnceLock<Box<dyn Vm>> = OnceLock::new();
+        Box::leak(Box::new(Self {
+            jvmti,
+            vm: &**VM.get_or_init(|| vm::detect(jvmti)),
+            is_attached,
+            budget: Budget::new(options.max_memory),
+            threads: Threads::default(),
+            own_threads: Mutex::default(),
+            pace: Pace::new(options.flush),
+            gc: GcPauses::default(),
+            runtime: OnceLock::new(),
+            is_resolving: AtomicBool::new(false),
+            options,
+        }))
+    }
+
+    /// Whether recording begins while the program runs, and not at VMInit.
+    pub fn starts_late(&self) -> bool {
+        self.is_attached || !self.options.delay.is_zero()
+    }
+
+    /// Starts a Java thread of the agent's.
+    pub fn spawn(
+        &'static self,
+        jvm: Jvm<'_>,
+        name: &str,
+        work: impl FnOnce(Jvm<'_>) + Send + 'static,
+    ) -> jvmti::Result<AgentThread> {
+        jvm.spawn(&format!("{OWN_THREAD_PREFIX}{name}"), |jvm| {
+            self.own_threads.lock().push(OsThread::current());
+            allocation::unrecorded(|| work(jvm));
+        })
+    }
+
+    /// Whether the resolver thread is there to empty the queues.
+    pub fn is_resolving(&self) -> bool {
+        self.is_resolving.load(Acquire)
+    }
+}

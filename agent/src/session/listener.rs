@@ -1,0 +1,121 @@
+//! Routes the JVM's events to the parts that want them, and finds the threads that began before those.
+
+use std::time::Duration;
+
+use super::{Session, fail_before_main};
+use crate::jvmti::{self, Event, Jvm, Listener, Object};
+use crate::os::OsThread;
+use crate::sources::allocation;
+use crate::threads::OWN_THREAD_PREFIX;
+use crate::vm::NativeIds;
+use crate::writer::Ending;
+
+/// The longest that an ending thread waits for [`Session::watch_threads`].
+const ADOPTION_PATIENCE: Duration = Duration::from_secs(10);
+
+impl Session {
+    /// Announces every thread to the sources: those that run now, and from here on each new one.
+    pub(super) fn watch_threads(&'static self, jvm: Jvm<'_>) -> jvmti::Result<()> {
+        // A thread that has a frame has its end event ahead of it, and waits there for this lock. So the JVM's
+        // own record of it stays while we read it, and we do not miss its end.
+        let _adopting = self.adopting.write();
+        jvm.jvmti.enable(Event::ThreadEnd)?;
+        jvm.jvmti.enable(Event::ThreadStart)?;
+        jvm.local_frame(|jvm| {
+            let current = jvm.current_thread()?;
+            let older = if self.context.starts_late() {
+                jvm.threads_with_frames()?
+            } else {
+                self.thread_started(jvm, current);
+                jvm.all_threads()?
+            };
+            for thread in older {
+                if let Some(ids) = self.context.vm.native_ids(jvm, thread, current) {
+                    jvm.local_frame(|jvm| self.add_thread(jvm, thread, ids))?;
+                }
+            }
+            Ok(())
+        })?
+    }
+
+    fn add_thread(&'static self, jvm: Jvm<'_>, object: Object<'_>, ids: NativeIds) {
+        let (Ok(info), Some(object)) = (jvm.thread_info(object), jvm.global(object)) else { return };
+        let vm = &self.context.vm;
+        if info.name.starts_with(OWN_THREAD_PREFIX)
+            || vm.lists_internal_threads() && vm.internal_work(&info.name).is_some()
+        {
+            return;
+        }
+        if let Some(thread) = self.context.threads.add(ids, object, info) {
+            self.sources.each(|source| source.thread_started(&thread));
+        }
+    }
+}
+
+impl Listener for Session {
+    fn vm_started(&'static self, jvm: Jvm<'_>, _main_thread: Object<'_>) {
+        if let Err(refusal) = self.start(jvm) {
+            fail_before_main(&refusal, &self.on_failure, self.context.options.defaults);
+        }
+    }
+
+    fn vm_dying(&self, jvm: Jvm<'_>) {
+        allocation::unrecorded(|| self.end(jvm, Ending::Exit));
+        let thread = self.resolver_thread.lock().take();
+        if let Some(thread) = thread {
+            thread.join(jvm, Duration::from_secs(1));
+        }
+    }
+
+    fn thread_started(&'static self, jvm: Jvm<'_>, thread: Object<'_>) {
+        self.add_thread(
+            jvm,
+            thread,
+            NativeIds { os_thread: OsThread::current(), jni_env: jvm.env_address() },
+        );
+    }
+
+    fn thread_ending(&self) {
+        /// Each ended thread's object stays alive until the resolver has seen it.
+        const MOST_ENDED: usize = 256;
+        drop(self.adopting.try_read_for(ADOPTION_PATIENCE));
+        let threads = &self.context.threads;
+        if let Some(thread) = threads.current().and_then(|index| threads.get(index)) {
+            self.sources.each(|source| source.thread_ending(&thread));
+            if threads.end_current(thread) >= MOST_ENDED {
+                self.context.pace.wake();
+            }
+        }
+    }
+
+    fn class_prepared(&self, jvm: Jvm<'_>, class: Object<'_>) {
+        self.sources.each(|source| source.class_prepared(jvm, class));
+        // A program that is loading classes may be unloading some too.
+        self.context.pace.hurry_for(Duration::from_millis(500));
+    }
+
+    fn dump_requested(&self, jvm: Jvm<'_>) {
+        allocation::unrecorded(|| self.dump_on_request(jvm));
+    }
+
+    fn out_of_memory(&self, jvm: Jvm<'_>) {
+        allocation::unrecorded(|| self.dump_at_first_oom(jvm));
+    }
+
+    fn gc_started(&self) {
+        self.context.gc.begin();
+    }
+
+    fn gc_finished(&self) {
+        self.context.gc.end();
+        if self.sources.allocations.is_some() {
+            self.context.pace.wake();
+        }
+    }
+
+    fn object_sampled(&self, jvm: Jvm<'_>, object: Object<'_>, class: Object<'_>, bytes: u64) {
+        if let Some(allocations) = self.sources.allocations {
+            allocations.object_sampled(jvm, object, class, bytes);
+        }
+    }
+}

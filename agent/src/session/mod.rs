@@ -1,0 +1,251 @@
+//! One profiling session, from the load or attach to its end. A JVM has one at a time.
+
+mod context;
+mod dumps;
+mod listener;
+mod schedule;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::console::{self, Refusal};
+use crate::jvmti::{self, AgentThread, Capability, Event, JavaVm, Jvm, Runtime, SESSION_EVENTS};
+use crate::options::{Defaults, OnFailure, Options};
+use crate::resolver::Resolver;
+use crate::sources::{Source, Sources, allocation};
+use crate::threads::OWN_THREAD_PREFIX;
+use crate::writer::{Ending, Recorder, Writer};
+use crate::{facts, heap_dump, owner};
+pub use context::Context;
+use dumps::Dumps;
+use schedule::{Schedule, Step};
+
+const RESOLVER_THREAD: &str = "resolver";
+
+/// The latest session of this copy of the library.
+static LATEST: Mutex<Option<&'static Session>> = Mutex::new(None);
+
+struct Session {
+    context: &'static Context,
+    sources: Sources,
+    resolver: Mutex<Resolver>,
+    writer: Writer,
+    dumps: Dumps,
+    on_failure: OnFailure,
+    /// Held for writing while threads that are already running are looked up.
+    adopting: RwLock<()>,
+    resolver_thread: Mutex<Option<AgentThread>>,
+    has_begun: AtomicBool,
+    has_ended: AtomicBool,
+}
+
+/// Prepares a session that starts at VMInit.
+pub fn load(vm: JavaVm, options: Options, on_failure: OnFailure) -> Result<(), Refusal> {
+    if options.owner.as_deref().is_some_and(owner::is_gone) {
+        return Ok(());
+    }
+    let session =
+        Session::new(vm, Context::new(SESSION_EVENTS.environment(vm)?, options, false), on_failure)?;
+    *LATEST.lock() = Some(session);
+    Ok(session.context.jvmti.enable(Event::VmInit)?)
+}
+
+/// Starts a session in a running JVM. After a refusal nothing of ours is active there.
+pub fn attach(vm: JavaVm, options: Options) -> Result<(), Refusal> {
+    let mut latest = LATEST.lock();
+    let jvmti = SESSION_EVENTS.environment(vm)?;
+    let started = jvmti.on_current_thread(|jvm| {
+        if latest.is_some_and(|session| !session.has_ended()) || !await_other_sessions(jvm) {
+            return Err(Refusal::LoadedTwice);
+        }
+        let session = Session::new(vm, Context::new(jvmti, options, true), OnFailure::default())?;
+        latest.insert(session).start(jvm)
+    });
+    started.unwrap_or_else(|| Err(Refusal::Other("the JVM is not in a state to be profiled".into())))
+}
+
+/// False if a resolver thread stays. It may be that of another copy of the library, or be about to end.
+fn await_other_sessions(jvm: Jvm<'_>) -> bool {
+    let name = format!("{OWN_THREAD_PREFIX}{RESOLVER_THREAD}");
+    let has_resolver = |jvm: Jvm<'_>| {
+        let threads = jvm.all_threads().unwrap_or_default();
+        threads.into_iter().any(|thread| jvm.thread_name(thread).is_ok_and(|found| found == name))
+    };
+    let deadline = Instant::now() + Duration::from_secs(1);
+    while jvm.local_frame(has_resolver).unwrap_or(false) {
+        if Instant::now() >= deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    true
+}
+
+/// Ends the process, unless `onerror=warn`.
+pub fn fail_before_main(refusal: &Refusal, on_failure: &OnFailure, defaults: Defaults) {
+    if !on_failure.runs_unprofiled {
+        console::refuse_to_start(refusal, defaults);
+    }
+    match refusal {
+        Refusal::LoadedTwice => console::say(refusal),
+        _ => console::say(format_args!("the program runs unprofiled: {refusal}")),
+    }
+}
+
+impl Session {
+    /// Everything that can be refused is tried before the output file is touched.
+    fn new(vm: JavaVm, context: &'static Context, on_failure: OnFailure) -> Result<&'static Self, Refusal> {
+        let (jvmti, options) = (context.jvmti, &context.options);
+        for capability in
+            [Capability::SourceFileNames, Capability::LineNumbers, Capability::GarbageCollectionEvents]
+        {
+            jvmti.add_capability(capability)?;
+        }
+        if options.heap_dump {
+            heap_dump::prepare(context)?;
+        }
+        if options.dumps_at_oom() {
+            jvmti.add_capability(Capability::HeapExhaustionEvents)?;
+        }
+        let mut run = facts::new_run(jvmti, options);
+        let sources = Sources::new(context, &mut run).inspect_err(|_| SESSION_EVENTS.cancel())?;
+        let writer = match options.writes_profile() {
+            true => Recorder::new(context, run).and_then(|recorder| Ok(Writer::start(recorder)?)),
+            false => Ok(Writer::without_output()),
+        };
+        let writer = writer.inspect_err(|_| {
+            sources.each(Source::release);
+            SESSION_EVENTS.cancel();
+        })?;
+        let session = Box::leak(Box::new(Self {
+            context,
+            sources,
+            resolver: Mutex::new(Resolver::new(context)),
+            writer,
+            dumps: Dumps::default(),
+            on_failure,
+            adopting: RwLock::default(),
+            resolver_thread: Mutex::default(),
+            has_begun: AtomicBool::new(false),
+            has_ended: AtomicBool::new(false),
+        }));
+        SESSION_EVENTS.listen(vm, session)?;
+        jvmti.enable(Event::VmDeath)?;
+        Ok(session)
+    }
+
+    fn has_ended(&self) -> bool {
+        self.has_ended.load(Acquire)
+    }
+
+    /// At VMInit or the attach. After an error the session has ended.
+    fn start(&'static self, jvm: Jvm<'_>) -> Result<(), Refusal> {
+        allocation::unrecorded(|| {
+            let begun = if self.context.options.delay.is_zero() { self.begin(jvm) } else { Ok(()) };
+            let started = begun.and_then(|()| {
+                self.context.is_resolving.store(true, Release);
+                let mut thread = self.resolver_thread.lock();
+                *thread = Some(self.context.spawn(jvm, RESOLVER_THREAD, |jvm| self.resolve(jvm))?);
+                Ok(())
+            });
+            started.inspect_err(|_| {
+                self.context.is_resolving.store(false, Release);
+                self.has_begun.store(false, Release);
+                self.end(jvm, Ending::Stopped);
+            })
+        })
+    }
+
+    /// Begins to record.
+    fn begin(&'static self, jvm: Jvm<'_>) -> Result<(), Refusal> {
+        let Context { jvmti, options, .. } = self.context;
+        // The first comes before the sources look at what is loaded, so that no class slips between.
+        for event in [Event::ClassPrepare, Event::GarbageCollectionFinish, Event::GarbageCollectionStart] {
+            jvmti.enable(event)?;
+        }
+        self.sources.iter().try_for_each(|source| source.start(jvm))?;
+        if !options.writes_profile() {
+            return Ok(());
+        }
+        self.watch_threads(jvm)?;
+        if let Ok(runtime) = Runtime::find(jvm) {
+            self.context.runtime.get_or_init(|| runtime);
+        }
+        if self.context.starts_late() {
+            self.writer.post(Recorder::begin);
+        }
+        self.has_begun.store(true, Release);
+        if options.dumps_at_oom() {
+            jvmti.enable(Event::ResourceExhausted)?;
+        }
+        Ok(jvmti.enable(Event::DataDumpRequest)?)
+    }
+
+    /// The resolver thread.
+    fn resolve(&'static self, jvm: Jvm<'_>) {
+        let ended_well = jvmti::contain_panic(|| self.run_rounds(jvm));
+        self.context.is_resolving.store(false, Release);
+        if ended_well.is_none() {
+            self.sources.each(|source| source.stop(jvm));
+        } else {
+            self.end(jvm, Ending::Stopped);
+        }
+    }
+
+    fn run_rounds(&'static self, jvm: Jvm<'_>) {
+        let options = &self.context.options;
+        let mut schedule = Schedule::new(options, Instant::now());
+        loop {
+            self.context.pace.wait_for_round(schedule.time_to_next(Instant::now()));
+            if self.has_ended() || options.owner.as_deref().is_some_and(owner::is_gone) {
+                return;
+            }
+            match schedule.take_due(Instant::now()) {
+                Some(Step::End) => return,
+                Some(Step::Rotate) => self.rotate(jvm),
+                Some(Step::Begin) => {
+                    // The JVM may begin to exit at any moment.
+                    let _no_end = self.dumps.exclude();
+                    if let Some(Err(refusal)) = (!self.has_ended()).then(|| self.begin(jvm)) {
+                        return console::say(format_args!("the program runs unprofiled: {refusal}"));
+                    }
+                }
+                None if schedule.has_begun() => {
+                    self.resolver.lock().round(jvm, &self.sources, &self.writer, false)
+                }
+                None => {}
+            }
+        }
+    }
+
+    fn end(&self, jvm: Jvm<'_>, ending: Ending) {
+        if self.has_ended.swap(true, AcqRel) {
+            return;
+        }
+        self.context.pace.wake();
+        if !self.has_begun.load(Acquire) {
+            drop(self.dumps.exclude());
+        }
+        self.sources.each(|source| source.stop(jvm));
+        if self.has_begun.load(Acquire) {
+            self.dump_at_end(jvm, ending);
+        } else {
+            self.close_unused_file(ending);
+        }
+        if ending == Ending::Stopped {
+            self.release();
+        }
+    }
+
+    /// Leaves a JVM that goes on with no event of ours enabled, and none of its objects held.
+    fn release(&self) {
+        self.sources.each(Source::release);
+        SESSION_EVENTS.cancel();
+        *self.resolver.lock() = Resolver::new(self.context);
+        self.context.threads.close();
+        drop(self.resolver_thread.lock().take());
+    }
+}

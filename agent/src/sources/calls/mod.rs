@@ -1,0 +1,10 @@
+//! `cpu=times` and `cpu=old`: how often each method is called, and for how long.
+
+use hprofrs_model::Run;
+
+use super::Source;
+use crate::session::Context;
+
+pub fn new(_context: &'static Context, _run: &mut Run) -> Result<&'static dyn Source, String> {
+    Err("this release does not have cpu=times".into())
+}

@@ -1,0 +1,112 @@
+//! `rotate=` and `keep=`: the names of a series of files, and which of them are deleted.
+//!
+//! If `file=` has `@time@`, each file keeps the name that it began with. If not, the current file is at that
+//! path, and a finished one gets the time of its last write before the extension.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use hprofrs_model::Fact;
+use hprofrs_model::notes::Note;
+
+use crate::facts::{self, TIME};
+
+pub struct Series {
+    /// Absolute, with only `@time@` left to expand.
+    pattern: PathBuf,
+    keep: usize,
+}
+
+impl Series {
+    pub fn new(file: &Path, keep: usize) -> Result<Self, String> {
+        let pattern = facts::expand_process(file);
+        let pattern =
+            fs::canonicalize(&pattern).or_else(|_| std::path::absolute(&pattern)).unwrap_or(pattern);
+        if fs::metadata(&pattern).is_ok_and(|found| !found.is_file()) {
+            return Err(format!("rotate= needs a plain file, and {} is not one", pattern.display()));
+        }
+        if pattern.parent().is_some_and(has_time) {
+            return Err("with rotate=, put @time@ in the file's name and not in its folder's".into());
+        }
+        let series = Self { pattern, keep };
+        // The last file of an earlier JVM, which may have been killed.
+        if is_finished_member(&series.pattern) {
+            series.put_away(&series.pattern);
+        }
+        series.delete_oldest();
+        Ok(series)
+    }
+
+    pub fn next_name(&self) -> PathBuf {
+        match has_time(&self.pattern) {
+            true => free_name(&self.pattern, SystemTime::now()),
+            false => self.pattern.clone(),
+        }
+    }
+
+    /// For a file that has just been closed.
+    pub fn put_away(&self, file: &Path) {
+        if !has_time(&self.pattern) {
+            let written = fs::metadata(file).and_then(|found| found.modified());
+            let name = free_name(&self.finished_pattern(), written.unwrap_or_else(|_| SystemTime::now()));
+            // The next file would be written over it.
+            if let Err(error) = fs::rename(file, &name)
+                && file.exists()
+            {
+                crate::console::say(format_args!("cannot keep {}: {error}", name.display()));
+            }
+        }
+        self.delete_oldest();
+    }
+
+    fn finished_pattern(&self) -> PathBuf {
+        match self.pattern.extension() {
+            _ if has_time(&self.pattern) => self.pattern.clone(),
+            Some(extension) => self.pattern.with_extension(TIME).with_added_extension(extension),
+            None => self.pattern.with_added_extension(TIME),
+        }
+    }
+
+    /// Those of earlier JVMs count too, or a service that restarts often would fill its disk.
+    fn delete_oldest(&self) {
+        let pattern = self.finished_pattern();
+        let (Some(folder), Some(name)) = (pattern.parent(), pattern.file_name()) else { return };
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let named = entries.filter(|entry| facts::fits_time_pattern(name, &entry.file_name()));
+        let mut members: Vec<PathBuf> = named.map(|entry| entry.path()).collect();
+        if members.len() > self.keep {
+            members.retain(|path| is_finished_member(path));
+            members.sort();
+            members.iter().rev().skip(self.keep).for_each(|path| _ = fs::remove_file(path));
+        }
+    }
+}
+
+fn has_time(path: &Path) -> bool {
+    path.to_string_lossy().contains(TIME)
+}
+
+/// Where a name is taken, as after a restart within a second, the next second's is tried.
+fn free_name(pattern: &Path, time: SystemTime) -> PathBuf {
+    let name = |later: u64| facts::expand_time(pattern, time + Duration::from_secs(later));
+    (0..3600).map(name).find(|name| name.symlink_metadata().is_err()).unwrap_or_else(|| name(0))
+}
+
+/// A plain file that the agent wrote under `rotate=`, and that no JVM holds. The note lies near one end of it.
+fn is_finished_member(path: &Path) -> bool {
+    const WINDOW: u64 = 8192;
+    let read_ends = || {
+        let length = path.symlink_metadata().ok().filter(fs::Metadata::is_file)?.len();
+        let (mut file, mut ends) = (File::open(path).ok()?, Vec::new());
+        if matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)) {
+            return None;
+        }
+        (&file).take(WINDOW).read_to_end(&mut ends).ok()?;
+        file.seek(SeekFrom::Start(length.saturating_sub(WINDOW))).ok()?;
+        file.take(WINDOW).read_to_end(&mut ends).ok().map(|_| ends)
+    };
+    let note = Note::Fact(Fact::Series, String::new()).to_string();
+    read_ends().is_some_and(|ends| String::from_utf8_lossy(&ends).contains(&note))
+}

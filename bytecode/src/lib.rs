@@ -1,0 +1,1 @@
+//! Rewrites Java class files, bytes to bytes.
