@@ -9,6 +9,7 @@ pub enum Table {
     Methods,
     Sites,
     Calls,
+    Native,
     Locks,
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use hprofrs_test_support::{Finished, Jdk, agent_arg, finish, hprofrs, hprofrs_json};
+use hprofrs_test_support::{Finished, Jdk, agent_arg, finish, hprofrs, hprofrs_json, tool, workspace};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -43,6 +43,17 @@ impl Scene {
         finish(&mut self.java(jdk, group, options, arguments)).succeeded()
     }
 
+    /// Builds a JNI library in this folder from a C file in `programs/`. `None`, as a skip, without a compiler.
+    pub fn jni_library(&self, jdk: &Jdk, source: &str, flags: &[&str]) -> Option<PathBuf> {
+        let source = workspace().join("jvm-tests/programs").join(source);
+        let library = self.path(&format!("lib{}.so", source.file_stem()?.display()));
+        let mut cc = Command::new(tool("cc")?);
+        cc.args(["-shared", "-fPIC", "-O2"]).args(flags).arg("-o").arg(&library);
+        cc.args(["include", "include/linux"].map(|folder| format!("-I{}", jdk.home.join(folder).display())));
+        finish(cc.arg(source)).succeeded();
+        Some(library)
+    }
+
     pub fn file_names(&self) -> Vec<String> {
         let entries = std::fs::read_dir(self.folder()).expect("the folder exists").flatten();
         let mut names: Vec<String> = entries.map(|entry| entry.file_name().display().to_string()).collect();
@@ -57,6 +68,12 @@ impl Scene {
     /// `hprofrs report --json`
     pub fn report(&self, name: &str) -> Value {
         hprofrs_json(["report".as_ref(), self.path(name).as_os_str()])
+    }
+
+    /// The same for a file that is being written. `None` while it has no CPU samples.
+    pub fn report_if_any(&self, name: &str) -> Option<Value> {
+        let report = finish(hprofrs().args(["report", "--json"]).arg(self.path(name)));
+        serde_json::from_str(&report.stdout).ok().filter(|report: &Value| report["cpu"].is_object())
     }
 
     pub fn stacks(&self, name: &str) -> Stacks {

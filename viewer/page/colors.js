@@ -11,6 +11,7 @@ export const KINDS = {
   jvm: { label: "JVM", hue: 300, spread: 0, chroma: 0.07 },
   class: { label: "Class", hue: 150, spread: 0, chroma: 0.105 },
   missing: { label: "No stack", hue: 260, spread: 0, chroma: 0.008 },
+  waiting: { label: "Waiting", hue: 125, spread: 0, chroma: 0.04 },
 };
 
 /** For text on the colour of a method. */

@@ -2,7 +2,7 @@
 
 import { byId, cards, definitions, element, fill, muted, warnings } from "./dom.js";
 import { amount, counted, duration, integer, percent } from "./format.js";
-import { methodAt } from "./weights.js";
+import { methodAt, waitingTotal } from "./weights.js";
 /** @import { Measure, Profile, Task } from "./types.js" */
 
 const FACT_TITLES = {
@@ -78,6 +78,8 @@ export function drawFacts(profile) {
   /** @type {[string, string][]} */
   const dropped = Object.entries(profile.losses).map(([kind, count]) => [kind, `${counted(count, "event")} dropped`]);
   const losses = [...missingStacks(profile), ...dropped];
+  const wall = measures.find(({ id }) => id === "wall");
+  const waited = wall ? waitingTotal(profile, wall) : 0;
   fill(
     byId("facts"),
     cards([
@@ -85,6 +87,7 @@ export function drawFacts(profile) {
       ...measures.map(
         (measure) => /** @type {[string, string]} */ ([measure.title, amount(totalOf(measure), measure.unit)]),
       ),
+      ["Waiting", !!wall && waited > 0 && `${percent(waited, totalOf(wall))} of Wall`],
       ["Peak resident", !!only?.peakResident && amount(only.peakResident, "bytes")],
       ["Peak heap", !!only?.peakHeap && amount(only.peakHeap, "bytes")],
       ["GC pauses", typeof only?.gcShare === "number" && percent(only.gcShare, 1)],

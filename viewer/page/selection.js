@@ -3,7 +3,7 @@
 import { Boxes } from "./boxes.js";
 import { fullName } from "./format.js";
 import { state } from "./state.js";
-import { methodAt, selfByMethod, totalsByKey, weigh } from "./weights.js";
+import { isWaiting, methodAt, selfByMethod, totalsByKey, weigh } from "./weights.js";
 /** @import { Cell, Profile, Span } from "./types.js" */
 
 /** @template T @param {() => unknown[]} inputs @param {() => T} compute @returns {() => T} */
@@ -69,15 +69,19 @@ export function select(profile) {
     },
   );
 
-  const weights = cached(
-    () => [cells()],
-    () => weigh(tree, measure(), cells(), "values"),
-  );
+  const hasWaits = () => measure().id === "wall" && methods.some(({ kind }) => kind === "waiting");
 
-  const counts = cached(
-    () => [cells()],
-    () => weigh(tree, measure(), cells(), "counts"),
-  );
+  /** @param {"values" | "counts"} column */
+  const weighed = (column) =>
+    cached(
+      () => [cells(), state.activity],
+      () => {
+        /** @param {number} node */
+        const isKept = (node) => isWaiting(profile, node) === (state.activity === "waiting");
+        return weigh(tree, measure(), cells(), column, hasWaits() && state.activity ? isKept : undefined);
+      },
+    );
+  const [weights, counts] = [weighed("values"), weighed("counts")];
 
   /** Both sides of a comparison, whichever of them sets the widths. */
   const sides = cached(
@@ -143,7 +147,7 @@ export function select(profile) {
   );
 
   return {
-    ...{ profile, names, methodNamed, measure, inLane, isTimed, range },
+    ...{ profile, names, methodNamed, measure, inLane, isTimed, range, hasWaits },
     ...{ weights, counts, sides, boxes, byMethod, matches, matchedWeight, leadsToMatch },
   };
 }

@@ -5,6 +5,8 @@ const DEFAULTS = {
   measure: "",
   group: "",
   thread: "",
+  /** Of wall time: "running" or "waiting". */
+  activity: "",
   /** Seconds since the profile began. */
   from: "",
   to: "",

@@ -54,6 +54,12 @@ export function drawToolbar(selection, forGraph) {
   drawFilter(selection, "group", profile.groups, profile.groupedBy ?? "group");
   drawFilter(selection, "thread", profile.groupedBy === "thread" ? [] : profile.threads, "thread");
 
+  const activities = ["", "running", "waiting"].map((activity) =>
+    choice(`activity-${activity}`, capitalized(activity || "all"), activity === state.activity, () => go({ activity })),
+  );
+  fill(byId("activities"), ...activities);
+  byId("activities").hidden = !selection.hasWaits();
+
   byId("shape").hidden = !forGraph;
   byId("lines").hidden = !profile.frames.line.some(Boolean);
   for (const flag of /** @type {const} */ (["inverted", "lines"])) {

@@ -1,7 +1,7 @@
 // The shape of the page's data, as the Rust crate writes it. Only the type checker reads this file.
 
 /** @typedef {"ns" | "samples" | "bytes" | "percent"} Unit */
-/** @typedef {"program" | "jdk" | "native" | "jvm" | "class" | "missing"} Kind */
+/** @typedef {"program" | "jdk" | "native" | "jvm" | "class" | "missing" | "waiting"} Kind */
 /** @typedef {[number, number]} Span Milliseconds on the page's axis of time. */
 
 /** @typedef {{ owner: string, name: string, file: string, kind: Kind }} Method An allocated or locked class has no name. */

@@ -9,14 +9,16 @@
  * @param {Measure} measure
  * @param {Cell[]} cells
  * @param {"values" | "counts"} column
+ * @param {(node: number) => boolean} [isKept] Chooses stacks by their innermost frame.
  * @returns {Weights}
  */
-export function weigh({ parent }, measure, cells, column) {
+export function weigh({ parent }, measure, cells, column, isKept) {
   const { nodes, [column]: figures } = measure;
   const self = new Float64Array(parent.length);
   for (const { first, rows } of cells) {
     for (let row = first; row < first + rows; row++) self[nodes[row]] += figures[row];
   }
+  for (let node = 0; isKept && node < self.length; node++) if (!isKept(node)) self[node] = 0;
   const total = self.slice();
   for (let node = parent.length - 1; node > 0; node--) total[parent[node]] += total[node];
   return { self, total };
@@ -45,6 +47,16 @@ export function totalsByKey({ end }, { total }, keyCount, keyOf) {
 /** @param {Profile} profile @param {number} node */
 export function methodAt({ tree, frames }, node) {
   return frames.method[tree.frame[node]];
+}
+
+/** @param {Profile} profile @param {number} node */
+export function isWaiting(profile, node) {
+  return profile.methods[methodAt(profile, node)].kind === "waiting";
+}
+
+/** @param {Profile} profile @param {Measure} measure */
+export function waitingTotal(profile, { nodes, values }) {
+  return values.reduce((sum, value, row) => (isWaiting(profile, nodes[row]) ? sum + value : sum), 0);
 }
 
 /**

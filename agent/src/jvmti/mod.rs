@@ -32,6 +32,7 @@ macro_rules! jni {
 #[macro_use]
 mod subscription;
 
+mod carriers;
 mod classes;
 pub mod code;
 mod environment;
@@ -47,13 +48,14 @@ mod threads;
 
 use std::fmt;
 
+pub use carriers::Carriers;
 pub use classes::{ClassSignature, MethodId, MethodInfo};
 pub use environment::{Capability, JavaVm, Jvmti};
 pub use events::{Listener, SESSION_EVENTS};
 pub use references::{Global, Jvm, Object, Weak};
 pub use runtime::Runtime;
 pub use subscription::{Event, Subscription, contain_panic};
-pub use threads::{AgentThread, Frames, ThreadInfo, ThreadState};
+pub use threads::{AgentThread, Frames, ThreadInfo, ThreadState, Wait};
 
 pub type Result<T> = std::result::Result<T, Error>;
 

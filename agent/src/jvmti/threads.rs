@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use jni::{JValue, jni_sig, jni_str};
 use jvmti_sys::{
-    JVMTI_THREAD_MAX_PRIORITY, JVMTI_THREAD_STATE_ALIVE, JVMTI_THREAD_STATE_IN_NATIVE,
-    JVMTI_THREAD_STATE_RUNNABLE, jthread, jvmtiEnv, jvmtiFrameInfo, jvmtiStackInfo, jvmtiThreadGroupInfo,
-    jvmtiThreadInfo,
+    JVMTI_THREAD_MAX_PRIORITY, JVMTI_THREAD_STATE_ALIVE, JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER,
+    JVMTI_THREAD_STATE_IN_NATIVE, JVMTI_THREAD_STATE_PARKED, JVMTI_THREAD_STATE_RUNNABLE,
+    JVMTI_THREAD_STATE_SLEEPING, JVMTI_THREAD_STATE_WAITING, jthread, jvmtiEnv, jvmtiFrameInfo,
+    jvmtiStackInfo, jvmtiThreadGroupInfo, jvmtiThreadInfo,
 };
 use smallvec::SmallVec;
 
@@ -28,7 +29,26 @@ pub struct ThreadInfo {
 #[derive(Clone, Copy, Debug)]
 pub struct ThreadState(pub(super) u32);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Monitor,
+    Sleep,
+    Park,
+    Notification,
+}
+
 impl ThreadState {
+    /// `None` also for a thread that is blocked inside native code.
+    pub fn wait(self) -> Option<Wait> {
+        let waits = [
+            (JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER, Wait::Monitor),
+            (JVMTI_THREAD_STATE_SLEEPING, Wait::Sleep),
+            (JVMTI_THREAD_STATE_PARKED, Wait::Park),
+            (JVMTI_THREAD_STATE_WAITING, Wait::Notification),
+        ];
+        waits.into_iter().find(|(bit, _)| self.0 & bit != 0).map(|(_, wait)| wait)
+    }
+
     pub fn is_alive(self) -> bool {
         self.0 & JVMTI_THREAD_STATE_ALIVE != 0
     }
@@ -135,10 +155,37 @@ impl<'frame> Jvm<'frame> {
                 &raw mut count
             )?;
             frames.set_len(count as usize);
-            Ok(frames
-                .iter()
-                .map(|each| frame(MethodId::from_address(each.method as usize), each.location))
-                .collect())
+            Ok(convert_frames(&frames, frame))
+        }
+    }
+
+    /// The state and the frames of each thread, as by [`Self::stack_trace`]. It stops the world once.
+    pub fn stack_traces<T>(
+        self,
+        threads: &[Object<'_>],
+        most_frames: usize,
+        frame: impl Fn(MethodId, i64) -> T,
+    ) -> Result<Vec<(ThreadState, Frames<T>)>> {
+        let threads: Vec<jthread> = threads.iter().map(|thread| thread.raw()).collect();
+        let (count, mut stacks) = (threads.len() as i32, Allocated::<jvmtiStackInfo>::new(self.jvmti));
+        // SAFETY: the call gives an entry for each thread, in one allocation with their frames.
+        unsafe {
+            call!(
+                self.jvmti,
+                GetThreadListStackTraces,
+                count,
+                threads.as_ptr(),
+                most_frames as i32,
+                stacks.out()
+            )?;
+            let stack = |stack: &jvmtiStackInfo| {
+                let frames = match stack.frame_count {
+                    ..=0 => &[],
+                    count => std::slice::from_raw_parts(stack.frame_buffer, count as usize),
+                };
+                (ThreadState(stack.state as u32), convert_frames(frames, &frame))
+            };
+            Ok(stacks.slice(count).iter().map(stack).collect())
         }
     }
 
@@ -199,6 +246,16 @@ impl<'frame> Jvm<'frame> {
         })?;
         self.adopt(thread).ok_or(Error::not_available("NewObject"))
     }
+}
+
+/// # Safety
+/// The JVM has filled the frames.
+unsafe fn convert_frames<T>(frames: &[jvmtiFrameInfo], frame: impl Fn(MethodId, i64) -> T) -> Frames<T> {
+    // SAFETY: so their method ids are real.
+    frames
+        .iter()
+        .map(|each| frame(unsafe { MethodId::from_address(each.method as usize) }, each.location))
+        .collect()
 }
 
 pub struct AgentThread(Global);

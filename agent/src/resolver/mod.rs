@@ -115,7 +115,12 @@ impl Resolver {
         is_wanted.then(|| self.thread_serial(jvm, index)).flatten()
     }
 
-    /// The same, also where traces have none.
+    /// The same for a thread that has not run since it was last asked for, and so has kept its name.
+    pub fn idle_thread(&self, index: ThreadIndex) -> Option<u32> {
+        self.threads.known_number(index).filter(|_| self.context.options.thread != ThreadMode::Ignored)
+    }
+
+    /// The writer's number for a thread, also where traces have none.
     pub fn thread_serial(&mut self, jvm: Jvm<'_>, index: ThreadIndex) -> Option<u32> {
         self.threads.number(jvm, self.context, index, &mut self.records)
     }

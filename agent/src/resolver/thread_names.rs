@@ -108,7 +108,11 @@ impl ThreadNames {
         if context.options.thread == ThreadMode::Pool {
             self.follow_rename(jvm, context, index, records);
         }
-        Some(match self.seen[index.get()].as_ref()?.booking {
+        self.known_number(index)
+    }
+
+    pub fn known_number(&self, index: ThreadIndex) -> Option<u32> {
+        Some(match self.seen.get(index.get())?.as_ref()?.booking {
             Booking::Single(number) => number,
             Booking::Pooled(pool) => self.pools[pool].number,
         })

@@ -70,7 +70,7 @@ impl Sources {
             return Err("native=y adds frames to CPU samples; give cpu=samples too".into());
         }
         if options.cpu_wall {
-            self.all.push(wall::new(context, run)?);
+            self.all.push(wall::WallSampler::new(context));
         }
         if options.heap_sites {
             self.all.push(*self.allocations.insert(Allocations::new(context)?));

@@ -87,6 +87,16 @@ onPage("untimed", "a profile without times shows samples, and accounts for all o
   assert.match(await viewer.boxAt(0.95, 1), /^<lost>\.below_cutoff Total 10\.0%/);
 });
 
+onPage("waiting", "wall time tells running from waiting", async (viewer, page) => {
+  assert.match(await viewer.boxAt(0.1, 3), /^<waiting>\.sleep .*Total 45\.0%/);
+  await page.click("#activity-running");
+  assert.match(await viewer.boxAt(0.9, 2), /^App\.work .* Total 100\.0% · 250 ms/);
+  await page.click("#activity-waiting");
+  assert.match(await viewer.boxAt(0.9, 2), /^App\.load .* Total 40\.0% · 300 ms/);
+  await viewer.press("Details");
+  assert.match(await viewer.text("#facts .cards"), /Waiting 75\.0% of Wall/);
+});
+
 onPage("deep", "a stack of 30,000 frames is drawn, and a mangled URL does no harm", async (viewer, page) => {
   await viewer.press("Inverted");
   assert.match(await viewer.boxAt(0.5, 1), /^App\.bottom/);

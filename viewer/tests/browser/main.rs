@@ -43,6 +43,7 @@ fn the_pages_of_jobs_comparisons_and_odd_profiles_work() {
         page(folder, "job-by-task", &profiles::job(Some(GroupBy::Task)));
         page(folder, "markup", &profiles::with_markup());
         page(folder, "untimed", &profiles::untimed());
+        page(folder, "waiting", &profiles::waiting());
         page(folder, "deep", &profiles::deep());
 
         let mut comparer = Comparer::new(By::Time);

@@ -76,6 +76,19 @@ impl Builder {
     }
 }
 
+/// One thread that computes for a quarter of the time.
+pub fn waiting() -> Aggregate {
+    let mut profile = Builder::default();
+    profile.begin_run(&[]);
+    let rows = [
+        ("main", "a.App.main;a.App.work", 25),
+        ("main", "a.App.main;a.App.nap;<waiting>.sleep", 45),
+        ("main", "a.App.main;a.App.load;<waiting>.native", 30),
+    ];
+    profile.second(Clock::Wall, 0, &rows);
+    profile.add_up(None)
+}
+
 /// 1,000 CPU samples in ten seconds, of which the first two are warm-up, and every other measure.
 pub fn known() -> Aggregate {
     let mut profile = Builder::default();

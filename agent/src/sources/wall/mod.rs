@@ -1,10 +1,182 @@
-//! `cpu=wall`.
+//! `cpu=wall`: one count for each `interval` of each Java thread's life, running or waiting.
 
-use hprofrs_model::Run;
+mod look;
+mod timetable;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::{Duration, Instant};
+
+use hprofrs_model::Map;
+use parking_lot::Mutex;
 
 use super::Source;
+use crate::frame::Marker;
+use crate::jvmti::{AgentThread, Jvm};
+use crate::os::{self, Doorbell, OsThread};
+use crate::resolver::Resolver;
 use crate::session::Context;
+use crate::threads::JavaThread;
+use crate::writer::Record;
+use look::Looker;
+use timetable::{Frames, Sight, Timetable};
 
-pub fn new(_context: &'static Context, _run: &mut Run) -> Result<&'static dyn Source, String> {
-    Err("this release does not have cpu=wall".into())
+/// The sampler uses at most one part in this many of a core, or of the time that it stops the world for.
+const DUTY_CYCLE: u32 = 20;
+/// How much of that it may save up, as for the first look at many threads.
+const MOST_SAVED: Duration = Duration::from_secs(2);
+
+pub struct WallSampler {
+    context: &'static Context,
+    origin: Instant,
+    timetable: Mutex<Timetable<Arc<JavaThread>>>,
+    next_booking: Mutex<Instant>,
+    /// Ticks that the writer had no room for.
+    dropped: AtomicU64,
+    thread: Mutex<Option<AgentThread>>,
+    bell: Doorbell,
+    is_stopped: AtomicBool,
+}
+
+impl WallSampler {
+    pub fn new(context: &'static Context) -> &'static Self {
+        Box::leak(Box::new(Self {
+            context,
+            origin: Instant::now(),
+            timetable: Mutex::new(Timetable::new(os::random())),
+            next_booking: Mutex::new(Instant::now()),
+            dropped: AtomicU64::new(0),
+            thread: Mutex::default(),
+            bell: Doorbell::default(),
+            is_stopped: AtomicBool::new(false),
+        }))
+    }
+
+    fn tick(&self) -> u64 {
+        (self.origin.elapsed().as_nanos() / self.context.options.interval.as_nanos()) as u64
+    }
+
+    fn run(&self, jvm: Jvm<'_>) {
+        let (looker, own_thread) = (Looker::new(self.context), OsThread::current());
+        let (mut paid_until, mut cpu_ns) = (self.origin, 0);
+        while !self.is_stopped.load(Acquire) {
+            let (now, began) = (self.tick(), Instant::now());
+            let asking_time = self.look_at_due_threads(jvm, &looker, now);
+            let before = std::mem::replace(&mut cpu_ns, own_thread.cpu_ns().unwrap_or(0));
+            let cost = Duration::from_nanos(cpu_ns.saturating_sub(before)).max(if looker.stops_the_world {
+                asking_time
+            } else {
+                Duration::ZERO
+            });
+            // A collection that held us up is not ours to pay for.
+            paid_until = paid_until.max(began.checked_sub(MOST_SAVED).unwrap_or(began))
+                + cost.min(Duration::from_millis(50)) * DUTY_CYCLE;
+            // An even pace could keep in step with a program that works and sleeps in turn.
+            let next_tick = (now + 1) as f64 + os::random() as f64 / u64::MAX as f64;
+            let wake_at = paid_until.max(self.origin + self.context.options.interval.mul_f64(next_tick));
+            while let Some(rest) = wake_at.checked_duration_since(Instant::now())
+                && !self.is_stopped.load(Acquire)
+            {
+                self.bell.wait(rest);
+            }
+        }
+    }
+
+    /// Gives how long the JVM took over the stacks.
+    fn look_at_due_threads(&self, jvm: Jvm<'_>, looker: &Looker, now: u64) -> Duration {
+        let due = self.timetable.lock().due(now);
+        let new_clock = |(thread, last_cpu_ns): &(Arc<JavaThread>, Option<u64>)| {
+            Some(thread.ids.os_thread.cpu_ns().unwrap_or(0)).filter(|&cpu_ns| Some(cpu_ns) != *last_cpu_ns)
+        };
+        let clocks: Vec<Option<u64>> = due.iter().map(new_clock).collect();
+        let have_run: Vec<&JavaThread> =
+            due.iter().zip(&clocks).filter_map(|((thread, _), clock)| clock.map(|_| &**thread)).collect();
+        let began = Instant::now();
+        let mut stacks =
+            if have_run.is_empty() { Vec::new() } else { looker.stacks(jvm, &have_run) }.into_iter();
+        let asking_time = began.elapsed();
+
+        let mut timetable = self.timetable.lock();
+        for ((thread, _), clock) in due.iter().zip(clocks) {
+            let sight = clock.map(|cpu_ns| Sight { cpu_ns, frames: stacks.next().unwrap_or_default() });
+            // It may have ended meanwhile, and left its index to another.
+            if timetable.thread(thread.index).is_some_and(|known| Arc::ptr_eq(known, thread)) {
+                timetable.saw(thread.index, now, sight);
+            }
+        }
+        drop(timetable);
+        asking_time
+    }
+
+    fn remove(&self, thread: &JavaThread, unseen: Marker) {
+        let cpu_ns = thread.ids.os_thread.cpu_ns();
+        // Dropping the last handle of a thread calls the JVM, so that comes after the lock.
+        let _handle = self.timetable.lock().remove(thread.index, self.tick(), cpu_ns, unseen);
+    }
+}
+
+impl Source for WallSampler {
+    fn start(&'static self, jvm: Jvm<'_>) -> Result<(), String> {
+        *self.thread.lock() = Some(self.context.spawn(jvm, "wall", |jvm| self.run(jvm))?);
+        Ok(())
+    }
+
+    fn thread_started(&'static self, thread: &Arc<JavaThread>) {
+        let mut timetable = self.timetable.lock();
+        if !self.is_stopped.load(Acquire) {
+            timetable.add(thread.index, thread.clone(), self.tick());
+        }
+    }
+
+    fn thread_ending(&self, thread: &JavaThread) {
+        self.remove(thread, Marker::ShortThread);
+    }
+
+    fn collect(&self, jvm: Jvm<'_>, resolver: &mut Resolver, is_final: bool) {
+        let (began, next_booking) = (Instant::now(), &mut *self.next_booking.lock());
+        let is_for_all = is_final || began >= *next_booking;
+        let mut timetable = self.timetable.lock();
+        if is_for_all {
+            timetable.book_all(self.tick());
+        }
+        let bookings = timetable.take_bookings();
+        drop(timetable);
+        if resolver.is_backed_up() {
+            self.dropped.fetch_add(bookings.iter().map(|booking| booking.ticks).sum(), Relaxed);
+            return;
+        }
+        let mut sums: Map<(Option<u32>, Frames), u64> = Map::default();
+        for booking in bookings {
+            let thread = match booking.has_run {
+                true => resolver.thread(jvm, booking.thread),
+                false => resolver.idle_thread(booking.thread),
+            };
+            *sums.entry((thread, booking.frames)).or_default() += booking.ticks;
+        }
+        let dropped = Some(self.dropped.swap(0, Relaxed)).filter(|&ticks| ticks > 0);
+        sums.extend(dropped.map(|ticks| ((None, [Marker::QueueFull.into()].into()), ticks)));
+        for ((thread, frames), count) in sums {
+            let stack = resolver.stack(jvm, thread, &frames);
+            resolver.push(Record::WallSample { stack, count });
+        }
+        if is_for_all {
+            let pace = &self.context.pace;
+            *next_booking =
+                began + (began.elapsed() * 1000).clamp(pace.round_period() / 2, pace.write_period());
+        }
+    }
+
+    fn stop(&self, jvm: Jvm<'_>) {
+        self.is_stopped.store(true, Release);
+        self.bell.ring();
+        let threads: Vec<Arc<JavaThread>> = self.timetable.lock().threads().cloned().collect();
+        threads.iter().for_each(|thread| self.remove(thread, Marker::Unsampled));
+        let thread = self.thread.lock().take();
+        thread.into_iter().for_each(|thread| thread.join(jvm, Duration::from_millis(100)));
+    }
+
+    fn release(&self) {
+        *self.timetable.lock() = Timetable::new(0);
+    }
 }
