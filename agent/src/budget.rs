@@ -9,6 +9,10 @@ pub enum Table {
     Methods,
     Sites,
     Calls,
+    #[cfg_attr(
+        not(all(target_os = "linux", target_arch = "x86_64")),
+        allow(dead_code, reason = "for native=y")
+    )]
     Native,
     Locks,
 }

@@ -1,6 +1,8 @@
 //! A stack frame as it is captured: one word, with no names yet.
 
-use hprofrs_model::names::{JVM_CLASS, LOST_CLASS, TRUNCATED_CLASS, TRUNCATED_METHOD, WAITING_CLASS};
+use hprofrs_model::names::{
+    JVM_CLASS, LOST_CLASS, NATIVE_CLASS, TRUNCATED_CLASS, TRUNCATED_METHOD, WAITING_CLASS,
+};
 
 use crate::jvmti::MethodId;
 
@@ -48,6 +50,12 @@ markers! {
     OutsideJava = LOST_CLASS."outside_java",
     /// At the root of a stack whose outer frames could not be found.
     Callers = LOST_CLASS."callers",
+    /// A method that was first seen after `maxmemory=` was used up.
+    OverMemoryCap = LOST_CLASS."over_memory_cap",
+    /// Under C functions whose callers could not be found.
+    NativeCallers = LOST_CLASS."native_callers",
+    /// Code that belongs to no library.
+    UnknownCode = NATIVE_CLASS."unknown",
     /// These are the leaves of the wall stacks of waiting threads.
     Sleeping = WAITING_CLASS."sleep",
     InObjectWait = WAITING_CLASS."wait",
@@ -66,13 +74,16 @@ pub enum Position {
     Unknown,
 }
 
-/// A method id in the upper 48 bits, which hold any address, and a position below. A marker has no method.
+/// A method id in the upper 48 bits, which hold any address, and a position below. A marker has no method,
+/// and a C function has its address in that place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RawFrame(u64);
 
 pub enum FrameKind {
     Java(MethodId, Position),
     Marker(Marker),
+    /// An address in a C or C++ function.
+    Native(usize),
 }
 
 // No method has more than 65,535 bytes of code, and no real one has a call or a loop in the last of them.
@@ -85,12 +96,14 @@ const FLAG_BITS: u32 = 2;
 const FLAGS: u64 = (1 << FLAG_BITS) - 1;
 const HAS_LINE: u64 = 1;
 const IS_SHIFTED: u64 = 2;
+/// No serial number is so large that it would reach the top bit.
+const IS_NATIVE: u64 = 1 << 63 | IS_SHIFTED << 16;
 
 impl RawFrame {
     pub fn java(method: MethodId, position: Position) -> Self {
         let id = method.address() as u64;
         let stored = if id & FLAGS == 0 { id } else { id << FLAG_BITS | IS_SHIFTED };
-        if id == 0 || (id | stored) >> 48 != 0 {
+        if id == 0 || (id | stored) >> 48 != 0 || (stored << 16) & IS_NATIVE == IS_NATIVE {
             return Marker::UnknownMethod.into();
         }
         let (flag, position) = match position {
@@ -107,8 +120,23 @@ impl RawFrame {
         Self::java(method, u16::try_from(location).map_or(Position::Native, Position::Bytecode))
     }
 
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    pub fn native(address: usize) -> Self {
+        match address as u64 {
+            address @ ..0x1_0000_0000_0000 => {
+                Self(IS_NATIVE | address >> 16 << (16 + FLAG_BITS) | address & 0xFFFF)
+            }
+            _ => Marker::UnknownCode.into(),
+        }
+    }
+
     pub fn kind(self) -> FrameKind {
         let (stored, low) = (self.0 >> 16, self.0 as u16);
+        if self.0 & IS_NATIVE == IS_NATIVE {
+            return FrameKind::Native(
+                ((self.0 & !IS_NATIVE) >> (16 + FLAG_BITS) << 16) as usize | usize::from(low),
+            );
+        }
         if stored == 0 {
             return FrameKind::Marker(
                 Marker::ALL.get(usize::from(low)).copied().unwrap_or(Marker::UnknownMethod),
@@ -148,6 +176,15 @@ impl From<Marker> for RawFrame {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    fn a_native_frame_keeps_its_address() {
+        for address in [0, 1, 0x40_1234, 0x7f12_3456_789b, 0xffff_ffff_ffff] {
+            assert!(matches!(RawFrame::native(address).kind(), FrameKind::Native(kept) if kept == address));
+        }
+        assert_eq!(RawFrame::native(usize::MAX), Marker::UnknownCode.into());
+    }
 
     #[test]
     fn a_frame_keeps_its_method_and_position() {

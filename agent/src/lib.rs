@@ -13,6 +13,7 @@ mod frame;
 mod gc;
 mod heap_dump;
 mod jvmti;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod native;
 mod options;
 mod os;

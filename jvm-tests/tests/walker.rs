@@ -2,34 +2,22 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::process::Command;
 
 use hprofrs_jvm_tests::{Scene, Stack, Stacks, assert_near};
-use hprofrs_test_support::{Finished, Jdk, agent_arg, finish, hotspots, tool, workspace};
+use hprofrs_test_support::{Finished, Jdk, agent_arg, finish, hotspots, workspace};
 
 mod walker_support;
-use walker_support::{as_printed, is_lost, printed_stacks, redefining_agent};
+use walker_support::{as_printed, assert_rare, c_library, is_lost, printed_stacks, redefining_agent};
 
 const OPTIONS: &str = "cpu=samples,interval=1,file=p.hprof";
 
 /// The library of `Known` and `Faults`.
 fn native_library(scene: &Scene, jdk: &Jdk) -> Option<PathBuf> {
-    let (mut cc, library) = (Command::new(tool("cc")?), scene.path("libknown.so"));
-    cc.args(["-shared", "-fPIC", "-O2", "-o"]).arg(&library);
-    cc.args(["include", "include/linux"].map(|folder| format!("-I{}", jdk.home.join(folder).display())));
-    finish(cc.arg(workspace().join("jvm-tests/programs/walker/known.c"))).succeeded();
-    Some(library)
+    c_library(scene, jdk, "walker/known.c", "libknown.so", &[])
 }
 
 fn of_main_thread(scene: &Scene, arguments: &[&str]) -> Stacks {
     Stacks::of(&scene.path("p.hprof"), &[&["--thread", "^main$"], arguments].concat())
-}
-
-#[track_caller]
-fn assert_rare(stacks: &Stacks, share: f64, what: &str, is_wrong: impl Fn(&Stack) -> bool) {
-    let wrong: Vec<_> = stacks.0.iter().filter(|stack| is_wrong(stack)).take(5).collect();
-    let (count, total) = (stacks.sum(&is_wrong), stacks.total());
-    assert!(total > 0.0 && count <= share * total, "{what}: {count} of {total}, such as {wrong:?}");
 }
 
 #[test]

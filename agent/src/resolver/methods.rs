@@ -1,20 +1,25 @@
 //! Names each method once, and finds the lines of its frames.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use hprofrs_model::names::NATIVE_CLASS;
 use hprofrs_model::{Line, Map};
 
+use crate::budget::Table;
 use crate::frame::{FrameKind, Marker, Position, RawFrame};
 use crate::jvmti::{Jvm, MethodId, MethodInfo};
 use crate::options::Defaults;
 use crate::session::Context;
+use crate::vm::{NativeFunction, Vm};
 use crate::writer::Record;
 
 #[derive(Default)]
 pub struct Methods {
     java: Map<MethodId, Named>,
     markers: Map<Marker, u32>,
+    native: Map<u64, u32>,
     count: u32,
+    line_bytes: usize,
 }
 
 struct Named {
@@ -23,11 +28,20 @@ struct Named {
     lines: Box<[(u32, u32)]>,
     /// The version of the method that has these lines.
     version: usize,
+    checked_at: Instant,
 }
 
 impl Named {
     /// A method that has been unloaded keeps its last lines.
-    fn follow_redefinition(&mut self, jvm: Jvm<'_>, method: MethodId, version: usize) {
+    fn follow_redefinition(&mut self, jvm: Jvm<'_>, vm: &dyn Vm, method: MethodId) {
+        /// Asking takes a system call.
+        const TRUSTED_FOR: Duration = Duration::from_millis(10);
+        let now = Instant::now();
+        if now - self.checked_at < TRUSTED_FOR {
+            return;
+        }
+        self.checked_at = now;
+        let version = vm.method_version(method);
         if std::mem::replace(&mut self.version, version) != version
             && let Ok((_, lines)) = jvm.describe_method(method)
         {
@@ -48,21 +62,13 @@ impl Methods {
         let (method, position) = match frame.kind() {
             FrameKind::Java(method, position) => (method, position),
             FrameKind::Marker(marker) => return (self.marker(marker, records), Line::Unknown),
+            FrameKind::Native(address) => return (self.native(context, address, records), Line::Unknown),
         };
-        let known = self.java.get_index_of(&method).unwrap_or_else(|| {
-            let version = context.vm.method_version(method);
-            let (number, lines) = match jvm.describe_method(method) {
-                Ok((info, lines)) => (self.define(info, records), lines.into()),
-                Err(_) => {
-                    context.pace.hurry_for(Duration::from_secs(60));
-                    (self.marker(Marker::UnknownMethod, records), Box::default())
-                }
-            };
-            self.java.insert_full(method, Named { number, lines, version }).0
-        });
+        let known = self.java.get_index_of(&method).or_else(|| self.add_java(jvm, context, method, records));
+        let Some(known) = known else { return (self.marker(Marker::OverMemoryCap, records), Line::Unknown) };
         let named = &mut self.java[known];
         if let Position::Bytecode(_) | Position::Unknown = position {
-            named.follow_redefinition(jvm, method, context.vm.method_version(method));
+            named.follow_redefinition(jvm, context.vm, method);
         }
         let Named { number, lines, .. } = named;
         let line = match position {
@@ -76,6 +82,57 @@ impl Methods {
             Position::Native => Line::Native,
         };
         (*number, line)
+    }
+
+    fn native(&mut self, context: &Context, address: usize, records: &mut Vec<Record>) -> u32 {
+        match context.vm.native_function(address, &|key| !self.native.contains_key(&key)) {
+            None => self.marker(Marker::UnknownCode, records),
+            Some(NativeFunction { key, names: None }) => self.native[&key],
+            Some(_) if context.budget.is_spent() => self.marker(Marker::OverMemoryCap, records),
+            Some(NativeFunction { key, names: Some((name, library)) }) => {
+                let (class, descriptor) = (NATIVE_CLASS.into(), String::new());
+                let number =
+                    self.define(MethodInfo { class, name, descriptor, source_file: Some(library) }, records);
+                self.native.insert(key, number);
+                self.report_bytes(context);
+                number
+            }
+        }
+    }
+
+    /// Gives its place in the table, or `None` if that may not grow.
+    fn add_java(
+        &mut self,
+        jvm: Jvm<'_>,
+        context: &Context,
+        method: MethodId,
+        records: &mut Vec<Record>,
+    ) -> Option<usize> {
+        if context.budget.is_spent() {
+            return None;
+        }
+        let version = context.vm.method_version(method);
+        let (number, lines) = match jvm.describe_method(method) {
+            Ok((info, lines)) => (self.define(info, records), lines.into()),
+            Err(_) => {
+                context.pace.hurry_for(Duration::from_secs(60));
+                (self.marker(Marker::UnknownMethod, records), Box::default())
+            }
+        };
+        let named = Named { number, lines, version, checked_at: Instant::now() };
+        self.line_bytes += size_of_val(&*named.lines);
+        let (place, _) = self.java.insert_full(method, named);
+        self.report_bytes(context);
+        Some(place)
+    }
+
+    /// A new and empty table must do so too, to take back the last one's figure.
+    pub fn report_bytes(&self, context: &Context) {
+        /// Its key, its hash and its place in the index.
+        const ROW_BYTES: usize = 3 * size_of::<u64>();
+        let rows = self.java.capacity() * (ROW_BYTES + size_of::<Named>())
+            + self.native.capacity() * (ROW_BYTES + size_of::<u64>());
+        context.budget.report(Table::Methods, rows + self.line_bytes);
     }
 
     fn marker(&mut self, marker: Marker, records: &mut Vec<Record>) -> u32 {

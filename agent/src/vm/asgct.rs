@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use super::StackBuffer;
 use crate::frame::{Marker, Position, RawFrame};
 use crate::jvmti::{Event, Jvmti, MethodId};
-use crate::os::{self, GuardedMemory, Interrupted};
+use crate::os::{self, Interrupted};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ struct CallTrace {
     frames: *mut CallFrame,
 }
 
-type Function = unsafe extern "C" fn(*mut CallTrace, i32, *mut libc::ucontext_t);
+type Function = unsafe extern "C" fn(*mut CallTrace, i32, *mut c_void);
 
 #[derive(Clone, Copy)]
 pub struct AsyncGetCallTrace(Function);
@@ -49,7 +49,7 @@ impl AsyncGetCallTrace {
         let mut trace = CallTrace { jni_env, frame_count: 0, frames: stack.calls.as_mut_ptr() };
         // SAFETY: the caller vouches for the thread, and the buffer has room for `limit` frames.
         unsafe {
-            self.0(&raw mut trace, stack.limit() as i32, interrupted.ucontext());
+            self.0(&raw mut trace, stack.limit() as i32, interrupted.ucontext().cast());
             trace.copy_to(stack, |_| true)
         }
     }
@@ -58,9 +58,10 @@ impl AsyncGetCallTrace {
     ///
     /// # Safety
     /// As for [`super::SignalWalker::walk`].
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     pub unsafe fn walk_guarded(
         self,
-        guard: &GuardedMemory,
+        guard: &os::GuardedMemory,
         jni_env: usize,
         interrupted: &mut Interrupted<'_>,
         stack: &mut StackBuffer,

@@ -8,13 +8,21 @@ mod walker;
 use crate::frame::Marker;
 use crate::jvmti::{Jvm, Jvmti, MethodId, Object};
 use crate::os::OsThread;
-pub use walker::{SignalWalker, StackBuffer, Walk};
+pub use walker::{NO_NATIVE_FRAMES, SignalWalker, StackBuffer, Walk};
 
 /// How the operating system and JNI know a Java thread.
 #[derive(Clone, Copy, Debug)]
 pub struct NativeIds {
     pub os_thread: OsThread,
     pub jni_env: usize,
+}
+
+/// A C or C++ function.
+pub struct NativeFunction {
+    /// No other function ever has the same.
+    pub key: u64,
+    /// Its own name and that of its library's file, if they were wanted.
+    pub names: Option<(String, String)>,
 }
 
 /// How a JVM spaces its allocation samples.
@@ -46,6 +54,11 @@ pub trait Vm: Send + Sync {
     /// Changes when the method's class is redefined.
     fn method_version(&self, _method: MethodId) -> usize {
         0
+    }
+
+    /// For an address in a [native frame](crate::frame::FrameKind::Native). It is named only if its key `is_new`.
+    fn native_function(&self, _address: usize, _is_new: &dyn Fn(u64) -> bool) -> Option<NativeFunction> {
+        None
     }
 
     /// The work of one of the JVM's own threads, told by its name or the first 15 bytes of that.

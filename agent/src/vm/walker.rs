@@ -4,6 +4,9 @@ use super::asgct::CallFrame;
 use crate::frame::RawFrame;
 use crate::jvmti::{Jvm, Object};
 use crate::os::Interrupted;
+use crate::session::Context;
+
+pub const NO_NATIVE_FRAMES: &str = "it needs HotSpot 8 to 25 on Linux for x86-64";
 
 pub enum Walk {
     /// The buffer holds the stack, or a marker that says why not.
@@ -13,7 +16,12 @@ pub enum Walk {
 }
 
 pub trait SignalWalker: Send + Sync {
-    /// Called at VMInit, before any walk. An error stops the JVM.
+    /// For `native=y`, before `start`. The error says why it cannot.
+    fn add_native_frames(&mut self, _context: &'static Context) -> Result<(), String> {
+        Err(NO_NATIVE_FRAMES.into())
+    }
+
+    /// Called before any walk, at VMInit or later.
     fn start(&self, _jvm: Jvm<'_>) -> Result<(), String> {
         Ok(())
     }
@@ -34,6 +42,12 @@ pub trait SignalWalker: Send + Sync {
     /// `jni_env` is the address of the interrupted thread's JNIEnv, and that thread has not ended.
     unsafe fn walk(&self, jni_env: usize, interrupted: &mut Interrupted<'_>, stack: &mut StackBuffer)
     -> Walk;
+
+    /// The same for one of the JVM's own threads, whose native frames go inside those in the buffer.
+    fn walk_vm_thread(&self, _interrupted: &mut Interrupted<'_>, _stack: &mut StackBuffer) {}
+
+    /// Frees what only this session needed.
+    fn release(&self) {}
 }
 
 /// Room for one stack, innermost frame first, allocated ahead of the signal.
@@ -46,7 +60,8 @@ pub struct StackBuffer {
 
 impl StackBuffer {
     pub fn new(limit: usize) -> Self {
-        Self { frames: Vec::with_capacity(limit), calls: Vec::with_capacity(limit), limit }
+        // The second half is for `prepend`.
+        Self { frames: Vec::with_capacity(2 * limit), calls: Vec::with_capacity(limit), limit }
     }
 
     pub fn limit(&self) -> usize {
@@ -61,8 +76,22 @@ impl StackBuffer {
         self.frames.clear();
     }
 
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     pub fn is_full(&self) -> bool {
         self.frames.len() == self.limit
+    }
+
+    /// What `add` pushes becomes the innermost frames, at the cost of the outermost.
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    pub fn prepend(&mut self, add: impl FnOnce(&mut Self)) {
+        let (limit, outer) = (self.limit, self.frames.len());
+        self.limit += outer;
+        add(self);
+        self.limit = limit;
+        if self.frames.len() > outer {
+            self.frames.rotate_left(outer);
+            self.frames.truncate(limit);
+        }
     }
 
     /// False, with nothing added, once the buffer is full.

@@ -5,15 +5,15 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
+use std::sync::{Once, OnceLock};
 use std::{mem, ptr};
 
+use super::peek::copy_directly;
 use super::{Interrupted, OsThread, cpu, jvm_symbol};
 
 const FAULTS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
-const WORD: usize = size_of::<usize>();
 
 type FaultHandler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
@@ -64,8 +64,16 @@ fn action(signal: c_int) -> libc::sigaction {
     }
 }
 
-/// Puts our fault handler in front of the JVM's, with the same mask and flags. Call it once.
+/// Puts our fault handler in front of the JVM's, with the same mask and flags.
+///
+/// That happens once. Where another library has gone in front since, a second time would make a circle.
 pub fn catch_own_faults() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(go_in_front);
+    check_fault_handler();
+}
+
+fn go_in_front() {
     let actions = FAULTS.map(action);
     let can_pass_on =
         |old: &libc::sigaction| old.sa_flags & libc::SA_SIGINFO != 0 && old.sa_sigaction > libc::SIG_IGN;
@@ -82,7 +90,6 @@ pub fn catch_own_faults() {
             unsafe { libc::sigaction(signal, &raw const action, ptr::null_mut()) };
         }
     }
-    check_fault_handler();
 }
 
 /// Notices if another library has put its handler in front of ours, where it may not pass our faults on.
@@ -168,7 +175,7 @@ fn could_be_mapped(address: usize) -> bool {
 /// Has the kernel copy a line at a time, and keeps the latest. It never faults, but is far slower.
 pub struct CopiedMemory {
     process: libc::pid_t,
-    lines: RefCell<[(usize, [usize; Self::LINE / WORD]); 15]>,
+    lines: RefCell<[(usize, [u8; Self::LINE]); 15]>,
     copies_left: Cell<u32>,
 }
 
@@ -188,23 +195,21 @@ impl Memory for CopiedMemory {
         let start = Some(address - address % Self::LINE).filter(|&start| could_be_mapped(start))?;
         let mut lines = self.lines.try_borrow_mut().ok()?;
         let place = start / Self::LINE % lines.len();
-        let (held, words) = lines.get_mut(place)?;
+        let (held, bytes) = lines.get_mut(place)?;
         if *held != start {
             self.copies_left.set(self.copies_left.get().checked_sub(1)?);
-            let to = libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: Self::LINE };
-            let from = libc::iovec { iov_base: start as *mut c_void, iov_len: Self::LINE };
-            // SAFETY: the kernel checks the source, and writes only to the line.
-            let copied =
-                unsafe { libc::process_vm_readv(self.process, &raw const to, 1, &raw const from, 1, 0) };
-            *held = if copied == Self::LINE as isize { start } else { 0 };
+            *held = if matches!(copy_directly(self.process, start, bytes), Ok(true)) { start } else { 0 };
         }
-        words.get(address % Self::LINE / WORD).copied().filter(|_| *held == start)
+        let word = bytes.get(address % Self::LINE..)?.first_chunk().filter(|_| *held == start)?;
+        Some(usize::from_ne_bytes(*word))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const WORD: usize = size_of::<usize>();
 
     /// A readable page that holds 7, then one without access, then one past the end of its file.
     fn three_pages() -> [usize; 3] {
@@ -222,8 +227,7 @@ mod tests {
 
     /// The test program's own handler for stack overflows stands in for the JVM's.
     fn guarded() -> GuardedMemory {
-        static INSTALL: std::sync::Once = std::sync::Once::new();
-        INSTALL.call_once(catch_own_faults);
+        catch_own_faults();
         GuardedMemory::on_current_thread().expect("our handler is in front")
     }
 

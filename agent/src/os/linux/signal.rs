@@ -45,6 +45,11 @@ impl Interrupted<'_> {
         self.0.uc_mcontext.gregs[libc::REG_RIP as usize] as usize
     }
 
+    #[cfg(target_arch = "aarch64")]
+    pub fn pc(&self) -> usize {
+        self.0.uc_mcontext.pc as usize
+    }
+
     pub fn ucontext(&mut self) -> *mut libc::ucontext_t {
         self.0
     }

@@ -1,11 +1,14 @@
-//! The signal path. Nothing here allocates, locks, uses a thread-local or panics.
+//! The signal path. Nothing here allocates, waits for a lock, uses a thread-local or panics.
 
-use std::cell::UnsafeCell;
 use std::ptr;
+use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
 
-use super::CpuSampler;
+use parking_lot::Mutex;
+
+use super::rings::Origin;
+use super::slots::Slot;
+use super::{CpuSampler, vm_threads};
 use crate::os::{Interrupted, TimerFired};
 use crate::vm::{StackBuffer, Walk};
 
@@ -19,59 +22,56 @@ pub fn serve(sampler: &'static CpuSampler) {
 pub fn on_timer(fired: TimerFired, interrupted: &mut Interrupted<'_>) {
     // SAFETY: it is null, or a reference that lasts for good.
     let Some(sampler) = (unsafe { SAMPLER.load(Acquire).as_ref() }) else { return };
-    let (Some(walker), Some((index, slot))) = (&sampler.walker, sampler.slots.find(fired.ticket)) else {
-        return;
-    };
-    let walk = sampler.buffers.with_free(|stack| {
+    let Some(walker) = sampler.walker.as_deref() else { return };
+    if let Some((index, slot)) = sampler.slots.find(fired.ticket) {
         // SAFETY: the ticket is current, so this is the slot's own thread, which vacates it before it ends.
-        let walk = unsafe { walker.walk(slot.jni_env(), interrupted, stack) };
-        if let Walk::Done = walk {
-            slot.book(fired.expiries);
-            sampler.queue(index, fired.expiries, stack.frames());
-        }
-        walk
-    });
-    match walk {
-        Some(Walk::Done) => {}
-        Some(Walk::Deferred) => {
+        sample(sampler, Origin::Java(index), slot, fired, |stack| unsafe {
+            walker.walk(slot.jni_env(), interrupted, stack)
+        });
+    } else if let Some((work, slot)) = vm_threads::find(fired.ticket) {
+        sample(sampler, Origin::Vm, slot, fired, |stack| {
+            stack.push(work.into());
+            walker.walk_vm_thread(interrupted, stack);
+            Walk::Done
+        });
+    }
+}
+
+fn sample(
+    sampler: &CpuSampler,
+    origin: Origin,
+    slot: &Slot,
+    fired: TimerFired,
+    walk: impl FnOnce(&mut StackBuffer) -> Walk,
+) {
+    let Some(mut stack) = sampler.buffers.0.iter().find_map(Mutex::try_lock) else {
+        return sampler.rings.drop_count(slot.book_expiries(fired.expiries));
+    };
+    stack.clear();
+    match walk(&mut stack) {
+        Walk::Done => sampler.queue_from(origin, slot.book_expiries(fired.expiries), stack.frames()),
+        Walk::Deferred => {
+            slot.pass_expiries(fired.expiries);
             slot.is_deferred.store(true, Release);
             sampler.portable.wake(sampler.signal);
-        }
-        None => {
-            slot.book(fired.expiries);
-            sampler.rings.drop_count(fired.expiries);
         }
     }
 }
 
-/// Stack buffers that handlers borrow without waiting.
-pub struct Buffers(Box<[(AtomicBool, UnsafeCell<StackBuffer>)]>);
-
-// SAFETY: a buffer is touched only by the thread that has set its flag.
-unsafe impl Sync for Buffers {}
+/// Stack buffers for handlers. The locks are only ever tried, so nobody waits for one and unlocking wakes nobody.
+pub struct Buffers(Box<[Mutex<StackBuffer>]>);
 
 impl Buffers {
     pub fn new(count: usize, most_frames: usize) -> Self {
-        Self(
-            (0..count)
-                .map(|_| (AtomicBool::new(false), UnsafeCell::new(StackBuffer::new(most_frames))))
-                .collect(),
-        )
-    }
-
-    /// `None` if all are in use.
-    fn with_free<T>(&self, work: impl FnOnce(&mut StackBuffer) -> T) -> Option<T> {
-        let (is_taken, buffer) = self.0.iter().find(|(is_taken, _)| !is_taken.swap(true, Acquire))?;
-        // SAFETY: we set the flag, so nobody else has this buffer until we clear it.
-        let buffer = unsafe { &mut *buffer.get() };
-        buffer.clear();
-        let result = work(buffer);
-        is_taken.store(false, Release);
-        Some(result)
+        Self((0..count).map(|_| Mutex::new(StackBuffer::new(most_frames))).collect())
     }
 
     /// Whether no handler is in the middle of a walk.
     pub fn are_idle(&self) -> bool {
-        self.0.iter().all(|(is_taken, _)| !is_taken.load(Acquire))
+        !self.0.iter().any(Mutex::is_locked)
+    }
+
+    pub fn release(&self) {
+        self.0.iter().filter_map(Mutex::try_lock).for_each(|mut buffer| *buffer = StackBuffer::new(0));
     }
 }

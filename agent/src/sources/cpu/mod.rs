@@ -6,7 +6,9 @@
 mod handler;
 mod portable;
 mod ring;
+mod rings;
 mod slots;
+mod vm_threads;
 mod watched;
 
 use std::sync::Arc;
@@ -26,16 +28,19 @@ use crate::os::{self, AlternateStack, CpuTimer, OsThread, SampleSignal};
 use crate::resolver::Resolver;
 use crate::session::Context;
 use crate::threads::{JavaThread, ThreadIndex};
-use crate::vm::SignalWalker;
+use crate::vm::{NO_NATIVE_FRAMES, SignalWalker};
 use crate::writer::Record;
 use handler::Buffers;
 use portable::Portable;
-use ring::Rings;
+use rings::{Origin, Rings};
 use slots::Slots;
+use vm_threads::VmThreads;
 use watched::{Account, Phases, Watched};
 
 /// A thread that has used more than this at its start event was running before, outside our view.
 const THREAD_START_NS: u64 = 1_000_000;
+
+static SLOTS: Slots = Slots::new();
 
 pub struct CpuSampler {
     context: &'static Context,
@@ -44,7 +49,9 @@ pub struct CpuSampler {
     /// `None` with `sampler=jvmti`.
     walker: Option<Box<dyn SignalWalker>>,
     portable: Portable,
-    slots: Slots,
+    slots: &'static Slots,
+    /// With `native=y`.
+    vm_threads: Option<VmThreads>,
     buffers: Buffers,
     rings: Rings,
     state: Mutex<State>,
@@ -63,17 +70,16 @@ struct State {
 
 impl CpuSampler {
     pub fn new(context: &'static Context, run: &mut Run) -> Result<&'static Self, String> {
-        if context.options.native {
-            return Err("this release does not have native=y".into());
-        }
         let wants_signal = match context.options.sampler {
-            Sampler::Auto => context.vm.prefers_signal_sampler(),
+            Sampler::Auto => cfg!(target_os = "linux") && context.vm.prefers_signal_sampler(),
             chosen => chosen == Sampler::Signal,
         };
         let signal = usable_signal();
         let walker =
             wants_signal.then(|| signal.clone().and_then(|_| context.vm.signal_walker(context.jvmti)));
-        let walker = match walker.transpose() {
+        let refuse_native = |reason: &str| format!("native=y cannot work here, because {reason}");
+        let mut walker = match walker.transpose() {
+            Err(reason) if context.options.native => return Err(refuse_native(&reason)),
             Err(reason) if context.options.sampler == Sampler::Signal => {
                 return Err(format!("sampler=signal cannot work here, because {reason}; use sampler=jvmti"));
             }
@@ -83,6 +89,14 @@ impl CpuSampler {
             }
             Ok(walker) => walker,
         };
+        if context.options.native {
+            let reason = match context.options.sampler {
+                Sampler::Jvmti => "sampler=jvmti sees only Java frames",
+                _ => NO_NATIVE_FRAMES,
+            };
+            let walker = walker.as_mut().ok_or_else(|| refuse_native(reason))?;
+            walker.add_native_frames(context).map_err(|reason| refuse_native(&reason))?;
+        }
         if let (Ok(signal), true) = (&signal, walker.as_ref().is_some_and(|walker| walker.is_partial())) {
             signal.use_alternate_stacks();
         }
@@ -96,7 +110,8 @@ impl CpuSampler {
             buffers: Buffers::new(if walker.is_some() { 32 } else { 0 }, frames),
             walker,
             portable: Portable::default(),
-            slots: Slots::new(),
+            slots: &SLOTS,
+            vm_threads: (context.options.native && context.options.vm_threads).then(VmThreads::new),
             rings: Rings::new(16, frames),
             state: Mutex::new(State {
                 watched: Map::default(),
@@ -111,14 +126,27 @@ impl CpuSampler {
 
     /// Safe in a signal handler.
     fn queue(&self, thread: ThreadIndex, count: u64, frames: &[RawFrame]) {
-        self.context.pace.sample_queued(self.rings.push(thread, count, frames));
+        self.queue_from(Origin::Java(thread), count, frames);
+    }
+
+    fn queue_from(&self, origin: Origin, count: u64, frames: &[RawFrame]) {
+        if count > 0 {
+            self.context.pace.sample_queued(self.rings.push(origin, count, frames));
+        }
+    }
+
+    fn interval_ns(&self) -> u64 {
+        self.context.options.interval.as_nanos() as u64
+    }
+
+    fn check_vm_threads(&self) {
+        if let Some(vm_threads) = &self.vm_threads {
+            vm_threads.check(self, self.signal.is_some_and(SampleSignal::is_still_ours));
+        }
     }
 
     fn settle(&self, account: &Account, reason: Marker) {
-        let count = account.settle();
-        if count > 0 {
-            self.queue(account.thread.index, count, &[reason.into()]);
-        }
+        self.queue(account.thread.index, account.settle(), &[reason.into()]);
     }
 
     fn unwatch(&self, mut watched: Watched, reason: Marker) {
@@ -175,6 +203,7 @@ impl Source for CpuSampler {
         if self.walker.as_ref().is_none_or(|walker| walker.is_partial()) {
             self.portable.start(jvm, self)?;
         }
+        self.check_vm_threads();
         Ok(())
     }
 
@@ -200,7 +229,7 @@ impl Source for CpuSampler {
         if self.is_stopped.load(Acquire) {
             return;
         }
-        let interval_ns = self.context.options.interval.as_nanos() as u64;
+        let interval_ns = self.interval_ns();
         let is_new = is_current && used_ns < THREAD_START_NS;
         let first_ns = state.phases.next(interval_ns) + if is_new { 0 } else { used_ns };
         let timer =
@@ -233,13 +262,17 @@ impl Source for CpuSampler {
             walker.maintain(jvm);
         }
         self.check_timers(resolver);
+        self.check_vm_threads();
         if resolver.is_backed_up() {
             let mut held = 0;
             let dropped = self.rings.drain(|_, count, _| held += count);
             return self.rings.drop_count(held + dropped);
         }
-        let dropped = self.rings.drain(|thread, count, frames| {
-            let thread = resolver.thread(jvm, thread);
+        let dropped = self.rings.drain(|origin, count, frames| {
+            let thread = match origin {
+                Origin::Java(index) => resolver.thread(jvm, index),
+                Origin::Vm => None,
+            };
             let stack = resolver.stack(jvm, thread, frames);
             resolver.push(Record::CpuSample { stack, count });
         });
@@ -256,6 +289,7 @@ impl Source for CpuSampler {
             std::mem::take(&mut state.watched)
         };
         watched.into_values().for_each(|watched| self.unwatch(watched, Marker::Unsampled));
+        self.vm_threads.iter().for_each(|vm_threads| vm_threads.stop(self));
         self.portable.wake(self.signal);
         self.portable.join(jvm);
         // The JVM is about to free what a handler in flight may be reading.
@@ -263,5 +297,11 @@ impl Source for CpuSampler {
         while !self.buffers.are_idle() && Instant::now() < deadline {
             std::thread::yield_now();
         }
+    }
+
+    fn release(&self) {
+        self.walker.iter().for_each(|walker| walker.release());
+        self.buffers.release();
+        self.rings.release();
     }
 }

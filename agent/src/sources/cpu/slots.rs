@@ -16,6 +16,7 @@ pub struct Slot {
     jni_env: AtomicUsize,
     /// How many intervals of the thread's CPU time have been counted.
     booked: AtomicU64,
+    expiries: AtomicU64,
     /// A handler has left this thread to the portable sampler.
     pub is_deferred: AtomicBool,
 }
@@ -29,8 +30,14 @@ impl Slot {
         self.booked.load(Relaxed)
     }
 
-    pub fn book(&self, count: u64) {
-        self.booked.fetch_add(count, Relaxed);
+    /// Takes the intervals of these expiries, less those that were given up on while the signal was on its way.
+    pub fn book_expiries(&self, count: u64) -> u64 {
+        self.book_up_to(self.pass_expiries(count))
+    }
+
+    /// Notes them without taking their intervals, and gives how many there have been.
+    pub fn pass_expiries(&self, count: u64) -> u64 {
+        self.expiries.fetch_add(count, Relaxed).wrapping_add(count)
     }
 
     /// Takes the intervals up to `due` that nobody else has taken, and gives how many they are.
@@ -44,17 +51,17 @@ impl Slot {
     }
 }
 
-/// Slots by thread index. They never move and are never freed.
+/// Slots by thread index. They never move and are never freed, and serve one session after another.
 pub struct Slots {
-    chunks: Box<[OnceLock<Box<[Slot]>>]>,
+    chunks: [OnceLock<Box<[Slot]>>; CHUNKS],
 }
 
 /// Over all sessions, so that a signal left from one matches no ticket of the next.
 static ISSUED: AtomicU32 = AtomicU32::new(0);
 
 impl Slots {
-    pub fn new() -> Self {
-        Self { chunks: (0..CHUNKS).map(|_| OnceLock::new()).collect() }
+    pub const fn new() -> Self {
+        Self { chunks: [const { OnceLock::new() }; _] }
     }
 
     /// Gives the slot and the ticket for its timer, or `None` past half a million threads.
@@ -66,6 +73,7 @@ impl Slots {
         let ticket = 1 << 63 | u64::from(ISSUED.fetch_add(1, Relaxed)) << 32 | u64::from(index.0);
         slot.jni_env.store(jni_env, Relaxed);
         slot.booked.store(0, Relaxed);
+        slot.expiries.store(0, Relaxed);
         slot.ticket.store(ticket, Release);
         Some((slot, ticket))
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::slots::Slot;
-use crate::os::{AlternateStack, CpuTimer};
+use crate::os::{AlternateStack, CpuTimer, OsThread};
 use crate::threads::JavaThread;
 
 /// A thread, and the points on its CPU clock at which it is due a sample.
@@ -18,14 +18,17 @@ pub struct Account {
 impl Account {
     /// How many of those points its clock has passed.
     pub fn due(&self) -> u64 {
-        let since_first = self.thread.ids.os_thread.cpu_ns().and_then(|now| now.checked_sub(self.first_ns));
-        since_first.map_or(0, |ns| ns / self.interval_ns + 1)
+        samples_due(self.thread.ids.os_thread, self.first_ns, self.interval_ns)
     }
 
     /// Books every sample that is due and not yet taken, and gives how many those are.
     pub fn settle(&self) -> u64 {
         self.slot.book_up_to(self.due())
     }
+}
+
+pub fn samples_due(thread: OsThread, first_ns: u64, interval_ns: u64) -> u64 {
+    thread.cpu_ns().and_then(|now| now.checked_sub(first_ns)).map_or(0, |ns| ns / interval_ns + 1)
 }
 
 pub struct Watched {

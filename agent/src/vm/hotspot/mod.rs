@@ -1,7 +1,17 @@
 //! HotSpot.
 
+#[cfg_attr(
+    not(all(target_os = "linux", target_arch = "x86_64")),
+    allow(dead_code, reason = "for our walker")
+)]
 mod flags;
+mod plain;
+#[cfg_attr(
+    not(all(target_os = "linux", target_arch = "x86_64")),
+    allow(dead_code, reason = "for our walker")
+)]
 mod vmstructs;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod walker;
 
 use jni::{jni_sig, jni_str};
@@ -10,18 +20,29 @@ use super::asgct::AsyncGetCallTrace;
 use super::{NativeIds, SignalWalker, Vm, classify};
 use crate::frame::Marker;
 use crate::jvmti::{Capability, Event, Jvm, Jvmti, MethodId, Object};
-use crate::os::OsThread;
+use crate::os::{self, OsThread};
 use flags::Flag;
-use vmstructs::{VmStructs, read};
+use plain::PlainWalker;
+use vmstructs::VmStructs;
+
+/// The last whose insides we know. From the next one a method id is no longer an address.
+const NEWEST_RELEASE: u32 = 25;
 
 pub struct HotSpot {
     structs: Option<VmStructs>,
     release: u32,
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    knowledge: walker::Knowledge,
 }
 
 impl HotSpot {
     pub fn new(jvmti: Jvmti) -> Self {
-        Self { structs: VmStructs::load(), release: jvmti.major_version().max(8) }
+        Self {
+            structs: VmStructs::load(),
+            release: jvmti.major_version().max(8),
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            knowledge: walker::Knowledge::default(),
+        }
     }
 
     fn is_on(&self, flag: Flag) -> bool {
@@ -56,9 +77,11 @@ impl Vm for HotSpot {
     }
 
     fn signal_walker(&'static self, jvmti: Jvmti) -> Result<Box<dyn SignalWalker>, String> {
-        let asgct = AsyncGetCallTrace::find(jvmti)?;
+        let walker = PlainWalker(AsyncGetCallTrace::find(jvmti)?);
         self.keep_precise_debug_info(jvmti)?;
-        Ok(Box::new(walker::Walker::new(self, asgct)))
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        let walker = walker::Walker::new(self, walker);
+        Ok(Box::new(walker))
     }
 
     fn native_ids(&self, jvm: Jvm<'_>, thread: Object<'_>, current: Object<'_>) -> Option<NativeIds> {
@@ -68,9 +91,13 @@ impl Vm for HotSpot {
         let address = java_thread(jvm, thread)?;
         let os_thread = structs.field(&["JavaThread", "Thread"], "_osthread")?;
         let thread_id = structs.field(&["OSThread"], "_thread_id")?;
-        // SAFETY: the offsets are the JVM's own, and threads older than VMInit last as long as the JVM.
-        let id = unsafe { read(Some(read::<usize>(address + os_thread)).filter(|&os| os != 0)? + thread_id) };
+        let id = os::read_word(os::read_word(address + os_thread)?.checked_add(thread_id)?)? as i32;
         Some(NativeIds { os_thread: OsThread::from_id(id), jni_env: address + env_offset })
+    }
+
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    fn native_function(&self, address: usize, is_new: &dyn Fn(u64) -> bool) -> Option<super::NativeFunction> {
+        self.knowledge.libraries.function_at(address, is_new)
     }
 
     fn internal_work(&self, thread_name: &str) -> Option<Marker> {
@@ -107,10 +134,9 @@ impl Vm for HotSpot {
         [Flag::UseG1Gc, Flag::UseSerialGc, Flag::UseParallelGc].into_iter().any(|flag| self.is_on(flag))
     }
 
-    /// An id is the address of a word that is never freed, and that points to the method's current version.
+    /// An id is the address of a word that points to the method's current version.
     fn method_version(&self, method: MethodId) -> usize {
-        // SAFETY: that holds in every release that our walker knows.
-        if self.release <= walker::NEWEST_RELEASE { unsafe { read(method.address()) } } else { 0 }
+        (self.release <= NEWEST_RELEASE).then(|| os::read_word(method.address())).flatten().unwrap_or(0)
     }
 
     fn has_hprof_dumper(&self) -> bool {

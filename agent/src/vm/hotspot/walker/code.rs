@@ -2,12 +2,16 @@
 
 use super::layout::Layout;
 use super::reader::{Address, Reader, WORD};
+use crate::native::{self, Tables};
 use crate::os::Memory;
+use crate::vm::StackBuffer;
 
 /// The JVM as a walk sees it.
 pub struct Vm<'a, M> {
     pub read: Reader<M>,
     pub layout: &'a Layout,
+    /// With `native=y`.
+    pub native: Option<&'a Tables>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +47,13 @@ pub struct Scope(usize);
 impl<M: Memory> Vm<'_, M> {
     pub fn is_generated(&self, pc: Address) -> bool {
         self.layout.code.heaps.iter().any(|heap| heap.reserved.contains(&pc))
+    }
+
+    /// With `native=y`, adds the C frames from this one down to the next generated code.
+    pub fn add_native(&self, frame: native::Frame, stack: &mut StackBuffer) {
+        if let Some(tables) = self.native {
+            tables.unwind(&self.read, frame, |pc| self.is_generated(Address(pc)), stack);
+        }
     }
 
     pub fn is_interpreter(&self, pc: Address) -> bool {

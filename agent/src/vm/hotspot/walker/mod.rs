@@ -12,7 +12,6 @@ mod search;
 #[cfg(test)]
 mod tests;
 mod unwind;
-#[cfg(target_arch = "x86_64")]
 mod x86_64;
 
 use std::sync::OnceLock;
@@ -21,11 +20,14 @@ use jni::{jni_sig, jni_str};
 use parking_lot::Mutex;
 
 use super::flags::Flag;
-use super::{HotSpot, java_thread};
+use super::plain::PlainWalker;
+use super::{HotSpot, NEWEST_RELEASE, java_thread};
+use crate::budget::Table;
 use crate::frame::Marker;
 use crate::jvmti::{Jvm, Object};
+use crate::native::{self, Libraries, Tables};
 use crate::os::{self, CopiedMemory, GuardedMemory, Interrupted, Memory, Registers};
-use crate::vm::asgct::AsyncGetCallTrace;
+use crate::session::Context;
 use crate::vm::{SignalWalker, StackBuffer, Walk};
 use code::Vm;
 use frozen::ContinuationLayout;
@@ -33,33 +35,42 @@ use layout::Layout;
 use memo::Memo;
 use reader::{Address, Reader};
 use search::Outcome;
-#[cfg(target_arch = "x86_64")]
 use x86_64 as cpu;
-
-/// From the next one a method id is no longer an address.
-pub const NEWEST_RELEASE: u32 = 25;
 
 /// The system calls of one walk that cannot load directly. They must take less than a tick of the CPU timer,
 /// or the thread would do nothing else.
 const MOST_COPIES: u32 = 1000;
 
-pub struct Walker {
-    hotspot: &'static HotSpot,
-    fallback: AsyncGetCallTrace,
-    /// Never set on a JVM whose tables we do not know.
-    layout: OnceLock<Layout>,
+/// What holds for as long as the JVM runs, and so serves one session after another.
+#[derive(Default)]
+pub struct Knowledge {
+    /// `None` on a JVM whose tables we do not know.
+    layout: OnceLock<Option<Layout>>,
     /// They are only ever tried, so nobody waits for one and unlocking wakes nobody.
     memos: [Mutex<Memo>; 8],
+    pub libraries: Libraries,
+}
+
+impl Knowledge {
+    fn layout(&self) -> Option<&Layout> {
+        self.layout.get()?.as_ref()
+    }
+
+    fn replace_memos(&self, make: fn() -> Memo) {
+        self.memos.iter().filter_map(Mutex::try_lock).for_each(|mut memo| *memo = make());
+    }
+}
+
+pub struct Walker {
+    hotspot: &'static HotSpot,
+    fallback: PlainWalker,
+    /// With `native=y`.
+    native: Option<&'static Context>,
 }
 
 impl Walker {
-    pub fn new(hotspot: &'static HotSpot, fallback: AsyncGetCallTrace) -> Self {
-        Self {
-            hotspot,
-            fallback,
-            layout: OnceLock::new(),
-            memos: std::array::from_fn(|_| Mutex::new(Memo::new())),
-        }
+    pub fn new(hotspot: &'static HotSpot, fallback: PlainWalker) -> Self {
+        Self { hotspot, fallback, native: None }
     }
 
     fn find_layout(&self, jvm: Jvm<'_>, memory: impl Memory) -> Option<Layout> {
@@ -73,67 +84,118 @@ impl Walker {
         let id = jvm.with_jni(|env| {
             env.get_method_id(jni_str!("java/lang/Thread"), jni_str!("run"), jni_sig!("()V"))
         });
-        let is_understood = Vm { read, layout: &layout }.is_method_id(Address(id.ok()?.into_raw() as usize));
+        let is_understood =
+            Vm { read, layout: &layout, native: None }.is_method_id(Address(id.ok()?.into_raw() as usize));
         is_understood.then_some(layout)
     }
 
-    /// On an error the buffer holds the frames that were found.
-    ///
-    /// # Safety
-    /// As for [`SignalWalker::walk`].
-    unsafe fn walk_known(
+    /// Tables and symbols may take half of `maxmemory`.
+    fn refresh_libraries(&self) {
+        if let Some(context) = self.native {
+            let bytes = self.hotspot.knowledge.libraries.refresh(context.options.max_memory / 2);
+            context.budget.report(Table::Native, bytes);
+        }
+    }
+
+    /// Has a walk read the JVM in the fastest way that is safe on the interrupted thread.
+    fn visit(
         &self,
         layout: &Layout,
-        jni_env: usize,
+        visitor: impl Visitor,
         interrupted: &mut Interrupted<'_>,
         stack: &mut StackBuffer,
-    ) -> Result<(), Marker> {
-        let (registers, fuel) = (Registers::of(interrupted), search::fuel_for(stack.limit()));
-        let guarded = GuardedMemory::in_handler(interrupted)
-            .map(|memory| Vm { read: Reader::new(memory, fuel), layout });
-        let outcome = match &guarded {
-            Some(vm) => self.walk_in(vm, jni_env, &registers, stack),
-            None => self.walk_copying(layout, jni_env, &registers, stack),
+    ) {
+        let tables = self.native.and_then(|_| self.hotspot.knowledge.libraries.tables());
+        let (native, fuel) = (tables.as_deref(), search::fuel_for(stack.limit()));
+        match GuardedMemory::in_handler(interrupted) {
+            Some(memory) => {
+                let vm = Vm { read: Reader::new(memory, fuel), layout, native };
+                visitor.visit(&vm, Some(vm.read.memory()), interrupted, stack);
+            }
+            None => visit_copying(layout, native, visitor, interrupted, stack),
+        }
+    }
+}
+
+/// Out of line, because the copied lines take stack that a plain walk should not need.
+#[inline(never)]
+fn visit_copying(
+    layout: &Layout,
+    native: Option<&Tables>,
+    visitor: impl Visitor,
+    interrupted: &mut Interrupted<'_>,
+    stack: &mut StackBuffer,
+) {
+    let read = Reader::new(CopiedMemory::new(MOST_COPIES), search::fuel_for(stack.limit()));
+    visitor.visit(&Vm { read, layout, native }, None, interrupted, stack);
+}
+
+/// A walk of one kind of thread, in either kind of memory.
+trait Visitor {
+    fn visit<M: Memory>(
+        self,
+        vm: &Vm<'_, M>,
+        guard: Option<&GuardedMemory>,
+        interrupted: &mut Interrupted<'_>,
+        stack: &mut StackBuffer,
+    );
+}
+
+/// The C functions that the thread is in. They go inside the frames that the buffer has.
+struct NativeFrames;
+
+impl Visitor for NativeFrames {
+    fn visit<M: Memory>(
+        self,
+        vm: &Vm<'_, M>,
+        _: Option<&GuardedMemory>,
+        interrupted: &mut Interrupted<'_>,
+        stack: &mut StackBuffer,
+    ) {
+        let Registers { pc, sp, fp, .. } = Registers::of(interrupted);
+        stack.prepend(|stack| vm.add_native(native::Frame { pc, sp, fp, has_called: false }, stack));
+    }
+}
+
+/// Only [`SignalWalker::walk`] makes one, so that its caller's promise holds for `jni_env`.
+struct JavaThread<'a> {
+    walker: &'a Walker,
+    jni_env: usize,
+}
+
+impl Visitor for JavaThread<'_> {
+    fn visit<M: Memory>(
+        self,
+        vm: &Vm<'_, M>,
+        guard: Option<&GuardedMemory>,
+        interrupted: &mut Interrupted<'_>,
+        stack: &mut StackBuffer,
+    ) {
+        let Self { walker, jni_env } = self;
+        let (thread, registers) =
+            (Address(jni_env.wrapping_sub(vm.layout.thread.jni_env)), Registers::of(interrupted));
+        let outcome = match walker.hotspot.knowledge.memos.iter().find_map(Mutex::try_lock) {
+            Some(mut memo) => search::walk(vm, thread, &registers, &mut memo, stack),
+            None => search::walk(vm, thread, &registers, &mut Memo::default(), stack),
         };
-        match (outcome, guarded) {
+        let walked = match (outcome, guard) {
             (Outcome::Whole, _) => Ok(()),
             (Outcome::Empty, _) => Err(Marker::Vm),
             // Unguarded, the JVM's walker is not safe on a stack that ours has refused.
-            (Outcome::Broken, Some(vm)) => {
-                vm.read.refuel(fuel);
+            (Outcome::Broken, Some(guard)) => {
+                vm.read.refuel(search::fuel_for(stack.limit()));
                 let is_id = |id| vm.is_method_id(Address(id));
-                // SAFETY: our caller's promise is the one that it needs.
-                unsafe { self.fallback.walk_guarded(vm.read.memory(), jni_env, interrupted, stack, is_id) }
+                // SAFETY: the promise made for `jni_env` is the one that it needs.
+                unsafe { walker.fallback.0.walk_guarded(guard, jni_env, interrupted, stack, is_id) }
             }
             (Outcome::Broken | Outcome::OnlyThawed, _) => Err(Marker::InJava),
+        };
+        if let Err(reason) = walked {
+            stack.push(if stack.frames().is_empty() { reason } else { Marker::Callers }.into());
         }
-    }
-
-    fn walk_in<M: Memory>(
-        &self,
-        vm: &Vm<'_, M>,
-        jni_env: usize,
-        registers: &Registers,
-        stack: &mut StackBuffer,
-    ) -> Outcome {
-        let thread = Address(jni_env.wrapping_sub(vm.layout.thread.jni_env));
-        match self.memos.iter().find_map(Mutex::try_lock) {
-            Some(mut memo) => search::walk(vm, thread, registers, &mut memo, stack),
-            None => search::walk(vm, thread, registers, &mut Memo::default(), stack),
+        if vm.native.is_some() {
+            NativeFrames.visit(vm, guard, interrupted, stack);
         }
-    }
-
-    /// Out of line, because the copied lines take stack that a plain walk should not need.
-    #[inline(never)]
-    fn walk_copying(
-        &self,
-        layout: &Layout,
-        jni_env: usize,
-        registers: &Registers,
-        stack: &mut StackBuffer,
-    ) -> Outcome {
-        let read = Reader::new(CopiedMemory::new(MOST_COPIES), search::fuel_for(stack.limit()));
-        self.walk_in(&Vm { read, layout }, jni_env, registers, stack)
     }
 }
 
@@ -149,32 +211,40 @@ fn jni_env_offset(jvm: Jvm<'_>) -> Option<usize> {
     jvm.env_address().checked_sub(thread.ok()??)
 }
 
-/// A walk cannot create method ids, so they are made ahead of it.
 impl SignalWalker for Walker {
+    fn add_native_frames(&mut self, context: &'static Context) -> Result<(), String> {
+        if self.hotspot.release > NEWEST_RELEASE {
+            return self.fallback.add_native_frames(context);
+        }
+        self.native = Some(context);
+        Ok(())
+    }
+
     fn start(&self, jvm: Jvm<'_>) -> Result<(), String> {
         // That option makes the JVM print a warning if its fault handler is not the first.
         if !self.hotspot.is_on(Flag::CheckJniCalls) {
             os::catch_own_faults();
         }
-        let layout = match GuardedMemory::on_current_thread() {
+        let knowledge = &self.hotspot.knowledge;
+        let layout = knowledge.layout.get_or_init(|| match GuardedMemory::on_current_thread() {
             Some(memory) => self.find_layout(jvm, memory),
             None => self.find_layout(jvm, CopiedMemory::new(u32::MAX)),
-        };
-        if let Some(layout) = layout {
-            self.layout.get_or_init(|| layout);
+        });
+        if layout.is_none() && self.native.is_some() {
+            return Err("native=y cannot work here, because the agent cannot read this JVM's tables".into());
         }
-        let create_all = |jvm: Jvm<'_>| {
-            jvm.loaded_classes().map(|all| all.into_iter().for_each(|class| jvm.create_method_ids(class)))
-        };
-        Ok(jvm.local_frame(create_all)??)
+        knowledge.replace_memos(Memo::new);
+        self.refresh_libraries();
+        self.fallback.start(jvm)
     }
 
     fn class_prepared(&self, jvm: Jvm<'_>, class: Object<'_>) {
-        jvm.create_method_ids(class);
+        self.fallback.class_prepared(jvm, class);
     }
 
     fn maintain(&self, _jvm: Jvm<'_>) {
         os::check_fault_handler();
+        self.refresh_libraries();
     }
 
     unsafe fn walk(
@@ -183,16 +253,22 @@ impl SignalWalker for Walker {
         interrupted: &mut Interrupted<'_>,
         stack: &mut StackBuffer,
     ) -> Walk {
-        // SAFETY: our caller's promise is the one that both need.
-        let walked = unsafe {
-            match self.layout.get() {
-                Some(layout) => self.walk_known(layout, jni_env, interrupted, stack),
-                None => self.fallback.walk(jni_env, interrupted, stack),
-            }
+        let Some(layout) = self.hotspot.knowledge.layout() else {
+            // SAFETY: our caller's promise is the one that it needs.
+            return unsafe { self.fallback.walk(jni_env, interrupted, stack) };
         };
-        if let Err(reason) = walked {
-            stack.push(if stack.frames().is_empty() { reason } else { Marker::Callers }.into());
-        }
+        self.visit(layout, JavaThread { walker: self, jni_env }, interrupted, stack);
         Walk::Done
+    }
+
+    fn walk_vm_thread(&self, interrupted: &mut Interrupted<'_>, stack: &mut StackBuffer) {
+        if let Some(layout) = self.hotspot.knowledge.layout() {
+            self.visit(layout, NativeFrames, interrupted, stack);
+        }
+    }
+
+    fn release(&self) {
+        self.hotspot.knowledge.replace_memos(Memo::default);
+        self.hotspot.knowledge.libraries.release();
     }
 }

@@ -105,6 +105,13 @@ impl<M: Memory> Reader<M> {
     }
 }
 
+impl<M: Memory> Memory for Reader<M> {
+    #[inline(always)]
+    fn word(&self, address: usize) -> Option<usize> {
+        self.word(Address(address))
+    }
+}
+
 /// Reads bytes in order, with one load for each word.
 pub struct Stream<'a, M> {
     reader: &'a Reader<M>,

@@ -186,11 +186,11 @@ impl Image {
     /// Gives the frames as ids and positions.
     fn walk(&self, registers: Registers, memo: &mut Memo) -> (Outcome, Vec<(usize, Position)>) {
         let (layout, mut stack) = (layout(), StackBuffer::new(16));
-        let vm = Vm { read: Reader::new(self, search::fuel_for(16)), layout: &layout };
+        let vm = Vm { read: Reader::new(self, search::fuel_for(16)), layout: &layout, native: None };
         let outcome = search::walk(&vm, Address(THREAD), &registers, memo, &mut stack);
         let java = stack.frames().iter().filter_map(|frame| match frame.kind() {
             FrameKind::Java(id, position) => Some((id.address(), position)),
-            FrameKind::Marker(_) => None,
+            FrameKind::Marker(_) | FrameKind::Native(_) => None,
         });
         (outcome, java.collect())
     }
@@ -307,7 +307,7 @@ fn no_garbage_makes_a_walk_panic_or_run_on() {
         for registers in [in_interpreter(), wild, Registers { pc, ..in_interpreter() }] {
             let (outcome, frames) = image.walk(registers, &mut memo);
             assert!(image.loads.take() <= 2 * search::fuel_for(16), "round {round}");
-            let vm = Vm { read: Reader::new(&image, 10_000), layout: &layout() };
+            let vm = Vm { read: Reader::new(&image, 10_000), layout: &layout(), native: None };
             assert!(frames.iter().all(|&(id, _)| vm.is_method_id(Address(id))), "round {round}");
             outcomes.push(outcome);
         }

@@ -6,6 +6,7 @@ use super::cpu;
 use super::memo::{Entry, Memo};
 use super::reader::{Address, WORD};
 use crate::frame::{FrameKind, RawFrame};
+use crate::native;
 use crate::os::Memory;
 use crate::vm::StackBuffer;
 
@@ -90,7 +91,8 @@ impl<'a, M: Memory> Unwinder<'a, M> {
         if frame.pc == layout.thread.call_stub_return {
             let wrapper = vm.read.address(frame.fp.slot(cpu::CALL_WRAPPER_SLOT))?;
             let is_on_stack = frame.sp < frame.fp && frame.fp < wrapper && wrapper < self.stack_base;
-            return is_on_stack.then(|| self.step_to_anchor(wrapper + layout.thread.call_wrapper_anchor))?;
+            return is_on_stack
+                .then(|| self.step_to_anchor(frame, wrapper + layout.thread.call_wrapper_anchor))?;
         }
         let blob = vm.blob_at(frame.pc)?;
         let caller = |sp| cpu::caller(&vm.read, sp + blob.frame_bytes);
@@ -105,7 +107,7 @@ impl<'a, M: Memory> Unwinder<'a, M> {
                 caller(frame.sp).map(Step::To)
             }
             Kind::Upcall => {
-                self.step_to_anchor(frame.sp + vm.read.count(blob.start + layout.code.upcall_anchor)?)
+                self.step_to_anchor(frame, frame.sp + vm.read.count(blob.start + layout.code.upcall_anchor)?)
             }
             Kind::Stub if blob.frame_bytes > 0 => caller(frame.sp).map(Step::Past),
             // The oldest frame on the stack returns into a stub that thaws its callers.
@@ -117,8 +119,14 @@ impl<'a, M: Memory> Unwinder<'a, M> {
         }
     }
 
-    fn step_to_anchor(&self, anchor: Address) -> Option<Step> {
-        Some(self.anchored(anchor)?.map_or(Step::Bottom, Step::To))
+    /// From the frame of a stub by which C code has called Java code. What started the thread is left out.
+    fn step_to_anchor(&mut self, stub: Frame, anchor: Address) -> Option<Step> {
+        let Some(anchored) = self.anchored(anchor)? else { return Some(Step::Bottom) };
+        let caller = self.vm.native.and_then(|_| cpu::caller(&self.vm.read, stub.fp.slot(cpu::LINK_WORDS)));
+        if let Some(Frame { pc, sp, fp }) = caller {
+            self.vm.add_native(native::Frame { pc: pc.0, sp: sp.0, fp: fp.0, has_called: true }, self.stack);
+        }
+        Some(Step::To(anchored))
     }
 
     /// The frame that an anchor records, if it records any.

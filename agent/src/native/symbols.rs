@@ -1,0 +1,182 @@
+//! The names of a library's functions: from its file, or else the exported ones from memory.
+
+use std::ffi::CStr;
+use std::fs::{self, File};
+
+use cpp_demangle::DemangleOptions;
+use object::elf::{self, Dyn64, FileHeader64, Rela64, Sym64};
+use object::read::elf::{Dyn, FileHeader, GnuHashTable, HashTable, Rela, SectionHeader, SectionTable, Sym};
+use object::{LittleEndian, ReadCache, ReadRef, pod};
+
+use super::image::Image;
+
+type Elf = FileHeader64<LittleEndian>;
+type Sections<'a> = SectionTable<'a, Elf, &'a ReadCache<File>>;
+
+#[derive(Default)]
+pub struct Symbols {
+    /// In order.
+    functions: Vec<Function>,
+    /// Each ends with a NUL.
+    names: Vec<u8>,
+}
+
+struct Function {
+    /// From the start of the library's code.
+    start: u32,
+    bytes: u32,
+    name: u32,
+}
+
+const PLT_SUFFIX: &str = "@plt";
+
+impl Symbols {
+    pub fn of(image: &Image) -> Self {
+        let Self { mut functions, names } =
+            Self::from_file(image).or_else(|| Self::from_memory(image)).unwrap_or_default();
+        // Of several names for one function, `malloc` is better known than `__libc_malloc`.
+        let underscores = |function: &Function| {
+            name_at(&names, function.name).iter().take_while(|&&letter| letter == b'_').count()
+        };
+        functions.sort_unstable_by(|a, b| {
+            a.start.cmp(&b.start).then_with(|| (underscores(a), a.name).cmp(&(underscores(b), b.name)))
+        });
+        functions.dedup_by_key(|function| function.start);
+        functions.shrink_to_fit();
+        Self { functions, names }
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.functions) + self.names.len()
+    }
+
+    /// The number of the function at an offset in the code.
+    pub fn find(&self, offset: u32) -> Option<usize> {
+        let number = self.functions.partition_point(|function| function.start <= offset).checked_sub(1)?;
+        let function = &self.functions[number];
+        (offset - function.start < function.bytes).then_some(number)
+    }
+
+    pub fn name(&self, number: usize) -> String {
+        let symbol = String::from_utf8_lossy(name_at(&self.names, self.functions[number].name));
+        match symbol.strip_suffix(PLT_SUFFIX) {
+            Some(target) => readable(target) + PLT_SUFFIX,
+            None => readable(&symbol),
+        }
+    }
+
+    fn new(image: &Image, symbols: &[Sym64<LittleEndian>], names: Vec<u8>) -> Self {
+        let defined = symbols.iter().filter(|symbol| {
+            matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC)
+                && !symbol.is_undefined(LittleEndian)
+        });
+        let functions = defined.filter_map(|symbol| {
+            Some(Function {
+                start: image.offset_of_linked(symbol.st_value(LittleEndian))?,
+                bytes: symbol.st_size(LittleEndian).try_into().ok().filter(|&bytes| bytes > 0)?,
+                name: symbol.st_name(LittleEndian),
+            })
+        });
+        Self { functions: functions.collect(), names }
+    }
+
+    /// `None` if the file has been deleted or replaced. It is read, since a mapping of it could fault.
+    fn from_file(image: &Image) -> Option<Self> {
+        let path = &image.loaded.path;
+        // Opening a pipe would block.
+        fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        let file = &ReadCache::new(File::open(path).ok()?);
+        file.read_bytes_at(0, image.head.len() as u64).ok().filter(|&head| head == image.head)?;
+        let sections = Elf::parse(file).ok()?.sections(LittleEndian, file).ok()?;
+        let (symbols, names) = symbol_table(&sections, file, b".symtab")
+            .or_else(|| symbol_table(&sections, file, b".dynsym"))?;
+        let mut symbols = Self::new(image, symbols, names.to_vec());
+        symbols.add_plt(image, &sections, file);
+        Some(symbols)
+    }
+
+    /// Each entry jumps through a slot, and the slot's relocation names the function.
+    fn add_plt(&mut self, image: &Image, sections: &Sections<'_>, file: &ReadCache<File>) -> Option<()> {
+        const ENTRY_BYTES: usize = 16;
+        const JUMP: [u8; 2] = [0xFF, 0x25];
+        let section = |name: &[u8]| sections.section_by_name(LittleEndian, name).map(|(_, section)| section);
+        let (targets, target_names) = symbol_table(sections, file, b".dynsym")?;
+        let slots: &[Rela64<LittleEndian>] = section(b".rela.plt")?.data_as_array(LittleEndian, file).ok()?;
+        let slots: hprofrs_model::Map<u64, u32> =
+            slots.iter().map(|slot| (slot.r_offset(LittleEndian), slot.r_sym(LittleEndian, false))).collect();
+        let plt = section(b".plt.sec").or_else(|| section(b".plt"))?;
+        for (index, entry) in plt.data(LittleEndian, file).ok()?.chunks_exact(ENTRY_BYTES).enumerate() {
+            let address = plt.sh_addr(LittleEndian).wrapping_add((index * ENTRY_BYTES) as u64);
+            let target = entry.windows(6).enumerate().find_map(|(place, instruction)| {
+                let distance = i32::from_le_bytes(instruction.strip_prefix(&JUMP)?.try_into().ok()?);
+                let slot = address.wrapping_add(place as u64 + 6).wrapping_add_signed(distance.into());
+                let name =
+                    name_at(target_names, targets.get(*slots.get(&slot)? as usize)?.st_name(LittleEndian));
+                (!name.is_empty()).then_some(name)
+            });
+            if let Some(target) = target {
+                let (start, name) = (image.offset_of_linked(address)?, self.names.len().try_into().ok()?);
+                self.functions.push(Function { start, bytes: ENTRY_BYTES as u32, name });
+                self.names.extend([target, PLT_SUFFIX.as_bytes(), b"\0"].concat());
+            }
+        }
+        Some(())
+    }
+
+    /// For the vDSO, and for the many JNI libraries that are unpacked, loaded and deleted.
+    fn from_memory(image: &Image) -> Option<Self> {
+        /// Enough for a million symbols.
+        const MOST_HASH_BYTES: usize = 8 << 20;
+        let dynamic = image.bytes(&image.loaded.dynamic)?;
+        let dynamic: &[Dyn64<LittleEndian>] = pod::slice_from_all_bytes(&dynamic).ok()?;
+        let value = |tag| {
+            let entry = dynamic.iter().find(|entry| entry.tag(LittleEndian) == tag);
+            entry.map(|entry| entry.val(LittleEndian) as usize)
+        };
+        // Only glibc relocates these addresses, and not those of the vDSO.
+        let bytes = |tag, most| {
+            let address = value(tag)?;
+            image
+                .bytes_up_to(address, most)
+                .or_else(|| image.bytes_up_to(address.wrapping_add(image.loaded.bias), most))
+        };
+        let count = match bytes(elf::DT_GNU_HASH, MOST_HASH_BYTES) {
+            Some(hash) => {
+                GnuHashTable::<Elf>::parse(LittleEndian, &hash).ok()?.symbol_table_length(LittleEndian)?
+            }
+            None => HashTable::<Elf>::parse(LittleEndian, &bytes(elf::DT_HASH, MOST_HASH_BYTES)?)
+                .ok()?
+                .symbol_table_length(),
+        };
+        let symbols = bytes(elf::DT_SYMTAB, count as usize * size_of::<Sym64<LittleEndian>>())?;
+        let names = bytes(elf::DT_STRTAB, value(elf::DT_STRSZ)?)?;
+        Some(Self::new(image, pod::slice_from_all_bytes(&symbols).ok()?, names))
+            .filter(|_| image.is_in_place())
+    }
+}
+
+/// The symbols of a section, and their names.
+fn symbol_table<'a>(
+    sections: &Sections<'a>,
+    file: &'a ReadCache<File>,
+    name: &[u8],
+) -> Option<(&'a [Sym64<LittleEndian>], &'a [u8])> {
+    let (_, table) = sections.section_by_name(LittleEndian, name)?;
+    let names = sections.section(table.link(LittleEndian)).ok()?;
+    Some((table.data_as_array(LittleEndian, file).ok()?, names.data(LittleEndian, file).ok()?))
+}
+
+fn name_at(names: &[u8], offset: u32) -> &[u8] {
+    let name = names.get(offset as usize..).and_then(|rest| CStr::from_bytes_until_nul(rest).ok());
+    name.unwrap_or_default().to_bytes()
+}
+
+/// Demangled, without parameters, and with the pieces that a compiler has split off under the whole's name.
+pub fn readable(symbol: &str) -> String {
+    let options = DemangleOptions::new().no_params().no_return_type();
+    let demangle = || cpp_demangle::Symbol::new(symbol).ok()?.demangle_with_options(&options).ok();
+    match symbol.starts_with("_Z").then(demangle).flatten() {
+        Some(name) => name.split(" [clone ").next().unwrap_or_default().into(),
+        None => symbol.split(['.', '@']).find(|part| !part.is_empty()).unwrap_or(symbol).into(),
+    }
+}

@@ -1,0 +1,130 @@
+//! Carries samples out of signal handlers: a fixed pool of rings that all threads share.
+//!
+//! A producer takes any ring that is free and has room, so it never waits.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::{Mutex, RwLock};
+
+use super::ring::Ring;
+use crate::frame::RawFrame;
+use crate::threads::ThreadIndex;
+
+/// The ring's own word, the thread and the count.
+const HEADER_WORDS: usize = 3;
+const POOL_WORDS: usize = 256 * 1024;
+
+/// The thread of a sample.
+#[derive(Clone, Copy)]
+pub enum Origin {
+    Java(ThreadIndex),
+    Vm,
+}
+
+pub struct Rings {
+    /// The lock is only ever tried, and is taken for writing only to free them.
+    rings: RwLock<Box<[Ring]>>,
+    /// The sum of the counts for which no ring had room.
+    dropped: AtomicU64,
+    /// The consumer's buffers, whose lock keeps the consumer single.
+    buffers: Mutex<(Vec<u64>, Vec<RawFrame>)>,
+}
+
+impl Rings {
+    pub fn new(count: usize, most_frames: usize) -> Self {
+        let words = (POOL_WORDS / count).max(2 * (HEADER_WORDS + most_frames)).next_power_of_two();
+        let rings = RwLock::new((0..count).map(|_| Ring::new(words)).collect());
+        Self { rings, dropped: AtomicU64::new(0), buffers: Mutex::default() }
+    }
+
+    /// Safe in a signal handler. Gives true if the consumer should come soon.
+    pub fn push(&self, origin: Origin, count: u64, frames: &[RawFrame]) -> bool {
+        let thread = match origin {
+            Origin::Java(index) => index.0.into(),
+            Origin::Vm => u64::MAX,
+        };
+        // Every producer tries them in the same order, so that a quiet program touches only the first.
+        let is_filling_up = self.rings.try_read().and_then(|rings| {
+            rings.iter().find_map(|ring| ring.push(&[thread, count], frames, RawFrame::to_word))
+        });
+        is_filling_up.unwrap_or_else(|| {
+            self.drop_count(count);
+            true
+        })
+    }
+
+    pub fn drop_count(&self, count: u64) {
+        self.dropped.fetch_add(count, Relaxed);
+    }
+
+    /// Hands over every sample pushed before this call, and gives the count dropped since the last.
+    pub fn drain(&self, mut sample: impl FnMut(Origin, u64, &[RawFrame])) -> u64 {
+        let (words, frames) = &mut *self.buffers.lock();
+        for ring in self.rings.try_read().iter().flat_map(|rings| rings.iter()) {
+            ring.drain(words, |record| {
+                let &[thread, count, ref stack @ ..] = record else { return };
+                frames.clear();
+                // SAFETY: `push` stored frames in these words, and a ring has one consumer at a time.
+                frames.extend(stack.iter().map(|&word| unsafe { RawFrame::from_word(word) }));
+                sample(
+                    thread.try_into().map_or(Origin::Vm, |index| Origin::Java(ThreadIndex(index))),
+                    count,
+                    frames,
+                );
+            });
+        }
+        self.dropped.swap(0, Relaxed)
+    }
+
+    /// Frees the rings. Later samples are dropped.
+    pub fn release(&self) {
+        *self.buffers.lock() = Default::default();
+        self.rings.try_write().into_iter().for_each(|mut rings| *rings = Box::default());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::frame::Marker;
+
+    fn stack(thread: u32, count: u64) -> Vec<RawFrame> {
+        let marker = [Marker::Gc, Marker::Jit, Marker::Vm][(thread as usize + count as usize) % 3];
+        vec![marker.into(); (count as usize * 37) % 300]
+    }
+
+    #[test]
+    fn every_count_arrives_intact_or_is_counted_as_dropped() {
+        let rings = Rings::new(2, 300);
+        let (mut arrived, mut dropped) = (0, 0);
+        std::thread::scope(|scope| {
+            let push = |thread| {
+                (1..=5000).for_each(|count| {
+                    _ = rings.push(Origin::Java(ThreadIndex(thread)), count, &stack(thread, count))
+                })
+            };
+            let producers: Vec<_> = (0..4).map(|thread| scope.spawn(move || push(thread))).collect();
+            let mut running = true;
+            while running {
+                running = !producers.iter().all(|producer| producer.is_finished());
+                dropped += rings.drain(|origin, count, frames| {
+                    let Origin::Java(thread) = origin else { panic!("not as it was pushed") };
+                    assert_eq!(frames, stack(thread.0, count));
+                    arrived += count;
+                });
+            }
+        });
+        assert!(arrived > 0);
+        assert_eq!(arrived + dropped, 4 * 5000 * 5001 / 2);
+    }
+
+    #[test]
+    fn a_full_pool_drops_samples_until_it_is_drained() {
+        let rings = Rings::new(2, 1021);
+        let frames = vec![RawFrame::default(); 1021];
+        (0..300).for_each(|_| _ = rings.push(Origin::Vm, 1, &frames));
+        assert_eq!(rings.drain(|_, _, _| {}), 300 - 256);
+        assert!(!rings.push(Origin::Vm, 1, &frames));
+    }
+}

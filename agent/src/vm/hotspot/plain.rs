@@ -1,0 +1,35 @@
+//! Walks with `AsyncGetCallTrace` alone, where our own walker knows the CPU or the release too little.
+
+use crate::jvmti::{Jvm, Object};
+use crate::os::Interrupted;
+use crate::vm::asgct::AsyncGetCallTrace;
+use crate::vm::{SignalWalker, StackBuffer, Walk};
+
+pub struct PlainWalker(pub AsyncGetCallTrace);
+
+/// A walk cannot create method ids, so they are made ahead of it.
+impl SignalWalker for PlainWalker {
+    fn start(&self, jvm: Jvm<'_>) -> Result<(), String> {
+        let create_all = |jvm: Jvm<'_>| {
+            jvm.loaded_classes().map(|all| all.into_iter().for_each(|class| jvm.create_method_ids(class)))
+        };
+        Ok(jvm.local_frame(create_all)??)
+    }
+
+    fn class_prepared(&self, jvm: Jvm<'_>, class: Object<'_>) {
+        jvm.create_method_ids(class);
+    }
+
+    unsafe fn walk(
+        &self,
+        jni_env: usize,
+        interrupted: &mut Interrupted<'_>,
+        stack: &mut StackBuffer,
+    ) -> Walk {
+        // SAFETY: our caller's promise is the one that it needs.
+        if let Err(reason) = unsafe { self.0.walk(jni_env, interrupted, stack) } {
+            stack.push(reason.into());
+        }
+        Walk::Done
+    }
+}
