@@ -4,6 +4,7 @@ mod commands;
 mod export;
 mod library;
 mod load;
+mod memory;
 mod output;
 mod report;
 mod selectors;

@@ -12,6 +12,9 @@ pub(crate) fn in_order<T: Send, E>(
     work: impl Fn(usize) -> T + Sync,
     mut consume: impl FnMut(usize, T) -> Result<(), E>,
 ) -> Result<(), E> {
+    if count <= 1 {
+        return (0..count).try_for_each(|job| consume(job, work(job)));
+    }
     let workers = thread::available_parallelism().map_or(1, NonZero::get).min(count);
     thread::scope(|scope| {
         let work = &work;

@@ -1,5 +1,7 @@
 //! What both parsers collect, still by the file's serials, and the rules that turn it into runs.
 
+use std::rc::Rc;
+
 use hprofrs_model::names::UNKNOWN;
 use hprofrs_model::notes::{FORMAT_VERSION, Note};
 use hprofrs_model::{
@@ -7,8 +9,12 @@ use hprofrs_model::{
     SitesHead, StackId, Symbols, Thread, ThreadId, Trace, TraceId,
 };
 
+use crate::limits::DEEPEST_STACK;
 use crate::problem::Repeated;
-use crate::{Contents, Format, HashMap, Origin, Parsed, Problem, counted};
+use crate::{Budget, Contents, Format, HashMap, Origin, Parsed, Problem, counted};
+
+/// About what a record or a line takes in memory besides its own bytes.
+const ENTRY_BYTES: usize = 96;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
@@ -37,6 +43,7 @@ pub struct SiteTable {
 
 pub struct Draft {
     pub effort: Effort,
+    pub budget: Rc<Budget>,
     pub symbols: Symbols,
     pub threads: HashMap<u32, ThreadId>,
     /// Each trace serial's stack and thread serial, which is 0 for none.
@@ -56,9 +63,10 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn new(effort: Effort) -> Self {
+    pub fn new(effort: Effort, budget: Rc<Budget>) -> Self {
         Self {
             effort,
+            budget,
             symbols: Symbols::default(),
             threads: HashMap::default(),
             traces: Vec::new(),
@@ -77,6 +85,21 @@ impl Draft {
 
     pub fn is_ours(&self) -> bool {
         !self.notes.is_empty()
+    }
+
+    /// Whether the input may go on with a record or a line of this length.
+    #[inline]
+    pub fn admit(&self, bytes: usize) -> bool {
+        self.budget.keep((ENTRY_BYTES + bytes) as u64)
+    }
+
+    /// The same for a line of text, after so many frames of a stack.
+    #[inline]
+    pub fn admit_line(&self, bytes: usize, depth: usize) -> bool {
+        if depth > DEEPEST_STACK {
+            self.budget.refuse(&format!("a stack is deeper than the limit of {DEEPEST_STACK} frames"));
+        }
+        self.admit(bytes)
     }
 
     /// Reports the first sign that the data stops early. Later ones follow from it.
@@ -118,9 +141,10 @@ impl Draft {
         if self.is_cut && format == Format::Text {
             runs.iter_mut().for_each(|run| run.sequence = 0);
         }
-        let Self { symbols, problems, contents, .. } = self;
+        let Self { symbols, problems, contents, budget, .. } = self;
+        let is_refused = budget.refusal().is_some();
         let profile = Profile { symbols, runs };
-        Parsed { origin, format, profile, problems, contents, traces: traces.defined, length }
+        Parsed { origin, format, profile, problems, contents, traces: traces.defined, length, is_refused }
     }
 
     fn define_traces(&mut self) -> Map<u32, TraceId> {

@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, Read, Write};
+use std::rc::Rc;
 
 use hprofrs_model::{Fact, Map, Profile, TraceId};
 
 use crate::draft::{Draft, Effort};
+use crate::limits::Data;
 use crate::source::Source;
-use crate::{Contents, Origin, Problem, binary, text};
+use crate::{Budget, Contents, Origin, Problem, binary, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -51,12 +53,16 @@ pub struct Parsed {
     pub traces: Map<u32, TraceId>,
     /// Bytes read, after decompression.
     pub length: u64,
+    /// The input passed a limit, so the profile is empty. The survey says which.
+    pub is_refused: bool,
 }
 
 /// One profile, not yet read. Dropping it skips it.
 pub struct Found<'s, 'a> {
     pub origin: Origin,
     pub format: Format,
+    /// For what the visitor keeps of a heap dump.
+    pub budget: Rc<Budget>,
     pub(crate) source: &'s mut Source<'a>,
 }
 
@@ -78,18 +84,21 @@ impl Found<'_, '_> {
     }
 
     pub fn parse_with_heap(self, heap: HeapSink<'_>) -> Parsed {
-        parse(self.origin, self.format, self.source, Effort::Full, heap)
+        parse(self.origin, self.format, self.source, Draft::new(Effort::Full, self.budget), heap)
     }
 
     /// Copies the bytes and takes stock on the way. The runs of the result have facts, but no counts.
     pub fn copy_to(self, output: &mut dyn Write) -> io::Result<Parsed> {
         let mut failure = None;
         let mut copied = Source::stream(Tee { input: self.source, output, failure: &mut failure });
-        let parsed = parse(self.origin, self.format, &mut copied, Effort::Skim, &mut |_| {});
-        copied.skip(u64::MAX);
+        let draft = Draft::new(Effort::Skim, self.budget.clone());
+        let parsed = parse(self.origin, self.format, &mut copied, draft, &mut |_| {});
+        if !parsed.is_refused {
+            copied.skip(u64::MAX);
+        }
         let length = copied.position();
         drop(copied);
-        failure.map_or(Ok(Parsed { length, ..parsed }), Err)
+        failure.map_or(Ok(Parsed { length, is_refused: self.budget.refusal().is_some(), ..parsed }), Err)
     }
 }
 
@@ -97,17 +106,21 @@ fn parse(
     origin: Origin,
     format: Format,
     source: &mut Source<'_>,
-    effort: Effort,
+    mut draft: Draft,
     heap: HeapSink<'_>,
 ) -> Parsed {
     let start = source.position();
-    let mut draft = Draft::new(effort);
-    match format {
+    let budget = draft.budget.clone();
+    budget.unpacking(Data::Varied, || match format {
         Format::Binary { id_size } => binary::parse(source, id_size, &mut draft, heap),
         Format::Text => text::parse(source, &mut draft, heap),
-    }
+    });
     let length = source.position() - start;
-    if source.peek(1).is_empty() {
+    let is_at_end = source.peek(1).is_empty();
+    if budget.refusal().is_some() {
+        return Draft::new(Effort::Skim, budget).finish(origin, format, length);
+    }
+    if is_at_end {
         draft.problems.splice(..0, source.fault().map(Problem::damage));
     }
     let mut parsed = draft.finish(origin, format, length);

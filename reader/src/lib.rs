@@ -23,6 +23,7 @@ mod contents;
 mod draft;
 mod found;
 mod input;
+mod limits;
 mod problem;
 mod source;
 mod text;
@@ -31,6 +32,7 @@ mod yarn;
 pub use contents::Contents;
 pub use found::{Format, Found, HeapPart, Parsed, PlainFile};
 pub use input::{Origin, Scanner, Survey};
+pub use limits::Budget;
 pub use problem::{Problem, Severity};
 
 /// Where the order of entries does not matter.

@@ -201,7 +201,10 @@ impl<'a> Source<'a> {
         let mut buffer = std::mem::take(&mut self.buffer);
         while self.end - self.start < wanted && !self.exhausted {
             if self.end == buffer.len() {
-                buffer.resize((2 * self.end).max(BUFFER_BYTES), 0);
+                // Doubling could take twice the room that a long record needs.
+                let more = self.end.min(self.start + wanted - self.end + BUFFER_BYTES).max(BUFFER_BYTES);
+                buffer.reserve_exact(more);
+                buffer.resize(self.end + more, 0);
             }
             self.end += self.read_backing(&mut buffer[self.end..]);
         }

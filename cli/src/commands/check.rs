@@ -27,6 +27,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let survey = Scanner::default().scan(&args.inputs, |found| {
         let origin = found.origin.clone();
         let parsed = hprofrs_heap::verify(found).with_context(|| format!("cannot check {origin}"))?;
+        if parsed.is_refused {
+            return Ok(());
+        }
         is_damaged |= parsed.problems.iter().any(Problem::is_damage);
         print_profile(&parsed)
     })?;

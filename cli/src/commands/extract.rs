@@ -102,6 +102,9 @@ impl Copies<'_> {
         self.made += 1;
         let file = TempPath::try_from_path(self.staging.join(self.made.to_string()))?;
         let parsed = found.copy_to(&mut File::create_new(&file)?)?;
+        if parsed.is_refused {
+            return Ok(());
+        }
         let run = &parsed.profile.runs[0];
         let identity = match &run.id {
             Some(id) if parsed.profile.runs.len() == 1 => {

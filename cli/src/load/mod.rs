@@ -53,6 +53,9 @@ pub fn read_named(inputs: &[PathBuf], selection: &Selection, name: fn(&Parsed) -
         let collector = scope.spawn(|| collect(receiver, &mut collection));
         let survey = progress.scanner().scan(inputs, |found| {
             let parsed = found.parse();
+            if parsed.is_refused {
+                return Ok(());
+            }
             warnings.extend(parsed.problems.iter().map(|problem| format!("{}: {problem}", parsed.origin)));
             inventory.add(&parsed);
             let name = name(&parsed);

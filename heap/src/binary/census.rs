@@ -92,6 +92,8 @@ pub(super) struct Census {
     pub primitive_arrays: [Arrays; 8],
     pub classes: Vec<Class>,
     pub ids: Ids,
+    pub roots: u64,
+    class_bytes: usize,
 }
 
 /// The place of a primitive type in [`BasicType::PRIMITIVES`].
@@ -116,8 +118,11 @@ impl Census {
                     primitive => self.primitive_arrays[primitive_index(primitive)].add(array.length),
                 }
             }
-            Record::Class(class) => self.classes.push(*class),
-            Record::Root(_) => {}
+            Record::Class(class) => {
+                self.class_bytes += class.heap_bytes();
+                self.classes.push(*class);
+            }
+            Record::Root(_) => self.roots += 1,
         }
     }
 
@@ -127,7 +132,16 @@ impl Census {
         arrays.map(Arrays::count).chain(self.instances.values().map(|instances| instances.count)).sum()
     }
 
+    /// About the memory that it takes.
+    #[inline]
+    pub fn heap_bytes(&self) -> u64 {
+        let instances = self.instances.len() * 2 * size_of::<(u64, Instances)>();
+        (self.class_bytes + instances + self.object_arrays.len() * size_of::<Arrays>()) as u64
+    }
+
     pub fn merge(&mut self, other: Self) {
+        self.roots += other.roots;
+        self.class_bytes += other.class_bytes;
         for (class, more) in other.instances {
             self.instances.entry(class).or_insert(Instances { count: 0, ..more }).count += more.count;
         }

@@ -63,7 +63,7 @@ impl Dump {
         hprofrs_reader::Scanner::default().scan(&[path], |found| {
             if let Format::Binary { id_size } = found.format {
                 let (parsed, dump) = load(found, id_size)?;
-                last = (parsed.contents.heap_dumps > 0).then_some(dump).or(last.take());
+                last = (parsed.contents.heap_dumps > 0 && !parsed.is_refused).then_some(dump).or(last.take());
             }
             Ok::<(), Error>(())
         })?;

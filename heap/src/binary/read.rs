@@ -15,6 +15,9 @@ use super::survey::{Survey, survey};
 use super::window::{Stream, Window};
 use crate::{Damages, Error, Histogram};
 
+/// What the dominator tree takes for an object or a root.
+const NODE_BYTES: u64 = 40;
+
 struct Segment<'a> {
     /// As the file states it, so perhaps beyond the file's end.
     range: Range<u64>,
@@ -43,16 +46,31 @@ fn parse(found: Found<'_, '_>, mut visit: impl FnMut(Segment<'_>)) -> (Parsed, N
 /// Counts a profile that can be read only once, as it passes.
 pub(crate) fn count_stream(found: Found<'_, '_>, id_size: usize) -> (Parsed, Histogram) {
     let (mut census, mut damages) = <(Census, Damages)>::default();
+    let budget = found.budget.clone();
     let (parsed, names) = parse(found, |Segment { range, starts_dump, body }| {
         if starts_dump {
             (census, damages) = Default::default();
         }
         let mut scanner =
             Scanner::new(Window::new(Stream::new(body, range.start)), id_size, Contents::Nothing);
-        if let Err(damage) = scanner.scan(range.clone(), range.end, |record| census.add(record)) {
+        let mut booked = census.heap_bytes();
+        let scanned = scanner.scan(range.clone(), range.end, |record| {
+            // A refusal ends the data.
+            if budget.refusal().is_none() {
+                census.add(record);
+            }
+            if census.heap_bytes() > booked {
+                budget.keep(census.heap_bytes() - booked);
+                booked = census.heap_bytes();
+            }
+        });
+        if let Err(damage) = scanned {
             damages.add(damage);
         }
     });
+    if parsed.is_refused {
+        census = Census::default();
+    }
     (parsed, Catalog::new(census, damages, &names, id_size).histogram)
 }
 
@@ -64,7 +82,8 @@ pub(crate) fn load(found: Found<'_, '_>, id_size: usize) -> Result<(Parsed, Dump
     let mut file = plain.map_or_else(temporary, Ok).map_err(Error::Spool)?;
     let mut copied = Ok(());
     let mut segments = Vec::new();
-    let (parsed, names) = parse(found, |segment| {
+    let budget = found.budget.clone();
+    let (mut parsed, names) = parse(found, |segment| {
         if segment.starts_dump {
             segments.clear();
         }
@@ -74,12 +93,16 @@ pub(crate) fn load(found: Found<'_, '_>, id_size: usize) -> Result<(Parsed, Dump
         }
     });
     copied.map_err(Error::Spool)?;
-    let Survey { census, pieces, damage } = survey(&file, id_size, &segments);
+    let surveyed = survey(&file, id_size, &segments, &budget)
+        .filter(|Survey { census, .. }| budget.keep((census.objects() + census.roots) * NODE_BYTES));
+    parsed.is_refused = surveyed.is_none();
+    let Survey { census, pieces, damage } = surveyed.unwrap_or_default();
     let catalog = Catalog::new(census, damage, &names, id_size);
     Ok((parsed, Dump { file, id_size, names, catalog, pieces }))
 }
 
-/// Each segment keeps its offset, so that damage is reported at the same place. The gaps take no space.
+/// Each segment keeps its offset, so that damage is reported at the same place. The gaps take no space,
+/// and nor do zeros, of which a small compressed file can hold enough to fill a disk.
 fn copy(segment: Segment<'_>, into: &mut PlainFile) -> io::Result<()> {
     if segment.starts_dump {
         into.file.set_len(0)?;
@@ -88,9 +111,13 @@ fn copy(segment: Segment<'_>, into: &mut PlainFile) -> io::Result<()> {
     // A failed read only ends the data, and the reader reports it.
     while let Ok(bytes @ [_, ..]) = segment.body.fill_buf() {
         let length = bytes.len();
-        into.file.write_all(bytes)?;
+        if bytes.iter().all(|&byte| byte == 0) {
+            into.file.seek_relative(length as i64)?;
+        } else {
+            into.file.write_all(bytes)?;
+        }
         into.length += length as u64;
         segment.body.consume(length);
     }
-    Ok(())
+    into.file.set_len(into.length)
 }

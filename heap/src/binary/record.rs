@@ -44,6 +44,13 @@ pub struct Class {
     pub fields: Vec<(u64, BasicType)>,
 }
 
+impl Class {
+    pub(super) fn heap_bytes(&self) -> usize {
+        let Self { constants, statics, fields, .. } = self;
+        size_of::<Self>() + size_of_val(&constants[..]) + size_of_val(&statics[..]) + size_of_val(&fields[..])
+    }
+}
+
 /// An object that is no array. [`Dump::fields`](super::Dump::fields) gives its values.
 #[derive(Clone, Copy, Debug)]
 pub struct Instance<'a> {

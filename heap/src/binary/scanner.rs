@@ -19,11 +19,13 @@ mod android {
 }
 
 /// Which values to read. The others are left empty, and large ones are never fetched.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Contents {
     Nothing,
     /// Those of instances and object arrays.
     References,
+    /// Those of the object with this id.
+    Of(u64),
     Everything,
 }
 
@@ -116,14 +118,14 @@ impl<S: Source> Scanner<S> {
             tag::INSTANCE => {
                 let mut head = self.head(2, 8)?;
                 let (id, trace, class, length) = (head.id(), head.u4(), head.id(), head.u4());
-                let values = self.values(length.into(), Contents::References)?;
+                let values = self.values(id, length.into(), true)?;
                 visit(Record::Instance(Instance { id, trace, class, length, values }));
             }
             tag::OBJECT_ARRAY => {
                 let mut head = self.head(2, 8)?;
                 let (id, trace, length, class) = (head.id(), head.u4(), head.u4(), head.id());
                 let (element, element_size) = (BasicType::Object, self.id_size);
-                let bytes = self.values(u64::from(length) * element_size as u64, Contents::References)?;
+                let bytes = self.values(id, u64::from(length) * element_size as u64, true)?;
                 visit(Record::Array(Array { id, trace, class, element, length, bytes, element_size }));
             }
             kind @ (tag::PRIMITIVE_ARRAY | android::ARRAY_WITHOUT_DATA) => {
@@ -134,7 +136,7 @@ impl<S: Source> Scanner<S> {
                 }
                 let element_size = element.size(self.id_size);
                 let stored = if kind == tag::PRIMITIVE_ARRAY { u64::from(length) } else { 0 };
-                let bytes = self.values(stored * element_size as u64, Contents::Everything)?;
+                let bytes = self.values(id, stored * element_size as u64, false)?;
                 visit(Record::Array(Array { id, trace, class: 0, element, length, bytes, element_size }));
             }
             tag::CLASS => visit(Record::Class(self.class()?)),
@@ -208,9 +210,15 @@ impl<S: Source> Scanner<S> {
     }
 
     #[inline(always)]
-    fn values(&mut self, length: u64, wanted_from: Contents) -> Result<&[u8], Fault> {
+    fn values(&mut self, id: u64, length: u64, may_refer: bool) -> Result<&[u8], Fault> {
         self.check_room(length)?;
-        if self.contents >= wanted_from {
+        let is_wanted = match self.contents {
+            Contents::Nothing => false,
+            Contents::References => may_refer,
+            Contents::Of(wanted) => id == wanted,
+            Contents::Everything => true,
+        };
+        if is_wanted {
             return self.window.take(length as usize);
         }
         self.window.skip(length)?;

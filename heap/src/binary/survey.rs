@@ -3,10 +3,9 @@
 //! Small segments are batched. A large one, which older JVMs write, is cut at arbitrary offsets: each worker
 //! guesses where its first sub-record starts, and its result counts only if the piece before ended just there.
 
-use std::convert::Infallible;
 use std::ops::Range;
 
-use hprofrs_reader::PlainFile;
+use hprofrs_reader::{Budget, PlainFile};
 
 use super::census::{Census, Ids};
 use super::scanner::{Contents, Scanner};
@@ -48,7 +47,13 @@ struct Scanned {
     next: u64,
 }
 
-pub(super) fn survey(file: &PlainFile, id_size: usize, segments: &[Range<u64>]) -> Survey {
+/// `None` if the input is refused.
+pub(super) fn survey(
+    file: &PlainFile,
+    id_size: usize,
+    segments: &[Range<u64>],
+    budget: &Budget,
+) -> Option<Survey> {
     let jobs = plan(segments, file.length);
     let scanner = || Scanner::new(Window::new(file), id_size, Contents::Nothing);
     let work = |job: usize| {
@@ -63,7 +68,7 @@ pub(super) fn survey(file: &PlainFile, id_size: usize, segments: &[Range<u64>]) 
     };
     let mut survey = Survey::default();
     let mut next = 0;
-    let Ok(()) = parallel::in_order(jobs.len(), work, |job, mut scanned| {
+    let surveyed = parallel::in_order(jobs.len(), work, |job, mut scanned| {
         let span = &jobs[job][0];
         if span.is_cut {
             scanned = scanned.filter(|guessed| guessed.ranges[0].start == next);
@@ -71,15 +76,16 @@ pub(super) fn survey(file: &PlainFile, id_size: usize, segments: &[Range<u64>]) 
                 scanned = Some(scan(scanner(), &[span.from(next)]));
             }
         }
+        let before = survey.census.heap_bytes();
         if let Some(scanned) = scanned {
             next = scanned.next;
             survey.pieces.push(Piece { ranges: scanned.ranges, ids: scanned.census.ids });
             survey.census.merge(scanned.census);
             survey.damage.merge(scanned.damage);
         }
-        Ok::<(), Infallible>(())
+        if budget.keep(survey.census.heap_bytes() - before) { Ok(()) } else { Err(()) }
     });
-    survey
+    surveyed.ok().map(|()| survey)
 }
 
 impl Span {

@@ -102,7 +102,7 @@ impl Dump {
             self.pieces.iter().filter(|piece| (piece.ids.lowest..=piece.ids.highest).contains(&id));
         let found = pieces.find_map(|piece| {
             let mut found = None;
-            let scanned = self.scan_piece(piece, Contents::Everything, |record| match record {
+            let scanned = self.scan_piece(piece, Contents::Of(id), |record| match record {
                 Record::Instance(instance) if instance.id == id => found = Some(read(record)),
                 Record::Array(array) if array.id == id => found = Some(read(record)),
                 _ => {}

@@ -1,7 +1,10 @@
 //! A buffer that moves over a file or a stream.
 
 use std::io::{self, Read};
+#[cfg(unix)]
 use std::os::unix::fs::FileExt;
+#[cfg(windows)]
+use std::os::windows::fs::FileExt;
 
 use hprofrs_reader::PlainFile;
 
@@ -19,7 +22,12 @@ pub(super) trait Source {
 impl Source for &PlainFile {
     fn read_from(&mut self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let wanted = self.length.saturating_sub(offset).min(buffer.len() as u64);
-        self.file.read_at(&mut buffer[..wanted as usize], self.offset + offset)
+        #[cfg(unix)]
+        let read_at = FileExt::read_at;
+        // It also moves the cursor, which the reader sets before each read.
+        #[cfg(windows)]
+        let read_at = FileExt::seek_read;
+        read_at(&self.file, &mut buffer[..wanted as usize], self.offset + offset)
     }
 }
 

@@ -13,6 +13,7 @@ use self::definitions::{Definitions, RawFrame, RawThread, site_class_key};
 pub use self::header::{Header, was_converted};
 use crate::draft::{Draft, Effort, SampleTable, SiteTable};
 use crate::found::HeapSink;
+use crate::limits::{Data, LONGEST_RECORD, LONGEST_STRING};
 use crate::problem::Repeated;
 use crate::source::Source;
 use crate::{HeapPart, Problem, decode_name};
@@ -68,7 +69,10 @@ pub fn parse(source: &mut Source<'_>, id_size: usize, draft: &mut Draft, heap: H
         unknown: Repeated::default(),
         malformed: Repeated::default(),
     };
-    while parser.next_record(source) {}
+    while parser.draft.admit(0) && parser.next_record(source) {}
+    if parser.draft.budget.refusal().is_some() {
+        return;
+    }
 
     let Parser { definitions, in_segments, ends_with_sequence, unknown, malformed, .. } = parser;
     let end = source.position() - start;
@@ -129,12 +133,25 @@ impl Parser<'_> {
             source.skip(u64::MAX);
             return false;
         }
+        let longest = if code == tag::UTF8 { LONGEST_STRING } else { LONGEST_RECORD };
         let is_whole = match (code, record_name(code)) {
             (tag::HEAP_DUMP | tag::HEAP_DUMP_SEGMENT | tag::HEAP_DUMP_END, _) => {
                 self.heap_record(code, length as u64, source)
             }
+            (_, Some(name)) if length > longest => {
+                let is_whole = source.skip(length as u64) == length as u64;
+                if is_whole {
+                    let message =
+                        format!("skipped a record ({name}) of {length} bytes, where the limit is {longest}");
+                    self.draft.problems.push(Problem::damage(message).at(offset));
+                }
+                is_whole
+            }
             (_, Some(name)) => source.next_bytes(length).is_some_and(|bytes| {
-                if self.record(code, Body { bytes, id_size: self.id_size }).is_none() {
+                // A row takes more room in memory than in a file.
+                let growth = if matches!(code, tag::CPU_SAMPLES | tag::ALLOC_SITES) { 3 } else { 1 };
+                let body = Body { bytes, id_size: self.id_size };
+                if self.draft.budget.keep((growth * length) as u64) && self.record(code, body).is_none() {
                     let message = || format!("skipped a record ({name}) that is too short for its contents");
                     self.malformed.add(|| Problem::damage(message()).at(offset));
                 }
@@ -164,10 +181,12 @@ impl Parser<'_> {
         }
         self.in_segments = code == tag::HEAP_DUMP_SEGMENT;
         let offset = source.position() - self.start;
-        let mut body = source.take(length);
-        (self.heap)(HeapPart::Record { tag: code, offset, length, body: &mut body });
-        let unread = body.limit();
-        source.skip(unread) == unread
+        self.draft.budget.unpacking(Data::Repetitive, || {
+            let mut body = source.take(length);
+            (self.heap)(HeapPart::Record { tag: code, offset, length, body: &mut body });
+            let unread = body.limit();
+            source.skip(unread) == unread
+        })
     }
 
     fn record(&mut self, code: u8, mut body: Body<'_>) -> Option<()> {

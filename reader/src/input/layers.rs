@@ -1,11 +1,13 @@
 //! Takes the wrappings off a stream, each told by its content, until profiles are left.
 
-use std::io::{self, BufRead, Read};
+use std::io::BufRead;
 
 use hprofrs_model::format::MAGIC;
 
-use super::{Origin, Outcome, Scan, Stopped, foreign};
+use super::chatter::Chatter;
+use super::{Compression, Decoder, Origin, Outcome, Scan, Stopped, foreign};
 use crate::binary::{self, Header};
+use crate::limits::Data;
 use crate::source::Source;
 use crate::yarn::framed::Frames;
 use crate::yarn::{indexed, tfile};
@@ -15,6 +17,8 @@ use crate::{Format, Found, Problem, text};
 const HEAD_BYTES: usize = 64 << 10;
 /// More wrappings than any real input has, so that a file which unpacks to itself ends.
 const MOST_LAYERS: usize = 8;
+/// About what the commands keep in memory for a profile with nothing in it.
+const PROFILE_BYTES: u64 = 4 << 10;
 
 pub const DESTROYED: &str = "a binary profile that was destroyed by a conversion to text, as by a web page, an \
     editor or PowerShell's `>`; fetch it again as bytes, such as with `yarn logs -applicationId APP -out DIR`";
@@ -39,7 +43,8 @@ impl Scan<'_> {
         wrapping: Wrapping,
     ) -> Result<Outcome, Stopped> {
         self.saw_container(origin);
-        self.stream(source, origin, wrapping)
+        self.budget.keep(origin.heap_bytes());
+        self.budget.clone().unpacking(Data::Repetitive, || self.stream(source, origin, wrapping))
     }
 
     pub(super) fn stream(
@@ -48,6 +53,9 @@ impl Scan<'_> {
         origin: &Origin,
         wrapping: Wrapping,
     ) -> Result<Outcome, Stopped> {
+        if self.budget.refusal().is_some() {
+            return Ok(Outcome::Read);
+        }
         if wrapping.layers > MOST_LAYERS {
             return Ok(Outcome::Other(format!("wrapped more than {MOST_LAYERS} times; unpack it first")));
         }
@@ -61,11 +69,11 @@ impl Scan<'_> {
         }
         match head {
             [0x1f, 0x8b, 8, ..] => {
-                let gzip = Decoder("gzip", flate2::bufread::MultiGzDecoder::new(source));
+                let gzip = Decoder::new(Compression::Gzip, source, &self.budget);
                 self.stream(&mut Source::stream(gzip), origin, inner)
             }
             [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
-                let bzip2 = Decoder("bzip2", bzip2::bufread::MultiBzDecoder::new(source));
+                let bzip2 = Decoder::new(Compression::Bzip2, source, &self.budget);
                 self.stream(&mut Source::stream(bzip2), origin, inner)
             }
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] if !indexed::may_start_with(head) => {
@@ -98,7 +106,7 @@ impl Scan<'_> {
         wrapping: Wrapping,
     ) -> Result<Outcome, Stopped> {
         let is_tfile = source.peek(tfile::MAGIC.len()).starts_with(&tfile::MAGIC);
-        let file = match source.spool() {
+        let file = match self.budget.unpacking(Data::Varied, || source.spool()) {
             Ok(file) => file,
             Err(error) => return Ok(Outcome::Other(error.to_string())),
         };
@@ -127,7 +135,9 @@ impl Scan<'_> {
         // A log that quotes other logs holds none.
         let mut frames = origin.log.is_none().then(|| Frames::new(origin));
         let mut may_start_profile = true;
+        let mut chatter = Chatter::new(source);
         loop {
+            while chatter.skip(source) {}
             let line = source.peek_line();
             let length = line.len();
             if may_start_profile && (starts_binary(line) || text::is_first_line(line)) {
@@ -136,7 +146,7 @@ impl Scan<'_> {
             // Binary data may hold anything, the start of a profile included.
             may_start_profile &= memchr::memchr(0, line).is_none();
             match &mut frames {
-                _ if length == 0 => break,
+                _ if length == 0 || self.budget.refusal().is_some() => break,
                 Some(frames) => {
                     frames.advance(self, source, wrapping)?;
                     may_start_profile &= !frames.has_logs();
@@ -176,12 +186,18 @@ impl Scan<'_> {
                     break;
                 }
             };
-            self.survey.profiles += 1;
+            if !self.budget.keep(PROFILE_BYTES) {
+                break;
+            }
             if let Some(container) = &origin.container {
                 self.survey.containers.insert(container.clone(), true);
             }
             let start = source.position();
-            (self.visit)(Found { origin, format, source })?;
+            (self.visit)(Found { origin, format, source, budget: self.budget.clone() })?;
+            if self.budget.refusal().is_some() {
+                break;
+            }
+            self.survey.profiles += 1;
             if source.position() == start || !source.peek(MAGIC.len()).starts_with(MAGIC.as_bytes()) {
                 break;
             }
@@ -206,19 +222,5 @@ fn format_of(head: &[u8], wrapping: Wrapping) -> Result<Format, String> {
         Some(header) if binary::was_converted(&header, head) => Err(DESTROYED.to_owned()),
         Some(Header { id_size: id_size @ (4 | 8), .. }) => Ok(Format::Binary { id_size }),
         Some(Header { id_size, .. }) => Err(format!("the header gives ids {id_size} bytes, not 4 or 8")),
-    }
-}
-
-/// Names the compression in its decoder's errors.
-pub struct Decoder<R>(pub &'static str, pub R);
-
-impl<R: Read> Read for Decoder<R> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        self.1.read(into).map_err(|error| match error.kind() {
-            // The fault of a layer below, which has its own words.
-            io::ErrorKind::Other => error,
-            io::ErrorKind::UnexpectedEof => io::Error::other(format!("the {} data is cut short", self.0)),
-            _ => io::Error::other(format!("the {} data is damaged: {error}", self.0)),
-        })
     }
 }

@@ -1,5 +1,7 @@
 //! From paths to streams: files, folders and standard input.
 
+mod chatter;
+mod decoder;
 mod foreign;
 mod layers;
 mod origin;
@@ -10,12 +12,13 @@ use std::io;
 use std::path::Path;
 use std::rc::Rc;
 
-pub(crate) use self::layers::{DESTROYED, Decoder, Wrapping, starts_binary};
+pub(crate) use self::decoder::{Compression, Decoder};
+pub(crate) use self::layers::{DESTROYED, Wrapping, starts_binary};
 pub use self::origin::Origin;
 pub(crate) use self::origin::container_id;
 pub use self::survey::Survey;
 use crate::source::{Extent, Progress, Source};
-use crate::{Found, Problem};
+use crate::{Budget, Found, Problem};
 
 /// Finds the profiles in files, folders and standard input.
 #[derive(Default)]
@@ -51,7 +54,8 @@ impl Scanner {
                 Stopped
             })
         };
-        let mut scan = Scan { visit: &mut visit, progress: &self.progress, survey: Survey::default() };
+        let (survey, budget) = Default::default();
+        let mut scan = Scan { visit: &mut visit, progress: &self.progress, survey, budget };
         let _stopped = inputs.iter().try_for_each(|input| scan.input(input.as_ref()));
         let survey = scan.survey;
         failure.map_or(Ok(survey), Err)
@@ -83,11 +87,16 @@ pub(crate) struct Scan<'a> {
     visit: &'a mut dyn FnMut(Found<'_, '_>) -> Result<(), Stopped>,
     progress: &'a Option<Progress>,
     survey: Survey,
+    /// Of the file that is being read.
+    pub budget: Rc<Budget>,
 }
 
 impl Scan<'_> {
+    /// What goes wrong after a refusal only follows from it.
     pub fn report(&mut self, origin: &Origin, problem: Problem) {
-        self.survey.problems.push((origin.clone(), problem));
+        if self.budget.keep(origin.heap_bytes() + problem.message.len() as u64) {
+            self.survey.problems.push((origin.clone(), problem));
+        }
     }
 
     fn saw_container(&mut self, origin: &Origin) {
@@ -99,8 +108,7 @@ impl Scan<'_> {
     fn input(&mut self, path: &Path) -> Result<(), Stopped> {
         let origin = Origin::of_file(path);
         let outcome = if origin.is_stdin() {
-            let mut source = Source::stream(io::stdin().lock()).reporting_to(self.progress.clone());
-            self.stream(&mut source, &origin, Wrapping::default())?
+            self.opened(Source::stream(io::stdin().lock()), &origin)?
         } else if path.is_dir() {
             self.folder(path)?
         } else {
@@ -147,13 +155,20 @@ impl Scan<'_> {
             })
         });
         match opened {
-            Ok(source) => {
-                self.stream(&mut source.reporting_to(self.progress.clone()), origin, Wrapping::default())
-            }
+            Ok(source) => self.opened(source, origin),
             Err(error) => {
                 self.report(origin, Problem::unreadable(format!("cannot open it: {error}")));
                 Ok(Outcome::Read)
             }
         }
+    }
+
+    fn opened(&mut self, source: Source<'_>, origin: &Origin) -> Result<Outcome, Stopped> {
+        let mut source = source.reporting_to(self.progress.clone());
+        let outcome = self.stream(&mut source, origin, Wrapping::default())?;
+        let spent = std::mem::take(&mut self.budget);
+        let Some(refusal) = spent.refusal() else { return Ok(outcome) };
+        self.report(origin, Problem::unreadable(refusal));
+        Ok(Outcome::Read)
     }
 }

@@ -34,6 +34,13 @@ impl Origin {
         Some(node.rsplit_once(['_', ':']).map_or(node, |(host, _port)| host))
     }
 
+    /// About what a copy of it takes.
+    pub(crate) fn heap_bytes(&self) -> u64 {
+        let names: usize =
+            [&self.container, &self.node, &self.log].into_iter().flatten().map(String::len).sum();
+        (size_of::<Self>() + self.path.as_os_str().len() + names) as u64
+    }
+
     /// The same for every copy of a container's log, wherever it was found.
     pub(crate) fn log_key(&self) -> Option<String> {
         let log = self.log.as_deref().or(self.path.file_name().and_then(|name| name.to_str()))?;

@@ -10,7 +10,7 @@ const HOW_TO_PROFILE_TASKS: &str = "MapReduce profiles only with -Dmapreduce.tas
 
 #[derive(Debug, Default)]
 pub struct Survey {
-    /// Profiles handed over, copies included.
+    /// Profiles handed over, copies included, but not one that was refused while it was read.
     pub profiles: usize,
     /// Of inputs and their wrappings. A profile's own come with it.
     pub problems: Vec<(Origin, Problem)>,

@@ -59,6 +59,9 @@ pub fn parse(source: &mut Source<'_>, draft: &mut Draft, heap: HeapSink<'_>) {
         if length == 0 || (line[0] == b'J' && parser.offset > 0 && lines::starts_with_magic(line)) {
             break;
         }
+        if !parser.draft.admit_line(length, parser.stack.len()) {
+            return;
+        }
         if line.ends_with(b"\n") {
             let depth = parser.stack.len();
             parser.line(line.trim_ascii_end());

@@ -4,6 +4,7 @@ use std::io::BufRead;
 
 use super::framed_body::{Body, Ending, Frame, SIZE_CURE};
 use crate::input::{Outcome, Scan, Stopped, Wrapping, container_id};
+use crate::limits::Data;
 use crate::problem::Repeated;
 use crate::source::Source;
 use crate::{Origin, Problem, decode_name};
@@ -97,7 +98,7 @@ impl Frames {
         }
         let mut body = Body::new(source, frame);
         let outcome = scan.log(&mut Source::stream(&mut body), origin, wrapping)?;
-        match (body.finish(), outcome) {
+        match (scan.budget.unpacking(Data::Repetitive, || body.finish()), outcome) {
             (Ending::EndOfInput { kept }, _) => {
                 let message = format!(
                     "the input ends after {kept} of this log's {} bytes, so later logs are missing too; fetch \

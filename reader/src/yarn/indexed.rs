@@ -7,15 +7,17 @@ use std::io::BufRead;
 use hprofrs_model::format::MAGIC;
 
 use super::java_objects::{Object, objects};
-use super::{Codec, FETCH_AGAIN};
+use super::{Codec, FETCH_AGAIN, fits_in};
 use crate::input::{Outcome, Scan, Stopped, Wrapping, container_id};
 use crate::source::{Extent, Source};
 use crate::{Origin, Problem};
 
 const HASH_BYTES: usize = 32;
+/// How many of the last places where the hash stands are tried for an index. Each try may read much.
+const ENDS_TRIED: usize = 16;
 
 pub const NO_INDEX: &str = "neither an hprof file nor whole YARN logs; if it is an aggregated file in \
-    IndexedFormat, the index at its end is missing, so copy it again once the application has ended";
+    IndexedFormat, the index at its end is missing or garbled, so copy it again once the application has ended";
 
 /// The format has no magic, so this says only that the first bytes look like a hash and not like text.
 pub fn may_start_with(head: &[u8]) -> bool {
@@ -70,10 +72,18 @@ fn read_logs(
             log.text("fileName")?,
         ))
     });
-    for (start, length, container, name) in logs.collect::<BTreeSet<_>>() {
+    let logs: BTreeSet<_> = logs.collect();
+    if !fits_in(file, logs.iter().map(|&(start, length, ..)| (start, length))) {
+        scan.report(
+            origin,
+            Problem::unreadable("the index of these aggregated logs lists more than the file holds"),
+        );
+        return Ok(());
+    }
+    for (start, length, container, name) in logs {
         let origin =
             Origin { container: container_id(container), log: Some(name.to_owned()), ..origin.clone() };
-        let mut log = codec.open(file.part(start, length));
+        let mut log = codec.open(file.part(start, length), &scan.budget);
         if let (Outcome::Other(_), Some(fault), 1..) =
             (scan.log(&mut log, &origin, wrapping)?, log.fault(), length)
         {
@@ -92,7 +102,7 @@ fn index_before(file: &Extent, end: u64, hash: &[u8]) -> Option<Vec<Object>> {
     objects(Source::file(file.part(tail_start.checked_sub(length)?, length)))
 }
 
-/// Where earlier uploads may have ended.
+/// Where the last uploads may have ended.
 fn hash_ends(file: &Extent, hash: &[u8]) -> Vec<u64> {
     let mut source = Source::file(file.clone());
     let mut ends = Vec::new();
@@ -103,6 +113,7 @@ fn hash_ends(file: &Extent, hash: &[u8]) -> Vec<u64> {
             return ends;
         };
         ends.extend(memchr::memmem::find_iter(ahead, hash).map(|at| position + (at + HASH_BYTES) as u64));
+        ends.drain(..ends.len().saturating_sub(ENDS_TRIED));
         source.consume(searched);
     }
 }

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::tfile::java_utf;
+use crate::limits::MOST_INDEX_VALUES;
 use crate::source::Source;
 
 const STREAM_HEADER: [u8; 4] = [0xac, 0xed, 0, 5];
@@ -55,7 +56,8 @@ impl Object {
 /// Every object in the stream, each after those that it holds.
 pub fn objects(mut source: Source<'_>) -> Option<Vec<Object>> {
     source.next_bytes(STREAM_HEADER.len()).filter(|&header| header == STREAM_HEADER)?;
-    let mut stream = Stream { source, handles: Vec::new(), objects: Vec::new() };
+    let mut stream =
+        Stream { source, handles: Vec::new(), objects: Vec::new(), values_left: MOST_INDEX_VALUES };
     stream.value(DEEPEST_NESTING)?;
     Some(stream.objects)
 }
@@ -65,11 +67,13 @@ struct Stream<'a> {
     /// What back references point to.
     handles: Vec<Value>,
     objects: Vec<Object>,
+    values_left: usize,
 }
 
 impl Stream<'_> {
     fn value(&mut self, room: usize) -> Option<Value> {
         let room = room.checked_sub(1)?;
+        self.count_values(1)?;
         match self.number(1)? as u8 {
             NULL => Some(Value::Other),
             END_OF_BLOCKS => Some(Value::EndOfBlocks),
@@ -102,6 +106,7 @@ impl Stream<'_> {
         self.handles.push(Value::Other);
         let mut class = Class { flags: self.number(1)? as u8, fields: Vec::new() };
         for _ in 0..self.number(2)? {
+            self.count_values(1)?;
             let letter = self.number(1)? as u8;
             class.fields.push((letter, java_utf(&mut self.source)?.into()));
             if primitive_bytes(letter).is_none() {
@@ -114,6 +119,7 @@ impl Stream<'_> {
         if classes.len() >= DEEPEST_NESTING {
             return None;
         }
+        self.count_values(classes.len())?;
         classes.push(Rc::new(class));
         self.handles[handle] = Value::Classes(classes.into());
         Some(self.handles[handle].clone())
@@ -126,7 +132,7 @@ impl Stream<'_> {
         for class in classes.iter() {
             for (letter, name) in &class.fields {
                 let value = match primitive_bytes(*letter) {
-                    Some(bytes) => Value::Number(self.number(bytes)?),
+                    Some(bytes) => Value::Number(self.count_values(1).and(self.number(bytes))?),
                     None => self.value(room)?,
                 };
                 fields.push((name.clone(), value));
@@ -137,6 +143,12 @@ impl Stream<'_> {
         }
         self.objects.push(Object(fields));
         Some(Value::Other)
+    }
+
+    /// A value of one byte in the file takes dozens in memory.
+    fn count_values(&mut self, count: usize) -> Option<()> {
+        self.values_left = self.values_left.checked_sub(count)?;
+        Some(())
     }
 
     fn pass_blocks(&mut self, room: usize) -> Option<()> {

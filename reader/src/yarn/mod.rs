@@ -6,9 +6,11 @@ pub mod indexed;
 mod java_objects;
 pub mod tfile;
 
-use crate::Problem;
-use crate::input::Decoder;
+use std::rc::Rc;
+
+use crate::input::{Compression, Decoder};
 use crate::source::{Extent, Source};
+use crate::{Budget, Problem};
 
 /// The compression of an aggregated file's blocks.
 #[derive(Clone, Copy)]
@@ -31,12 +33,17 @@ impl Codec {
         }
     }
 
-    fn open(self, block: Extent) -> Source<'static> {
+    fn open(self, block: Extent, budget: &Rc<Budget>) -> Source<'static> {
         match self {
             Self::None => Source::file(block),
-            Self::Zlib => Source::stream(Decoder("zlib", flate2::read::ZlibDecoder::new(block))),
+            Self::Zlib => Source::stream(Decoder::new(Compression::Zlib, Source::file(block), budget)),
         }
     }
+}
+
+/// Whether an index lists no more bytes than the file has. Parts that overlap would be read again and again.
+fn fits_in(file: &Extent, regions: impl Iterator<Item = (u64, u64)>) -> bool {
+    regions.map(|(start, length)| file.part(start, length).length).fold(0, u64::saturating_add) <= file.length
 }
 
 const FETCH_AGAIN: &str = "copy it again once the application has ended and its logs are aggregated";

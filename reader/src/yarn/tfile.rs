@@ -1,11 +1,13 @@
 //! Aggregated logs in Hadoop's TFile: blocks of records, one record per container, and an index at the end.
 
 use std::io::{self, Read};
+use std::rc::Rc;
 
-use super::{Codec, FETCH_AGAIN};
-use crate::input::{Decoder, Scan, Stopped, Wrapping, container_id};
+use super::{Codec, FETCH_AGAIN, fits_in};
+use crate::input::{Compression, Decoder, Scan, Stopped, Wrapping, container_id};
+use crate::limits::{Data, MOST_BLOCKS};
 use crate::source::{Extent, Source};
-use crate::{Origin, Problem, decode_name};
+use crate::{Budget, Origin, Problem, decode_name};
 
 pub const MAGIC: [u8; 16] = 0xd111d368_91b5d7b6_39df4140_92bae150_u128.to_be_bytes();
 /// The offset of the meta index, the version, and the magic.
@@ -15,11 +17,12 @@ const RESERVED_KEYS: [&str; 3] = ["VERSION", "APPLICATION_ACL", "APPLICATION_OWN
 const ZLIB_FIRST_BYTE: u8 = 0x78;
 
 pub fn read(scan: &mut Scan<'_>, file: &Extent, origin: &Origin, wrapping: Wrapping) -> Result<(), Stopped> {
+    let budget = scan.budget.clone();
     let mut records = Records { scan, origin, wrapping };
-    match data_blocks(file) {
+    match data_blocks(file, &budget) {
         Some(Ok((codec, blocks))) => {
             for (start, length) in blocks {
-                let mut block = codec.open(file.part(start, length));
+                let mut block = codec.open(file.part(start, length), &budget);
                 if !records.read_all(&mut block)? {
                     let cause = block.fault().unwrap_or("a block ends in the middle of a log");
                     records.scan.report(origin, Problem::damage(format!("{cause}; {FETCH_AGAIN}")).at(start));
@@ -41,7 +44,7 @@ pub fn read(scan: &mut Scan<'_>, file: &Extent, origin: &Origin, wrapping: Wrapp
 type Region = (u64, u64);
 
 /// `None` if the index is missing or garbled.
-fn data_blocks(file: &Extent) -> Option<Result<(Codec, Vec<Region>), Problem>> {
+fn data_blocks(file: &Extent, budget: &Rc<Budget>) -> Option<Result<(Codec, Vec<Region>), Problem>> {
     let tail_start = file.length.checked_sub(TAIL_BYTES)?;
     let mut tail = Source::file(file.part(tail_start, TAIL_BYTES));
     let tail = tail.next_bytes(TAIL_BYTES as usize).filter(|tail| tail.ends_with(&MAGIC))?;
@@ -60,10 +63,11 @@ fn data_blocks(file: &Extent) -> Option<Result<(Codec, Vec<Region>), Problem>> {
         Ok(codec) => codec,
         Err(problem) => return Some(Err(problem)),
     };
-    let mut index = codec.open(file.part(start, length));
+    let mut index = codec.open(file.part(start, length), budget);
     string(&mut index)?;
-    let blocks: Option<Vec<Region>> = (0..varint(&mut index)?).map(|_| region(&mut index)).collect();
-    Some(Ok((codec, blocks?)))
+    let count = varint(&mut index).filter(|&count| count <= MOST_BLOCKS)?;
+    let blocks: Vec<Region> = (0..count).map(|_| region(&mut index)).collect::<Option<_>>()?;
+    fits_in(file, blocks.iter().copied()).then_some(Ok((codec, blocks)))
 }
 
 struct Records<'s, 'a> {
@@ -80,7 +84,7 @@ impl Records<'_, '_> {
             return self.read_all(&mut blocks).map(drop);
         }
         while !blocks.peek(1).is_empty() {
-            let zlib = Decoder("zlib", flate2::bufread::ZlibDecoder::new(&mut blocks));
+            let zlib = Decoder::new(Compression::Zlib, &mut blocks, &self.scan.budget);
             if !self.read_all(&mut Source::stream(zlib))? {
                 break;
             }
@@ -92,6 +96,9 @@ impl Records<'_, '_> {
     fn read_all(&mut self, block: &mut Source<'_>) -> Result<bool, Stopped> {
         while !block.peek(1).is_empty() {
             let Some(key) = key(block) else { return Ok(false) };
+            if !self.scan.budget.keep(self.origin.heap_bytes()) {
+                return Ok(false);
+            }
             let mut value = Source::stream(Chunks { block, left: 0, is_last: false });
             if !RESERVED_KEYS.contains(&key.as_str()) && !self.container(&key, &mut value)? {
                 return Ok(false);
@@ -113,7 +120,7 @@ impl Records<'_, '_> {
             let mut log = value.take(length);
             self.scan.log(&mut Source::stream(&mut log), &origin, self.wrapping)?;
             let unread = log.limit();
-            if value.skip(unread) < unread {
+            if self.scan.budget.unpacking(Data::Repetitive, || value.skip(unread)) < unread {
                 return Ok(false);
             }
         }

@@ -88,7 +88,9 @@ fn last_dump<T>(
     let survey = Scanner::default().scan(&[input], |found| {
         let origin = found.origin.to_string();
         let result = read(found).context(origin)?;
-        let Parsed { origin, contents, problems, .. } = parsed_of(&result);
+        let Parsed { origin, contents, problems, is_refused: false, .. } = parsed_of(&result) else {
+            return Ok(());
+        };
         dumps += contents.heap_dumps;
         if contents.heap_dumps > 0 {
             last = Some(result);

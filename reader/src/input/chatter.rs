@@ -1,0 +1,44 @@
+//! Passes quickly over the lines of a log in which nothing begins.
+
+use std::io::BufRead;
+
+use hprofrs_model::format::MAGIC;
+use memchr::{memchr, memmem, memrchr};
+
+use crate::source::Source;
+
+/// Every line that starts a profile, or says something about a log, has one of these.
+const MARKS: [&str; 7] =
+    ["LogType:", "Container:", "LogAggregationType:", MAGIC, "TRACE ", "THREAD START", "count callee"];
+/// Most searches end sooner.
+const FIRST_BYTES: u64 = 4 << 10;
+
+pub struct Chatter {
+    /// The lines before this position are looked at one by one.
+    from: u64,
+}
+
+impl Chatter {
+    pub fn new(source: &Source<'_>) -> Self {
+        Self { from: source.position() + FIRST_BYTES }
+    }
+
+    /// Consumes all whole lines in the buffer, if none has a mark or a NUL, and says whether it did.
+    #[inline]
+    pub fn skip(&mut self, source: &mut Source<'_>) -> bool {
+        let position = source.position();
+        if position < self.from {
+            return false;
+        }
+        let ahead = source.peek(1);
+        let lines = &ahead[..memrchr(b'\n', ahead).map_or(0, |at| at + 1)];
+        let has = |mark: &str| memmem::find(lines, mark.as_bytes()).is_some();
+        let is_chatter = !lines.is_empty() && !MARKS.into_iter().any(has) && memchr(0, lines).is_none();
+        let length = lines.len();
+        self.from = position + length as u64;
+        if is_chatter {
+            source.consume(length);
+        }
+        is_chatter
+    }
+}
