@@ -7,6 +7,7 @@ mod convert;
 mod diff;
 mod extract;
 mod heap;
+mod manual;
 mod merge;
 mod report;
 mod run;
@@ -27,6 +28,7 @@ pub enum Command {
     Check(check::Args),
     Agent(agent::Args),
     Completions(completions::Args),
+    Manual(manual::Args),
 }
 
 impl Command {
@@ -43,6 +45,7 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Agent(args) => agent::run(args),
             Self::Completions(args) => completions::run(args),
+            Self::Manual(args) => manual::run(args),
         }
     }
 }
