@@ -1,0 +1,184 @@
+//! Generates small classes, so that building the agent needs no Java compiler.
+//!
+//! They have the version of Java 5, the last that needs no stack map frames.
+
+use crate::bytes::{Put, narrow};
+use crate::class::{Attribute, MAGIC};
+use crate::opcodes::{GETSTATIC, INVOKESTATIC, LDC_W, PUTSTATIC};
+use crate::{Error, Method, Pool, Result};
+
+pub const PUBLIC: u16 = 0x1;
+pub const PRIVATE: u16 = 0x2;
+pub const STATIC: u16 = 0x8;
+pub const FINAL: u16 = 0x10;
+pub const VOLATILE: u16 = 0x40;
+pub const NATIVE: u16 = 0x100;
+const SUPER: u16 = 0x20;
+const VERSION: u16 = 49;
+
+/// A member's name and descriptor.
+pub type Signature<'a> = (&'a str, &'a str);
+
+/// A public final class whose members are all static.
+pub struct ClassBuilder {
+    name: String,
+    pool: Pool<'static>,
+    fields: Vec<Method<'static>>,
+    methods: Vec<Method<'static>>,
+    /// The first error, which `finish` gives.
+    outcome: Result<()>,
+}
+
+impl ClassBuilder {
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            pool: Pool::default(),
+            fields: Vec::new(),
+            methods: Vec::new(),
+            outcome: Ok(()),
+        }
+    }
+
+    fn or_note(&mut self, result: Result<u16>) -> u16 {
+        self.outcome = self.outcome.and(result.map(drop));
+        result.unwrap_or(0)
+    }
+
+    fn text(&mut self, text: &str) -> u16 {
+        let index = self.pool.add_text(text);
+        self.or_note(index)
+    }
+
+    fn member(&mut self, access: u16, (name, descriptor): Signature<'_>) -> Method<'static> {
+        let (name, descriptor) = (self.text(name), self.text(descriptor));
+        Method { access: access | STATIC, name, descriptor, attributes: Vec::new() }
+    }
+
+    pub fn field(&mut self, access: u16, signature: Signature<'_>) {
+        let field = self.member(access, signature);
+        self.fields.push(field);
+    }
+
+    pub fn native(&mut self, signature: Signature<'_>) {
+        let method = self.member(PRIVATE | NATIVE, signature);
+        self.methods.push(method);
+    }
+
+    /// `[stack, locals]` are the slots that the code needs.
+    pub fn method(
+        &mut self,
+        access: u16,
+        signature: Signature<'_>,
+        [stack, locals]: [u16; 2],
+        write: impl FnOnce(&mut CodeBuilder<'_>),
+    ) {
+        let mut code = CodeBuilder { class: self, bytes: Vec::new(), labels: Vec::new(), jumps: Vec::new() };
+        write(&mut code);
+        let bytes = code.finish();
+        let mut body = [stack.to_be_bytes(), locals.to_be_bytes()].concat();
+        body.put_block(&bytes);
+        // No handlers, and no attributes.
+        body.extend([0; 4]);
+        let mut method = self.member(access, signature);
+        method.attributes.push(Attribute { name: self.text("Code"), body: body.into() });
+        self.methods.push(method);
+    }
+
+    /// Gives the latest method an annotation that has no values.
+    pub fn annotate(&mut self, descriptor: &str) {
+        let body = [1, self.text(descriptor), 0].map(u16::to_be_bytes).concat().into();
+        let annotations = Attribute { name: self.text("RuntimeVisibleAnnotations"), body };
+        self.methods.last_mut().into_iter().for_each(|method| method.attributes.push(annotations.clone()));
+    }
+
+    pub fn finish(mut self) -> Result<Vec<u8>> {
+        self.outcome?;
+        let classes = [self.pool.add_class(&self.name)?, self.pool.add_class("java/lang/Object")?];
+        let mut out = MAGIC.to_vec();
+        out.put_u16(0);
+        out.put_u16(VERSION);
+        self.pool.write(&mut out);
+        [PUBLIC | FINAL | SUPER, classes[0], classes[1], 0].into_iter().for_each(|field| out.put_u16(field));
+        Method::write_all(&self.fields, &mut out);
+        Method::write_all(&self.methods, &mut out);
+        Attribute::write_all(&[], &mut out);
+        Ok(out)
+    }
+}
+
+pub struct CodeBuilder<'a> {
+    class: &'a mut ClassBuilder,
+    bytes: Vec<u8>,
+    labels: Vec<(&'static str, usize)>,
+    jumps: Vec<(&'static str, usize)>,
+}
+
+impl CodeBuilder<'_> {
+    /// Opcodes, with any operands that need no pool.
+    pub fn ops(&mut self, bytes: &[u8]) -> &mut Self {
+        self.bytes.extend(bytes);
+        self
+    }
+
+    fn with_constant(&mut self, opcode: u8, add: impl FnOnce(&mut Pool<'_>) -> Result<u16>) -> &mut Self {
+        let index = add(&mut self.class.pool);
+        self.bytes.put_tagged(opcode, self.class.or_note(index));
+        self
+    }
+
+    /// An instruction that names a field or a method.
+    pub fn member(&mut self, opcode: u8, class: &str, (name, descriptor): Signature<'_>) -> &mut Self {
+        self.with_constant(opcode, |pool| pool.add_member(class, name, descriptor))
+    }
+
+    /// An instruction that names a class.
+    pub fn class(&mut self, opcode: u8, class: &str) -> &mut Self {
+        self.with_constant(opcode, |pool| pool.add_class(class))
+    }
+
+    pub fn string(&mut self, text: &str) -> &mut Self {
+        self.with_constant(LDC_W, |pool| pool.add_string(text))
+    }
+
+    fn own(&mut self, opcode: u8, signature: Signature<'_>) -> &mut Self {
+        self.member(opcode, &self.class.name.clone(), signature)
+    }
+
+    /// Calls a method of this class.
+    pub fn call(&mut self, method: Signature<'_>) -> &mut Self {
+        self.own(INVOKESTATIC, method)
+    }
+
+    /// Reads a field of this class.
+    pub fn get(&mut self, field: Signature<'_>) -> &mut Self {
+        self.own(GETSTATIC, field)
+    }
+
+    /// Writes a field of this class.
+    pub fn put(&mut self, field: Signature<'_>) -> &mut Self {
+        self.own(PUTSTATIC, field)
+    }
+
+    pub fn jump(&mut self, opcode: u8, label: &'static str) -> &mut Self {
+        self.jumps.push((label, self.bytes.len()));
+        self.ops(&[opcode, 0, 0])
+    }
+
+    pub fn label(&mut self, label: &'static str) -> &mut Self {
+        self.labels.push((label, self.bytes.len()));
+        self
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        self.class.or_note(narrow(self.bytes.len()));
+        for (wanted, from) in self.jumps {
+            let label = self.labels.iter().find(|(label, _)| *label == wanted).ok_or(Error::Malformed);
+            let distance = label
+                .and_then(|&(_, to)| i16::try_from(to as isize - from as isize).map_err(|_| Error::TooLarge));
+            let bits = self.class.or_note(distance.map(|distance| distance as u16));
+            self.bytes[from + 1..from + 3].copy_from_slice(&bits.to_be_bytes());
+        }
+        self.bytes
+    }
+}

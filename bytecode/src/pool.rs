@@ -1,0 +1,136 @@
+//! The constant pool. It only grows, so every index in a class stays valid.
+
+use std::collections::HashMap;
+
+use crate::bytes::{Put, Reader, narrow};
+use crate::{Error, Result};
+
+const UTF8: u8 = 1;
+const LONG: u8 = 5;
+const DOUBLE: u8 = 6;
+const CLASS: u8 = 7;
+const STRING: u8 = 8;
+const FIELD: u8 = 9;
+const METHOD: u8 = 10;
+const INTERFACE_METHOD: u8 = 11;
+const NAME_AND_TYPE: u8 = 12;
+
+/// A field or a method that a class refers to. Names are in the JVM's modified UTF-8.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Member<'a> {
+    pub class: &'a [u8],
+    pub name: &'a [u8],
+    pub descriptor: &'a [u8],
+}
+
+/// Lookups see the entries that were parsed, and not those added since.
+#[derive(Clone)]
+pub struct Pool<'a> {
+    /// With their tags. Index 0 and the slot after a long or a double are empty.
+    parsed: Vec<&'a [u8]>,
+    added: Vec<u8>,
+    added_indexes: HashMap<Vec<u8>, u16>,
+}
+
+impl Default for Pool<'_> {
+    fn default() -> Self {
+        Self { parsed: vec![&[]], added: Vec::new(), added_indexes: HashMap::new() }
+    }
+}
+
+impl<'a> Pool<'a> {
+    pub(crate) fn parse(reader: &mut Reader<'a>) -> Result<Self> {
+        let (count, mut pool) = (usize::from(reader.u16()?), Self::default());
+        while pool.parsed.len() < count {
+            let start = *reader;
+            let tag = reader.u8()?;
+            let length = match tag {
+                UTF8 => reader.u16()?.into(),
+                // Also MethodType, Module and Package.
+                CLASS | STRING | 16 | 19 | 20 => 2,
+                // MethodHandle.
+                15 => 3,
+                // Also Integer, Float, Dynamic and InvokeDynamic.
+                FIELD..=NAME_AND_TYPE | 3 | 4 | 17 | 18 => 4,
+                LONG | DOUBLE => 8,
+                _ => return Err(Error::Malformed),
+            };
+            reader.take(length)?;
+            pool.parsed.push(reader.since(start));
+            if matches!(tag, LONG | DOUBLE) {
+                pool.parsed.push(&[]);
+            }
+        }
+        if pool.parsed.len() == count { Ok(pool) } else { Err(Error::Malformed) }
+    }
+
+    pub(crate) fn write(&self, out: &mut Vec<u8>) {
+        out.put_u16((self.parsed.len() + self.added_indexes.len()) as u16);
+        self.parsed.iter().for_each(|entry| out.extend(*entry));
+        out.extend(&self.added);
+    }
+
+    fn entry(&self, index: u16, tags: &[u8]) -> Result<Reader<'a>> {
+        match self.parsed.get(usize::from(index)).and_then(|entry| entry.split_first()) {
+            Some((tag, body)) if tags.contains(tag) => Ok(Reader(body)),
+            _ => Err(Error::Malformed),
+        }
+    }
+
+    pub fn text(&self, index: u16) -> Result<&'a [u8]> {
+        Ok(&self.entry(index, &[UTF8])?.0[2..])
+    }
+
+    pub fn class_name(&self, index: u16) -> Result<&'a [u8]> {
+        self.text(self.entry(index, &[CLASS])?.u16()?)
+    }
+
+    pub fn member(&self, index: u16) -> Result<Member<'a>> {
+        let mut member = self.entry(index, &[FIELD, METHOD, INTERFACE_METHOD])?;
+        let class = self.class_name(member.u16()?)?;
+        let mut names = self.entry(member.u16()?, &[NAME_AND_TYPE])?;
+        Ok(Member { class, name: self.text(names.u16()?)?, descriptor: self.text(names.u16()?)? })
+    }
+
+    /// The references to methods of classes, with their indexes.
+    pub fn methods(&self) -> impl Iterator<Item = (u16, Member<'a>)> {
+        let indexes = (0..=u16::MAX).zip(&self.parsed).filter(|(_, entry)| entry.first() == Some(&METHOD));
+        indexes.filter_map(|(index, _)| Some((index, self.member(index).ok()?)))
+    }
+
+    fn add(&mut self, entry: Vec<u8>) -> Result<u16> {
+        if let Some(&index) = self.added_indexes.get(&entry) {
+            return Ok(index);
+        }
+        let index = narrow(self.parsed.len() + self.added_indexes.len() + 1)? - 1;
+        self.added.extend(&entry);
+        self.added_indexes.insert(entry, index);
+        Ok(index)
+    }
+
+    fn add_indexes(&mut self, tag: u8, indexes: &[u16]) -> Result<u16> {
+        self.add([tag].into_iter().chain(indexes.iter().flat_map(|index| index.to_be_bytes())).collect())
+    }
+
+    pub fn add_text(&mut self, text: impl AsRef<[u8]>) -> Result<u16> {
+        let text = text.as_ref();
+        self.add([&[UTF8], &narrow(text.len())?.to_be_bytes()[..], text].concat())
+    }
+
+    pub fn add_class(&mut self, name: impl AsRef<[u8]>) -> Result<u16> {
+        let name = self.add_text(name)?;
+        self.add_indexes(CLASS, &[name])
+    }
+
+    pub fn add_string(&mut self, text: &str) -> Result<u16> {
+        let text = self.add_text(text)?;
+        self.add_indexes(STRING, &[text])
+    }
+
+    /// A method if the descriptor is one's, and else a field.
+    pub fn add_member(&mut self, class: &str, name: &str, descriptor: &str) -> Result<u16> {
+        let names = [self.add_text(name)?, self.add_text(descriptor)?];
+        let indexes = [self.add_class(class)?, self.add_indexes(NAME_AND_TYPE, &names)?];
+        self.add_indexes(if descriptor.starts_with('(') { METHOD } else { FIELD }, &indexes)
+    }
+}

@@ -1,0 +1,229 @@
+//! The probes of `heap=sites`, for JDK 8, which cannot sample allocations itself.
+//!
+//! Instances are seen in the constructor of `Object`, however they were made. Arrays and clones are seen where
+//! they are allocated. The helper counts their bytes down in Java, and calls native code only for a sample.
+
+use super::{HelperCalls, MethodName, OBJECT, loaders};
+use crate::assembler::{ClassBuilder, FINAL, PRIVATE, PUBLIC, Signature};
+use crate::code::{Code, Edits, Instruction};
+use crate::opcodes::*;
+use crate::{Error, Result};
+
+const TAKES_OBJECT: &str = "(Ljava/lang/Object;)V";
+const INSTANCE: Signature<'_> = ("instance", TAKES_OBJECT);
+const ANY: Signature<'_> = ("any", TAKES_OBJECT);
+const NESTED: Signature<'_> = ("nested", TAKES_OBJECT);
+const CLONED: Signature<'_> = ("cloned", TAKES_OBJECT);
+const SUPER_CLONED: Signature<'_> = ("superCloned", TAKES_OBJECT);
+const ESCAPE: Signature<'_> = ("escape", TAKES_OBJECT);
+const COUNT: Signature<'_> = ("count", "(Ljava/lang/Object;IJ)V");
+const STRIPE: Signature<'_> = ("stripe", "()I");
+const UNSAFE: Signature<'_> = ("UNSAFE", "Lsun/misc/Unsafe;");
+const THREAD_ID_OFFSET: Signature<'_> = ("THREAD_ID_OFFSET", "J");
+const COUNTDOWNS: Signature<'_> = ("COUNTDOWNS", "[I");
+
+/// Takes the object, its [`Origin`], the bytes that it was counted as, and the thread's stripe. Gives the bytes
+/// that are to pass before the stripe's next sample.
+pub const NATIVE_SAMPLE: Signature<'_> = ("sample0", "(Ljava/lang/Object;IJI)I");
+/// Takes any number, and allocates an array with its probe.
+pub const REHEARSE: Signature<'_> = ("rehearse", "(I)V");
+/// Threads share this many countdowns, by their ids. Each starts at 0.
+pub const STRIPES: usize = 512;
+/// Each countdown has a cache line to itself.
+const STRIPE_SHIFT: u8 = 4;
+/// What any instance is counted as. A sample is weighed by this too, so the true size does not matter.
+const INSTANCE_BYTES: u8 = 32;
+const ARRAY_HEADER_BYTES: u8 = 16;
+
+/// Each kind of array with the logarithm of its element's size. The primitives are in `newarray`'s order.
+const ARRAYS: [(&str, u8); 9] = [
+    ("[Z", 0),
+    ("[C", 1),
+    ("[F", 2),
+    ("[D", 3),
+    ("[B", 0),
+    ("[S", 1),
+    ("[I", 2),
+    ("[J", 3),
+    (OBJECT_ARRAY, 2),
+];
+const OBJECT_ARRAY: &str = "[Ljava/lang/Object;";
+const FIRST_ARRAY_CODE: u8 = 4;
+const INT_ARRAY_CODE: u8 = 10;
+
+/// How a probe came by its object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Array,
+    /// The stack starts with its constructors.
+    Constructor,
+    /// It is new only if `clone()` in its class is that of `Object`. An override has probes of its own.
+    Clone,
+    /// The same for `clone()` in the superclass of the calling class.
+    SuperClone,
+}
+
+impl Origin {
+    pub fn from_code(code: i32) -> Option<Self> {
+        [Self::Array, Self::Constructor, Self::Clone, Self::SuperClone]
+            .into_iter()
+            .find(|&each| each as i32 == code)
+    }
+}
+
+/// The probe for the result of a method that allocates natively, or that the JIT replaces by code of its own,
+/// probes and all. Such methods get none inside.
+fn probe_for_result(class: &[u8], name: &[u8], descriptor: &[u8]) -> Option<Signature<'static>> {
+    match (class, name) {
+        (b"java/lang/reflect/Array", b"newInstance") => Some(NESTED),
+        (b"java/util/Arrays", b"copyOf" | b"copyOfRange") => {
+            descriptor.ends_with(b"Ljava/lang/Class;)[Ljava/lang/Object;").then_some(ANY)
+        }
+        _ => None,
+    }
+}
+
+fn array_descriptor(array: &str) -> String {
+    format!("({array})V")
+}
+
+pub(super) fn insert(
+    method: MethodName<'_>,
+    code: &Code<'_>,
+    helper: &mut HelperCalls<'_, '_>,
+    edits: &mut Edits,
+) -> Result<()> {
+    if (method.class, method.name) == (OBJECT, b"<init>") {
+        edits.prologue = helper.call(&[ALOAD_0], INSTANCE)?;
+    }
+    if probe_for_result(method.class, method.name, method.descriptor).is_some() {
+        return Ok(());
+    }
+    for (index, instruction) in code.instructions.iter().enumerate() {
+        let array = match (instruction.opcode, instruction.operands) {
+            (NEWARRAY, &[code]) => {
+                ARRAYS.get(usize::from(code.wrapping_sub(FIRST_ARRAY_CODE))).ok_or(Error::Malformed)?.0
+            }
+            (ANEWARRAY, _) => OBJECT_ARRAY,
+            (MULTIANEWARRAY, _) => {
+                edits.after.push((index, helper.call(&[DUP], NESTED)?));
+                continue;
+            }
+            (INVOKEVIRTUAL..=INVOKEINTERFACE, _) => {
+                insert_at_call(index, instruction, helper, edits)?;
+                continue;
+            }
+            _ => continue,
+        };
+        edits.after.push((index, helper.call(&[DUP], ("array", &array_descriptor(array)))?));
+    }
+    Ok(())
+}
+
+fn insert_at_call(
+    index: usize,
+    call: &Instruction<'_>,
+    helper: &mut HelperCalls<'_, '_>,
+    edits: &mut Edits,
+) -> Result<()> {
+    let callee = helper.pool.member(call.constant()?)?;
+    let probe = match (callee.class, callee.name, callee.descriptor) {
+        ([b'[', ..], b"clone", b"()Ljava/lang/Object;") => Some(ANY),
+        (_, b"clone", b"()Ljava/lang/Object;") => match call.opcode {
+            INVOKESPECIAL => Some(SUPER_CLONED),
+            INVOKEVIRTUAL => Some(CLONED),
+            _ => None,
+        },
+        // The JIT would turn a whole concatenation into code that makes the string without a constructor.
+        (b"java/lang/StringBuilder" | b"java/lang/StringBuffer", b"toString", b"()Ljava/lang/String;")
+            if call.opcode == INVOKEVIRTUAL =>
+        {
+            edits.before.push((index, helper.call(&[DUP], ESCAPE)?));
+            None
+        }
+        (class, name, descriptor) => probe_for_result(class, name, descriptor),
+    };
+    if let Some(probe) = probe {
+        edits.after.push((index, helper.call(&[DUP], probe)?));
+    }
+    Ok(())
+}
+
+/// The class that the probes call. It must be defined by the boot loader.
+pub fn helper_class(name: &str) -> Result<Vec<u8>> {
+    let mut class = loaders::findable_class(name);
+    add_countdown(&mut class);
+    for (probe, origin) in
+        [(INSTANCE, Origin::Constructor), (CLONED, Origin::Clone), (SUPER_CLONED, Origin::SuperClone)]
+    {
+        class.method(PUBLIC, probe, [4, 1], |code| {
+            code.ops(&[ALOAD_0, BIPUSH, origin as u8, BIPUSH, INSTANCE_BYTES, I2L])
+                .call(COUNT)
+                .ops(&[RETURN]);
+        });
+    }
+    for (array, shift) in ARRAYS {
+        class.method(PUBLIC, ("array", &array_descriptor(array)), [6, 1], |code| {
+            code.ops(&[ALOAD_0, BIPUSH, Origin::Array as u8, ALOAD_0, ARRAYLENGTH, I2L, BIPUSH, shift, LSHL]);
+            code.ops(&[BIPUSH, ARRAY_HEADER_BYTES, I2L, LADD]).call(COUNT).ops(&[RETURN]);
+        });
+    }
+    class.method(PUBLIC, ANY, [1, 1], |code| {
+        for (array, _) in ARRAYS.into_iter().rev() {
+            code.ops(&[ALOAD_0]).class(INSTANCEOF, array).jump(IFEQ, array);
+            code.ops(&[ALOAD_0]).class(CHECKCAST, array).call(("array", &array_descriptor(array)));
+            code.ops(&[RETURN]).label(array);
+        }
+        code.ops(&[RETURN]);
+    });
+    // All that a new array holds is new too.
+    class.method(PUBLIC, NESTED, [2, 3], |code| {
+        code.ops(&[ALOAD_0]).call(ANY).ops(&[ALOAD_0]).class(INSTANCEOF, OBJECT_ARRAY).jump(IFEQ, "end");
+        code.ops(&[ALOAD_0]).class(CHECKCAST, OBJECT_ARRAY).ops(&[ASTORE_1, ICONST_0, ISTORE_2]);
+        code.label("next").ops(&[ILOAD_2, ALOAD_1, ARRAYLENGTH]).jump(IF_ICMPGE, "end");
+        code.ops(&[ALOAD_1, ILOAD_2, AALOAD, ASTORE_0, ALOAD_0]).jump(IFNULL, "end");
+        code.ops(&[ALOAD_0]).call(NESTED).ops(&[IINC, 2, 1]).jump(GOTO, "next").label("end").ops(&[RETURN]);
+    });
+    class.method(PRIVATE, REHEARSE, [1, 1], |code| {
+        code.ops(&[ICONST_0, NEWARRAY, INT_ARRAY_CODE]).call(NESTED).ops(&[RETURN]);
+    });
+    class.method(PUBLIC, ESCAPE, [0, 1], |code| _ = code.ops(&[RETURN]));
+    class.annotate("Ljava/lang/invoke/DontInline;");
+    class.finish()
+}
+
+/// ```java
+/// int stripe = stripe(), at = stripe << STRIPE_SHIFT;
+/// long left = COUNTDOWNS[at] - bytes;
+/// COUNTDOWNS[at] = left < 0 ? sample0(object, origin, bytes, stripe) : (int) left;
+/// ```
+fn add_countdown(class: &mut ClassBuilder) {
+    const THREAD: &str = "java/lang/Thread";
+    const UNSAFE_CLASS: &str = "sun/misc/Unsafe";
+    let push = |value: usize| [SIPUSH, (value >> 8) as u8, value as u8];
+    class.native(NATIVE_SAMPLE);
+    [UNSAFE, THREAD_ID_OFFSET, COUNTDOWNS].into_iter().for_each(|field| class.field(PRIVATE | FINAL, field));
+    class.method(0, ("<clinit>", "()V"), [3, 0], |code| {
+        code.ops(&push(STRIPES << STRIPE_SHIFT)).ops(&[NEWARRAY, INT_ARRAY_CODE]).put(COUNTDOWNS);
+        code.member(INVOKESTATIC, UNSAFE_CLASS, ("getUnsafe", "()Lsun/misc/Unsafe;")).put(UNSAFE);
+        code.get(UNSAFE).class(LDC_W, THREAD).string("tid");
+        let get_field = ("getDeclaredField", "(Ljava/lang/String;)Ljava/lang/reflect/Field;");
+        code.member(INVOKEVIRTUAL, "java/lang/Class", get_field);
+        code.member(INVOKEVIRTUAL, UNSAFE_CLASS, ("objectFieldOffset", "(Ljava/lang/reflect/Field;)J"));
+        code.put(THREAD_ID_OFFSET).ops(&[RETURN]);
+    });
+    // `getId()` could be overridden by code that allocates.
+    class.method(PRIVATE, STRIPE, [4, 1], |code| {
+        code.member(INVOKESTATIC, THREAD, ("currentThread", "()Ljava/lang/Thread;"));
+        code.ops(&[ASTORE_0, ALOAD_0]).jump(IFNONNULL, "known").ops(&[ICONST_0, IRETURN]).label("known");
+        code.get(UNSAFE).ops(&[ALOAD_0]).get(THREAD_ID_OFFSET);
+        code.member(INVOKEVIRTUAL, UNSAFE_CLASS, ("getLong", "(Ljava/lang/Object;J)J"));
+        code.ops(&[L2I]).ops(&push(STRIPES - 1)).ops(&[IAND, IRETURN]);
+    });
+    class.method(PRIVATE, COUNT, [8, 5], |code| {
+        code.call(STRIPE).ops(&[ISTORE, 4]).get(COUNTDOWNS).ops(&[ILOAD, 4, BIPUSH, STRIPE_SHIFT, ISHL]);
+        code.ops(&[DUP2, IALOAD, I2L, LLOAD_2, LSUB, DUP2, LCONST_0, LCMP]).jump(IFLT, "sample");
+        code.ops(&[L2I, IASTORE, RETURN]).label("sample");
+        code.ops(&[POP2, ALOAD_0, ILOAD_1, LLOAD_2, ILOAD, 4]).call(NATIVE_SAMPLE).ops(&[IASTORE, RETURN]);
+    });
+}
