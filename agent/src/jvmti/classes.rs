@@ -1,6 +1,6 @@
 //! Classes and methods.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 use std::ptr;
 
 use hprofrs_model::names::java_class_name;
@@ -82,17 +82,64 @@ impl<'frame> Jvm<'frame> {
         Ok(ClassSignature(SmallVec::from_slice(signature.bytes())))
     }
 
+    /// One that the JVM has already initialised.
+    pub fn boot_class(self, name: &CStr) -> Result<Object<'frame>> {
+        // SAFETY: the name ends with a NUL, and the call gives a local reference or throws.
+        let class = unsafe { Object::from_raw(jni!(self.raw_env(), FindClass, name.as_ptr())) };
+        self.clear_exception();
+        class.ok_or(Error::not_available("FindClass"))
+    }
+
+    pub fn is_subclass(self, class: Object<'_>, ancestor: Object<'_>) -> bool {
+        // SAFETY: both references are valid.
+        unsafe { jni!(self.raw_env(), IsAssignableFrom, class.raw(), ancestor.raw()) }
+    }
+
+    pub fn class_and_size(self, object: Object<'_>) -> Option<(Object<'frame>, u64)> {
+        let mut bytes = 0;
+        // SAFETY: the reference is valid, and the class is a local reference in the current frame.
+        unsafe {
+            call!(self.jvmti, GetObjectSize, object.raw(), &raw mut bytes).ok()?;
+            Some((Object::from_raw(jni!(self.raw_env(), GetObjectClass, object.raw()))?, bytes as u64))
+        }
+    }
+
+    pub fn declaring_class(self, method: MethodId) -> Option<Object<'frame>> {
+        let mut class = ptr::null_mut();
+        // SAFETY: the call checks the id, and gives a local reference in the current frame.
+        unsafe {
+            call!(self.jvmti, GetMethodDeclaringClass, method.raw(), &raw mut class).ok()?;
+            Object::from_raw(class)
+        }
+    }
+
+    /// Whether `clone()` in a class that has instances is that of `Object`, the one class with no superclass.
+    pub fn inherits_clone(self, class: Object<'_>) -> bool {
+        let (name, descriptor) = (c"clone".as_ptr(), c"()Ljava/lang/Object;".as_ptr());
+        // SAFETY: the reference is valid, and the names end with a NUL.
+        let method = unsafe { jni!(self.raw_env(), GetMethodID, class.raw(), name, descriptor) };
+        self.clear_exception();
+        self.declaring_class(MethodId(method as usize)).is_some_and(|class| self.superclass(class).is_none())
+    }
+
+    pub fn bytecodes(self, method: MethodId) -> Result<Vec<u8>> {
+        let (mut count, mut bytes) = (0, Allocated::<u8>::new(self.jvmti));
+        // SAFETY: the call checks the id, and gives `count` bytes.
+        unsafe {
+            call!(self.jvmti, GetBytecodes, method.raw(), &raw mut count, bytes.out())?;
+            Ok(bytes.slice(count).to_vec())
+        }
+    }
+
     /// The names of a method, and its line table as (first bytecode index, line) in order of index.
     pub fn describe_method(self, method: MethodId) -> Result<(MethodInfo, Vec<(u32, u32)>)> {
         self.local_frame(|jvm| {
             let jvmti = jvm.jvmti;
-            let mut class = ptr::null_mut();
+            let class = jvm.declaring_class(method).ok_or(Error::not_available("GetMethodDeclaringClass"))?;
             let [mut name, mut descriptor, mut source] = [(); 3].map(|()| Allocated::new(jvmti));
             let (mut count, mut table) = (0, Allocated::<jvmtiLineNumberEntry>::new(jvmti));
-            // SAFETY: the first call checks the id, and its reference keeps the class loaded for the others.
+            // SAFETY: the id has just been checked, and the reference keeps its class loaded.
             unsafe {
-                call!(jvmti, GetMethodDeclaringClass, method.raw(), &raw mut class)?;
-                let class = Object::from_raw(class).ok_or(Error::not_available("GetMethodDeclaringClass"))?;
                 call!(
                     jvmti,
                     GetMethodName,

@@ -1,1 +1,241 @@
-//! The events and calls that class rewriting needs.
+//! The events and calls that class rewriting needs, and the native methods that probes call.
+
+use std::ffi::{CString, c_char, c_void};
+use std::ptr;
+
+use hprofrs_bytecode::allocations::{self, Origin};
+use hprofrs_bytecode::assembler::Signature;
+use hprofrs_bytecode::calls;
+use jni::objects::JObject;
+use jni::sys::{JNI_OK, JNIEnv, JNINativeMethod, jclass, jobject, jvalue};
+use jni::{JValue, jni_sig, jni_str};
+use jvmti_sys::jvmtiEnv;
+
+pub use super::memory::decode;
+use super::{Error, Event, JavaVm, Jvm, Object, Result, Subscription};
+
+pub trait ClassHook: Sync {
+    /// On the thread that loads or retransforms the class. It must not call the JVM.
+    fn rewrite(&self, class: &[u8]) -> Option<Vec<u8>>;
+}
+
+/// A kind of listener that rewrites classes. Each has an environment of its own, so several may run together.
+pub trait Hooked: ClassHook + 'static {
+    fn subscription() -> &'static Subscription<Self>;
+
+    /// Those of its helper class.
+    fn natives() -> Vec<Native>;
+}
+
+/// A native method, and a function that has its signature.
+pub struct Native(pub(super) Signature<'static>, pub(super) *const ());
+
+/// Its methods run in every probe, and must not call the JVM. A platform thread has the id 0.
+pub trait CallListener: ClassHook {
+    /// Gives the new depth, or 0 if the call is not recorded.
+    fn entered(&'static self, method: u32, virtual_thread: i64) -> u32;
+
+    fn unwound(&'static self, depth: u32, virtual_thread: i64);
+}
+
+pub trait AllocationListener: ClassHook {
+    /// Gives the bytes that are to pass before the stripe's next sample.
+    fn sampled(&self, jvm: Jvm<'_>, object: Object<'_>, origin: Origin, bytes: u64, stripe: usize) -> i32;
+}
+
+static CALLS: Subscription<dyn CallListener> = Subscription::new();
+static ALLOCATIONS: Subscription<dyn AllocationListener> = Subscription::new();
+
+impl Hooked for dyn CallListener {
+    fn subscription() -> &'static Subscription<Self> {
+        &CALLS
+    }
+
+    fn natives() -> Vec<Native> {
+        extern "system" fn enter(_: *mut JNIEnv, _: jclass, method: u32, thread: i64) -> u32 {
+            CALLS.deliver(|_, listener| listener.entered(method, thread)).unwrap_or(0)
+        }
+        extern "system" fn unwind(_: *mut JNIEnv, _: jclass, depth: u32, thread: i64) {
+            CALLS.deliver(|_, listener| listener.unwound(depth, thread));
+        }
+        vec![Native(calls::NATIVE_ENTER, enter as _), Native(calls::NATIVE_UNWIND, unwind as _)]
+    }
+}
+
+impl Hooked for dyn AllocationListener {
+    fn subscription() -> &'static Subscription<Self> {
+        &ALLOCATIONS
+    }
+
+    fn natives() -> Vec<Native> {
+        unsafe extern "system" fn sample(
+            env: *mut JNIEnv,
+            _: jclass,
+            object: jobject,
+            origin: i32,
+            bytes: u64,
+            stripe: u32,
+        ) -> i32 {
+            let gap = ALLOCATIONS.deliver(|jvmti, listener| {
+                // SAFETY: the JVM passes the current thread's JNIEnv, and a reference that lasts for the call.
+                let (jvm, object) = unsafe { (Jvm::from_raw(jvmti, env), Object::from_raw(object)?) };
+                Some(listener.sampled(jvm, object, Origin::from_code(origin)?, bytes, stripe as usize))
+            });
+            gap.map_or(i32::MAX, |gap| gap.unwrap_or(0))
+        }
+        vec![Native(allocations::NATIVE_SAMPLE, sample as _)]
+    }
+}
+
+/// Whether a class is one that the agent has defined. The name has slashes or dots.
+pub fn is_helper(class: &[u8]) -> bool {
+    let mut parts = class.split(|letter| b"/.".contains(letter));
+    parts.next() == Some(b"java") && parts.next_back().is_some_and(|name| name.starts_with(b"Hprofrs"))
+}
+
+impl<L: ?Sized + Hooked> Subscription<L> {
+    /// Classes reach the listener once [`Event::ClassFileLoadHook`] is enabled.
+    pub fn hook(&self, vm: JavaVm, listener: &'static L) -> Result<()> {
+        let callbacks = [
+            (Event::ClassFileLoadHook, class_file_load::<L> as *const ()),
+            (Event::ClassPrepare, bind_natives::<L> as _),
+        ];
+        // SAFETY: each callback has its event's signature.
+        unsafe { self.connect(vm, listener, &callbacks) }
+    }
+}
+
+unsafe extern "C" fn class_file_load<L: ?Sized + Hooked>(
+    _: *mut jvmtiEnv,
+    _: *mut JNIEnv,
+    _redefined: jclass,
+    _loader: jobject,
+    _name: *const c_char,
+    _domain: jobject,
+    length: i32,
+    bytes: *const u8,
+    new_length: *mut i32,
+    new_bytes: *mut *mut u8,
+) {
+    L::subscription().deliver(|jvmti, listener| {
+        let length = usize::try_from(length).ok().filter(|_| !bytes.is_null())?;
+        // SAFETY: the JVM passes that many bytes, which last for the callback.
+        let class = listener.rewrite(unsafe { std::slice::from_raw_parts(bytes, length) })?;
+        let (length, mut copy) = (i32::try_from(class.len()).ok()?, ptr::null_mut::<u8>());
+        // SAFETY: the copy has room for the class, and the JVM takes it over through the two pointers.
+        unsafe {
+            call!(jvmti, Allocate, i64::from(length), &raw mut copy).ok()?;
+            copy.copy_from_nonoverlapping(class.as_ptr(), class.len());
+            (*new_length, *new_bytes) = (length, copy);
+        }
+        Some(())
+    });
+}
+
+unsafe extern "C" fn bind_natives<L: ?Sized + Hooked>(
+    _: *mut jvmtiEnv,
+    env: *mut JNIEnv,
+    _thread: jobject,
+    class: jclass,
+) {
+    L::subscription().deliver(|jvmti, _| {
+        // SAFETY: the JVM passes the current thread's JNIEnv, and a reference that lasts for the callback.
+        let (jvm, class) = unsafe { (Jvm::from_raw(jvmti, env), Object::from_raw(class)?) };
+        is_helper(jvm.class_signature(class).ok()?.java_name().as_bytes())
+            .then(|| jvm.register_natives(class, &L::natives()))
+    });
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text).unwrap_or_default()
+}
+
+impl<'frame> Jvm<'frame> {
+    /// In the boot loader. It fails if the name is taken.
+    ///
+    /// JNI has a function for this, but with `-Xcheck:jni` OpenJ9 ends the program for its null loader.
+    pub fn define_boot_class(self, name: &str, class: &[u8]) -> Result<Object<'frame>> {
+        let (unsafe_class, unsafe_type) = match self.jvmti.major_version() {
+            ..9 => (jni_str!("sun/misc/Unsafe"), jni_sig!("Lsun/misc/Unsafe;")),
+            _ => (jni_str!("jdk/internal/misc/Unsafe"), jni_sig!("Ljdk/internal/misc/Unsafe;")),
+        };
+        let defined = self.with_jni(|env| {
+            let definer = env.get_static_field(unsafe_class, jni_str!("theUnsafe"), unsafe_type)?.l()?;
+            let (name, bytes) = (env.new_string(name.replace('/', "."))?, env.byte_array_from_slice(class)?);
+            let null = JObject::null();
+            let [name, bytes, null] = [JValue::Object(&name), JValue::Object(&bytes), JValue::Object(&null)];
+            let arguments = [name, bytes, JValue::Int(0), JValue::Int(class.len() as i32), null, null];
+            let signature = jni_sig!(
+                "(Ljava/lang/String;[BIILjava/lang/ClassLoader;Ljava/security/ProtectionDomain;)Ljava/lang/Class;"
+            );
+            env.call_method(&definer, jni_str!("defineClass"), signature, &arguments)?.l()
+        })?;
+        self.adopt(defined).ok_or(Error::not_available("defineClass"))
+    }
+
+    /// Links and initialises a helper class that has just been defined, with the natives of a listener that is
+    /// [hooked](Subscription::hook).
+    ///
+    /// HotSpot warns on stdout when natives of a boot class are bound, unless boot code is on the stack. So they
+    /// are bound in the event of the class's preparation, under `Class.forName`.
+    pub fn initialize_helper<L: ?Sized + Hooked>(self, name: &str) -> Result<()> {
+        let jvmti = L::subscription().environment(self.jvmti.vm())?;
+        jvmti.enable(Event::ClassPrepare)?;
+        let initialized = self.with_jni(|env| {
+            let (name, boot_loader) = (env.new_string(name.replace('/', "."))?, JObject::null());
+            let arguments = [JValue::Object(&name), JValue::Bool(true), JValue::Object(&boot_loader)];
+            let signature = jni_sig!("(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
+            env.call_static_method(jni_str!("java/lang/Class"), jni_str!("forName"), signature, &arguments)
+                .map(drop)
+        });
+        jvmti.disable(Event::ClassPrepare);
+        initialized
+    }
+
+    fn register_natives(self, class: Object<'_>, natives: &[Native]) {
+        for &Native((name, descriptor), function) in natives {
+            let (name, descriptor) = (c_string(name), c_string(descriptor));
+            let (name, signature) = (name.as_ptr().cast_mut(), descriptor.as_ptr().cast_mut());
+            let method = JNINativeMethod { name, signature, fnPtr: function as *mut c_void };
+            // SAFETY: a `Native` has a function of its signature, and the JVM only reads the names.
+            if unsafe { jni!(self.raw_env(), RegisterNatives, class.raw(), &raw const method, 1) } != JNI_OK {
+                self.clear_exception();
+            }
+        }
+    }
+
+    /// Calls a static method that takes an `int` and gives nothing.
+    pub fn call_with_int(
+        self,
+        class: Object<'_>,
+        (name, descriptor): Signature<'_>,
+        value: i32,
+    ) -> Result<()> {
+        assert_eq!(descriptor, "(I)V");
+        let (env, name, argument) = (self.raw_env(), c_string(name), jvalue { i: value });
+        // SAFETY: the method is found by the descriptor that the argument fits.
+        let has_thrown = unsafe {
+            let method = jni!(env, GetStaticMethodID, class.raw(), name.as_ptr(), c"(I)V".as_ptr());
+            if !method.is_null() {
+                jni!(env, CallStaticVoidMethodA, class.raw(), method, &raw const argument);
+            }
+            jni!(env, ExceptionCheck)
+        };
+        self.clear_exception();
+        if has_thrown { Err(Error::not_available("a call of the helper class")) } else { Ok(()) }
+    }
+
+    pub fn is_modifiable(self, class: Object<'_>) -> bool {
+        let mut is_modifiable = 0;
+        // SAFETY: the reference is valid.
+        let asked = unsafe { call!(self.jvmti, IsModifiableClass, class.raw(), &raw mut is_modifiable) };
+        asked.is_ok() && is_modifiable != 0
+    }
+
+    /// Passes each class's first bytes through the hooks again. On an error no class has changed.
+    pub fn retransform(self, classes: &[Object<'_>]) -> Result<()> {
+        let classes: Vec<jclass> = classes.iter().map(|class| class.raw()).collect();
+        // SAFETY: the references are valid, and as many as the count says.
+        unsafe { call!(self.jvmti, RetransformClasses, classes.len() as i32, classes.as_ptr()) }
+    }
+}

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use crate::jvmti::{self, Jvmti};
 use crate::options::AllocInterval;
+use crate::session::Context;
 use crate::vm::Spacing;
 
 // `auto` counts every object of a small program, and backs off step by step in a heavy one.
@@ -22,7 +23,14 @@ thread_local! {
     static DRAWN_FROM: Cell<Option<u32>> = const { Cell::new(None) };
 }
 
+/// What the JVM was last told, by any session. It starts as the default that JVMTI lays down.
+static LAST_SET: AtomicU32 = AtomicU32::new(512 * 1024);
+
 pub struct Interval {
+    /// `None` where probes draw the gaps, and not the JVM.
+    jvmti: Option<Jvmti>,
+    /// What the threads that were running before a late start drew their gaps from.
+    before_start: Option<u32>,
     setting: AllocInterval,
     spacing: Spacing,
     /// HotSpot 11 takes the rest of a sampled object off the next gap where it can. That samples objects near
@@ -34,16 +42,20 @@ pub struct Interval {
 }
 
 impl Interval {
-    pub fn new(jvmti: Jvmti, setting: AllocInterval, spacing: Spacing) -> jvmti::Result<Self> {
-        let interval = Self {
-            setting,
-            spacing,
-            are_gaps_shortened: jvmti.major_version() == 11,
+    pub fn new(context: &Context, has_probes: bool) -> jvmti::Result<Self> {
+        let mut interval = Self {
+            jvmti: (!has_probes).then_some(context.jvmti),
+            before_start: None,
+            setting: context.options.alloc_interval,
+            spacing: if has_probes { Spacing::Random } else { context.vm.allocation_spacing() },
+            are_gaps_shortened: context.jvmti.major_version() == 11,
             current: 0.into(),
             samples: 0.into(),
             changing: Mutex::new(()),
         };
-        interval.raise_to(jvmti, interval.initial())?;
+        let earlier = if context.is_attached { LAST_SET.load(Relaxed) } else { interval.initial() };
+        interval.before_start = context.starts_late().then_some(earlier);
+        interval.raise_to(interval.initial())?;
         Ok(interval)
     }
 
@@ -59,10 +71,13 @@ impl Interval {
         if self.spacing == Spacing::Even && bytes > 0 { (bytes - 1) | 1 } else { bytes }
     }
 
-    fn raise_to(&self, jvmti: Jvmti, bytes: u32) -> jvmti::Result<()> {
+    fn raise_to(&self, bytes: u32) -> jvmti::Result<()> {
         let _changing = self.changing.lock();
         if bytes >= self.current() {
-            jvmti.set_heap_sampling_interval(bytes)?;
+            if let Some(jvmti) = self.jvmti {
+                jvmti.set_heap_sampling_interval(bytes)?;
+                LAST_SET.store(bytes, Relaxed);
+            }
             self.current.store(bytes, Relaxed);
         }
         Ok(())
@@ -83,7 +98,12 @@ impl Interval {
 
     /// How many objects a sample of this size, just taken on the current thread, stands for.
     pub fn weigh(&self, object_bytes: u64) -> f64 {
-        let drawn_from = DRAWN_FROM.replace(Some(self.current())).unwrap_or_else(|| self.current());
+        let drawn_from = DRAWN_FROM.replace(Some(self.current())).or(self.before_start);
+        self.weight(drawn_from.unwrap_or_else(|| self.current()), object_bytes)
+    }
+
+    /// The same for a sample that ended a gap drawn from this interval.
+    pub fn weight(&self, drawn_from: u32, object_bytes: u64) -> f64 {
         if drawn_from == 0 {
             return 1.0;
         }
@@ -100,7 +120,7 @@ impl Interval {
     }
 
     /// Counts a sample towards the next step of `auto`.
-    pub fn advance(&self, jvmti: Jvmti) {
+    pub fn advance(&self) {
         if self.setting != AllocInterval::Auto {
             return;
         }
@@ -109,7 +129,7 @@ impl Interval {
         };
         let step = beyond_exact / SAMPLES_PER_STEP;
         if beyond_exact.is_multiple_of(SAMPLES_PER_STEP) && step <= DOUBLINGS {
-            let _ = self.raise_to(jvmti, self.adjusted(FIRST_STEP_BYTES << step));
+            let _ = self.raise_to(self.adjusted(FIRST_STEP_BYTES << step));
         }
     }
 }

@@ -64,6 +64,15 @@ impl Ledger {
         number
     }
 
+    pub fn has_site(&self, identity: impl Hash) -> bool {
+        self.sites.contains_key(&self.hasher.hash_one(identity))
+    }
+
+    pub fn bytes(&self) -> usize {
+        // The key, its hash and its slot in the index.
+        self.sites.capacity() * (size_of::<Entry>() + 26)
+    }
+
     pub fn add(&mut self, site: u32, weight: f64, object_bytes: u64) {
         self.sites[site as usize].allocated.add(weight, object_bytes);
         self.are_totals_estimated |= weight != 1.0;

@@ -2,6 +2,7 @@
 
 use hprofrs_model::Map;
 
+use super::xorshift;
 use crate::jvmti::{self, Jvm, Weak};
 use crate::os;
 
@@ -93,6 +94,11 @@ impl LiveObjects {
 
     pub fn clear(&mut self, jvm: Jvm<'_>) {
         self.forget(jvm, |_| true);
+        *self = Self::new(self.capacity);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.tracked.capacity() * size_of::<Tracked>()
     }
 
     fn forget(&mut self, jvm: Jvm<'_>, mut is_gone: impl FnMut(&Tracked) -> bool) {
@@ -101,11 +107,8 @@ impl LiveObjects {
             .for_each(|tracked| tracked.object.delete(jvm));
     }
 
-    /// Marsaglia's xorshift.
     fn draw(&mut self) -> u64 {
-        self.random ^= self.random << 13;
-        self.random ^= self.random >> 7;
-        self.random ^= self.random << 17;
+        self.random = xorshift(self.random);
         self.random
     }
 }

@@ -3,6 +3,7 @@
 mod interval;
 mod ledger;
 mod live;
+mod probes;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -12,9 +13,10 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 use hprofrs_model::{Liveness, names};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use super::Source;
+use crate::budget::Table;
 use crate::frame::{Marker, RawFrame};
 use crate::jvmti::{self, Capability, ClassSignature, Event, Frames, Jvm, Object, Weak};
 use crate::os::OsThread;
@@ -25,6 +27,7 @@ use crate::writer::Record;
 use interval::Interval;
 use ledger::{Amount, Ledger};
 use live::{LiveObjects, Tracked};
+use probes::ProbeSampler;
 
 /// More than the exact phase of `auto`, so that a small program loses nothing however late the resolver is.
 const QUEUE_LENGTH: usize = 16 * 1024;
@@ -51,6 +54,19 @@ pub fn unrecorded<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Whether the current thread is at the agent's own work.
+#[inline]
+pub fn is_unrecorded() -> bool {
+    OWN_SAMPLES.get().is_some()
+}
+
+/// The next number of Marsaglia's generator. It must not start from 0.
+fn xorshift(mut random: u64) -> u64 {
+    random ^= random << 13;
+    random ^= random >> 7;
+    random ^ random << 17
+}
+
 struct Sample {
     class: ClassSignature,
     frames: Frames<RawFrame>,
@@ -64,7 +80,10 @@ struct Sample {
 pub struct Allocations {
     context: &'static Context,
     interval: Interval,
-    queue: (Sender<Sample>, Receiver<Sample>),
+    /// Where the JVM does not sample by itself.
+    probes: Option<ProbeSampler>,
+    /// Locked for writing only to free it.
+    queue: RwLock<(Sender<Sample>, Receiver<Sample>)>,
     queued: AtomicU64,
     /// How many samples found the queue full, and what they stood for.
     dropped: Mutex<(u64, Amount)>,
@@ -87,21 +106,19 @@ struct Books {
 impl Allocations {
     pub fn new(context: &'static Context) -> Result<&'static Self, String> {
         let jvmti = context.jvmti;
-        if jvmti.major_version() < 11 {
-            return Err(
-                "heap=sites and heap=all need JDK 11 or later; this JVM can do cpu=samples and heap=dump"
-                    .into(),
-            );
-        }
+        let probes = (jvmti.major_version() < 11).then(|| ProbeSampler::new(context)).transpose()?;
         let refused = |error| {
             format!(
                 "heap=sites cannot work here: {error}; its collector may not sample allocations, or another agent already does"
             )
         };
-        jvmti.add_capability(Capability::SampledObjectAllocEvents).map_err(refused)?;
-        let interval = Interval::new(jvmti, context.options.alloc_interval, context.vm.allocation_spacing())
-            .map_err(refused)?;
-        let live = LiveObjects::new(if interval.is_exact() { MOST_TRACKED_IF_EXACT } else { MOST_TRACKED });
+        if probes.is_none() {
+            jvmti.add_capability(Capability::SampledObjectAllocEvents).map_err(refused)?;
+        }
+        let interval = Interval::new(context, probes.is_some()).map_err(refused)?;
+        let most_tracked = if interval.is_exact() { MOST_TRACKED_IF_EXACT } else { MOST_TRACKED };
+        let affordable = context.options.max_memory / 2 / size_of::<Tracked>();
+        let live = LiveObjects::new(most_tracked.min(1 << affordable.max(1).ilog2()));
         let now = Instant::now();
         let books = Books {
             ledger: Ledger::new(),
@@ -115,7 +132,8 @@ impl Allocations {
         Ok(Box::leak(Box::new(Self {
             context,
             interval,
-            queue: crossbeam_channel::bounded(QUEUE_LENGTH),
+            probes,
+            queue: RwLock::new(crossbeam_channel::bounded(QUEUE_LENGTH)),
             queued: AtomicU64::new(0),
             dropped: Mutex::default(),
             is_stopped: AtomicBool::new(false),
@@ -129,15 +147,24 @@ impl Allocations {
         if let Some(count) = OWN_SAMPLES.get() {
             return OWN_SAMPLES.set(Some(count + 1));
         }
-        self.interval.advance(jvm.jvmti);
-        let Ok(class) = jvm.class_signature(class) else { return };
         let frames = jvm.stack_trace(None, self.context.options.frames_to_capture(), RawFrame::at_location);
+        self.record(jvm, object, class, frames.unwrap_or_default(), bytes, weight);
+    }
+
+    fn record(
+        &self,
+        jvm: Jvm<'_>,
+        object: Object<'_>,
+        class: Object<'_>,
+        frames: Frames<RawFrame>,
+        bytes: u64,
+        weight: f64,
+    ) {
+        self.interval.advance();
+        let Ok(class) = jvm.class_signature(class) else { return };
         let sample = Sample {
             class,
-            frames: frames
-                .ok()
-                .filter(|frames| !frames.is_empty())
-                .unwrap_or_else(|| Frames::from_slice(&[Marker::Vm.into()])),
+            frames: if frames.is_empty() { Frames::from_slice(&[Marker::Vm.into()]) } else { frames },
             thread: self.context.threads.current(),
             object: jvm.weak(object),
             born_after: self.context.gc.count(),
@@ -160,10 +187,11 @@ impl Allocations {
 
     /// Gives the sample back if there is no room. Waits only with `allocinterval=0`, which never drops a count.
     fn enqueue(&self, sample: Sample) -> Option<Sample> {
-        let mut unsent = self.queue.0.try_send(sample).err()?.into_inner();
+        let (sender, _) = &*self.queue.read();
+        let mut unsent = sender.try_send(sample).err()?.into_inner();
         while self.interval.is_exact() && self.context.is_resolving() && !self.is_stopped.load(Relaxed) {
             self.context.pace.wake();
-            unsent = self.queue.0.send_timeout(unsent, Duration::from_millis(100)).err()?.into_inner();
+            unsent = sender.send_timeout(unsent, Duration::from_millis(100)).err()?.into_inner();
         }
         Some(unsent)
     }
@@ -212,10 +240,15 @@ impl Allocations {
         let thread = thread.and_then(|index| resolver.thread(jvm, index));
         // The frame past `depth` only says that there are more.
         let (kept, beyond) = frames.split_at(frames.len().min(self.context.options.depth));
-        let site = books.ledger.site((&class, thread, kept, beyond.len()), || {
-            let stack = resolver.stack(jvm, thread, &frames);
-            resolver.push(Record::Site { class: class.java_name(), stack });
-        });
+        let identity = (&class, thread, kept, beyond.len());
+        let site = if self.context.budget.is_spent() && !books.ledger.has_site(identity) {
+            Self::lost_site(jvm, books, resolver, Marker::QueueFull)
+        } else {
+            books.ledger.site(identity, || {
+                let stack = resolver.stack(jvm, thread, &frames);
+                resolver.push(Record::Site { class: class.java_name(), stack });
+            })
+        };
         books.ledger.add(site, weight, bytes);
         if books.live.is_full() {
             books.live.sweep(jvm);
@@ -226,13 +259,18 @@ impl Allocations {
         }
     }
 
+    /// The one row for all that has no site of its own for this reason.
+    fn lost_site(jvm: Jvm<'_>, books: &mut Books, resolver: &mut Resolver, reason: Marker) -> u32 {
+        books.ledger.site(reason, || {
+            let stack = resolver.stack(jvm, None, &[reason.into()]);
+            resolver.push(Record::Site { class: names::UNKNOWN.into(), stack });
+        })
+    }
+
     fn book_dropped(&self, jvm: Jvm<'_>, books: &mut Books, resolver: &mut Resolver) {
         let (count, amount) = std::mem::take(&mut *self.dropped.lock());
         if count > 0 {
-            let site = books.ledger.site(Marker::QueueFull, || {
-                let stack = resolver.stack(jvm, None, &[Marker::QueueFull.into()]);
-                resolver.push(Record::Site { class: names::UNKNOWN.into(), stack });
-            });
+            let site = Self::lost_site(jvm, books, resolver, Marker::QueueFull);
             books.ledger.add_dropped(site, amount);
             resolver.push(Record::Loss("allocation_samples", count));
         }
@@ -240,11 +278,17 @@ impl Allocations {
 }
 
 impl Source for Allocations {
-    /// HotSpot 17 and 21 sample nothing in the buffer that `main` has at VMInit, so use it up.
     fn start(&'static self, jvm: Jvm<'_>) -> Result<(), String> {
         const FILLER_BYTES: usize = 4096;
         const MOST_FILLERS: usize = 4096;
+        if let Some(probes) = &self.probes {
+            return probes.start(jvm, self);
+        }
         jvm.jvmti.enable(Event::SampledObjectAlloc)?;
+        if self.context.starts_late() {
+            return Ok(());
+        }
+        // HotSpot 17 and 21 sample nothing in the buffer that `main` has at VMInit, so use it up.
         unrecorded(|| {
             let fill = |jvm: Jvm<'_>| jvm.with_jni(|env| env.new_byte_array(FILLER_BYTES).map(drop)).is_ok();
             for _ in 0..MOST_FILLERS {
@@ -265,12 +309,17 @@ impl Source for Allocations {
     fn collect(&self, jvm: Jvm<'_>, resolver: &mut Resolver, is_final: bool) {
         let books = &mut *self.books.lock();
         let collections = self.context.gc.count();
-        for sample in self.queue.1.try_iter().take(self.queue.1.len()) {
+        let (_, queue) = &*self.queue.read();
+        for sample in queue.try_iter().take(queue.len()) {
             self.book(jvm, books, resolver, sample);
         }
+        self.context.budget.report(Table::Sites, books.ledger.bytes() + books.live.bytes());
         if resolver.is_backed_up() {
             return;
         }
+        let warnings =
+            self.probes.iter().flat_map(|probes| probes.rewriter.omissions.take_warnings(is_final));
+        warnings.for_each(|warning| resolver.push(Record::Warning(warning)));
         self.book_dropped(jvm, books, resolver);
 
         let now = Instant::now();
@@ -300,6 +349,8 @@ impl Source for Allocations {
         let books = &mut *self.books.lock();
         books.live.clear(jvm);
         books.ledger = Ledger::new();
+        self.context.budget.report(Table::Sites, 0);
+        self.probes.iter().for_each(|probes| probes.rewriter.omissions.begin_file());
     }
 
     fn stop(&self, jvm: Jvm<'_>) {
@@ -309,7 +360,12 @@ impl Source for Allocations {
 
     fn release(&self) {
         let jvmti = self.context.jvmti;
-        jvmti.on_current_thread(|jvm| self.begin_file(jvm));
+        self.probes.iter().for_each(ProbeSampler::release);
+        let (_, queue) = std::mem::replace(&mut *self.queue.write(), crossbeam_channel::bounded(0));
+        jvmti.on_current_thread(|jvm| {
+            queue.try_iter().filter_map(|sample| sample.object).for_each(|object| object.delete(jvm));
+            self.begin_file(jvm);
+        });
         jvmti.release_capability(Capability::SampledObjectAllocEvents);
     }
 }

@@ -1,0 +1,129 @@
+//! Samples allocations on JDK 8, which has no event for that, by probes in the bytecode.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use hprofrs_bytecode::allocations::{self, Origin, STRIPES};
+use hprofrs_bytecode::{Probes, is_chained_constructor_call};
+use hprofrs_model::Map;
+use parking_lot::RwLock;
+
+use super::{Allocations, is_unrecorded, xorshift};
+use crate::frame::{FrameKind, Position, RawFrame};
+use crate::jvmti::rewriting::{AllocationListener, ClassHook, is_helper};
+use crate::jvmti::{Capability, Frames, Jvm, Object};
+use crate::os;
+use crate::rewriting::Rewriter;
+use crate::session::Context;
+
+/// The native method, the countdown and the probe.
+const HELPER_FRAMES: usize = 3;
+/// That of `Object`, and usually no more than two others.
+const CONSTRUCTOR_FRAMES: usize = 3;
+
+pub struct ProbeSampler {
+    pub rewriter: Rewriter<dyn AllocationListener>,
+    stripes: Vec<Stripe>,
+    /// Whether a frame is part of the allocation itself: the helper's, or a constructor that calls the next.
+    inner_frames: RwLock<Map<RawFrame, bool>>,
+}
+
+struct Stripe {
+    /// The interval from which its current gap was drawn.
+    drawn_from: AtomicU32,
+    random: AtomicU64,
+}
+
+impl ProbeSampler {
+    pub fn new(context: &'static Context) -> Result<Self, String> {
+        context.jvmti.add_capability(Capability::Bytecodes)?;
+        let stripe = |_| Stripe { drawn_from: 0.into(), random: (os::random() | 1).into() };
+        Ok(Self {
+            rewriter: Rewriter::new(context, "heap=sites")?,
+            stripes: (0..STRIPES).map(stripe).collect(),
+            inner_frames: RwLock::default(),
+        })
+    }
+
+    pub fn start(&self, jvm: Jvm<'_>, listener: &'static Allocations) -> Result<(), String> {
+        self.rewriter.define_helper(jvm, listener, "Allocations", allocations::helper_class)?;
+        // A probe that cannot link would throw in the program, so try one here first.
+        self.rewriter.call_helper(jvm, allocations::REHEARSE, 0)?;
+        Ok(self.rewriter.begin(jvm, |_| true)?)
+    }
+
+    pub fn release(&self) {
+        self.rewriter.restore(|_| true);
+        *self.inner_frames.write() = Map::default();
+    }
+
+    /// The stack from the line that allocates, as later JVMs give it.
+    fn frames(&self, jvm: Jvm<'_>, origin: Origin, wanted: usize) -> Frames<RawFrame> {
+        let mut spare = HELPER_FRAMES + if origin == Origin::Constructor { CONSTRUCTOR_FRAMES } else { 0 };
+        loop {
+            let all = jvm.stack_trace(None, spare + wanted, RawFrame::at_location).unwrap_or_default();
+            let frames = all.get(HELPER_FRAMES..).unwrap_or_default();
+            let frames = &frames[frames.iter().take_while(|&&frame| self.is_inner(jvm, frame)).count()..];
+            if frames.len() >= wanted || all.len() < spare + wanted {
+                return Frames::from_slice(&frames[..wanted.min(frames.len())]);
+            }
+            spare *= 2;
+        }
+    }
+
+    fn is_inner(&self, jvm: Jvm<'_>, frame: RawFrame) -> bool {
+        if let Some(&is_inner) = self.inner_frames.read().get(&frame) {
+            return is_inner;
+        }
+        let FrameKind::Java(method, Position::Bytecode(offset)) = frame.kind() else { return false };
+        let is_chained =
+            || jvm.bytecodes(method).is_ok_and(|code| is_chained_constructor_call(&code, offset.into()));
+        let is_inner = jvm.describe_method(method).is_ok_and(|(info, _)| {
+            is_helper(info.class.as_bytes())
+                || info.name == "<init>" && (info.class == "java.lang.Object" || is_chained())
+        });
+        self.inner_frames.write().insert(frame, is_inner);
+        is_inner
+    }
+}
+
+/// Whether a call of `clone()` ran that of `Object`. The frame is the caller's.
+fn is_fresh_clone(jvm: Jvm<'_>, origin: Origin, class: Object<'_>, caller: Option<&RawFrame>) -> bool {
+    let receiver = match (origin, caller.map(|frame| frame.kind())) {
+        (Origin::SuperClone, Some(FrameKind::Java(method, _))) => {
+            jvm.declaring_class(method).and_then(|class| jvm.superclass(class))
+        }
+        _ => Some(class),
+    };
+    receiver.is_some_and(|class| jvm.inherits_clone(class))
+}
+
+impl ClassHook for Allocations {
+    fn rewrite(&self, class: &[u8]) -> Option<Vec<u8>> {
+        self.probes.as_ref()?.rewriter.rewrite(class, Probes::Allocations)
+    }
+}
+
+impl AllocationListener for Allocations {
+    fn sampled(&self, jvm: Jvm<'_>, object: Object<'_>, origin: Origin, bytes: u64, stripe: usize) -> i32 {
+        let Some(probes) = self.probes.as_ref().filter(|_| !self.is_stopped.load(Relaxed)) else {
+            return i32::MAX;
+        };
+        let (jvm, stripe) = (jvm.in_environment(self.context.jvmti), &probes.stripes[stripe % STRIPES]);
+        if !is_unrecorded() {
+            let frames = probes.frames(jvm, origin, self.context.options.frames_to_capture());
+            let is_clone = matches!(origin, Origin::Clone | Origin::SuperClone);
+            if let Some((class, true_bytes)) = jvm.class_and_size(object)
+                && (!is_clone || is_fresh_clone(jvm, origin, class, frames.first()))
+            {
+                let weight = self.interval.weight(stripe.drawn_from.load(Relaxed), bytes);
+                self.record(jvm, object, class, frames, true_bytes, weight);
+            }
+        }
+        // An exponential gap, as HotSpot draws from JDK 11 on.
+        let (interval, random) = (self.interval.current(), xorshift(stripe.random.load(Relaxed)));
+        stripe.drawn_from.store(interval, Relaxed);
+        stripe.random.store(random, Relaxed);
+        (-(random as f64 / u64::MAX as f64).ln() * f64::from(interval)) as i32
+    }
+}
