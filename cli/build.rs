@@ -22,7 +22,8 @@ fn main() {
     };
     let bytes =
         fs::read(&library).unwrap_or_else(|error| panic!("cannot read {}: {error}", library.display()));
-    assert!(bytes.starts_with(b"\x7fELF"), "{} is not a shared library", library.display());
+    let magic: &[u8] = if is_for_windows() { b"MZ" } else { b"\x7fELF" };
+    assert!(bytes.starts_with(magic), "{} is not a shared library for the target system", library.display());
     let mut hasher = DefaultHasher::new();
     bytes.hash(&mut hasher);
     println!("cargo::rustc-env=HPROFRS_AGENT_HASH={:016x}", hasher.finish());
@@ -50,7 +51,11 @@ fn build(workspace: &Path, out_dir: &Path) -> PathBuf {
     for input in ["Cargo.toml", "Cargo.lock", "agent", "model", "writer"] {
         watch(&workspace.join(input));
     }
-    let library = target_dir.join(target).join("release/libhprofrs.so");
+    let library = target_dir.join(target).join("release").join(if is_for_windows() {
+        "hprofrs.dll"
+    } else {
+        "libhprofrs.so"
+    });
     watch_sources_of(&library);
     library
 }
@@ -59,6 +64,10 @@ fn build(workspace: &Path, out_dir: &Path) -> PathBuf {
 fn watch_sources_of(library: &Path) {
     let rule = fs::read_to_string(library.with_extension("d")).unwrap_or_default().replace("\\ ", "\0");
     rule.split_whitespace().skip(1).for_each(|source| watch(Path::new(&source.replace('\0', " "))));
+}
+
+fn is_for_windows() -> bool {
+    variable("CARGO_CFG_TARGET_OS") == "windows"
 }
 
 fn watch(path: &Path) {

@@ -83,7 +83,7 @@ unsafe fn enter(
         // A JVM closes a library that has refused, and ours may by then have a handler or a callback in place.
         os::keep_loaded();
         let defaults = Defaults::for_library(&os::own_file_name().unwrap_or_default());
-        Some(work(vm?, options.unwrap_or_default().to_bytes(), defaults))
+        Some(work(vm?, &os::text_from_jvm(options.unwrap_or_default().to_bytes()), defaults))
     });
     status.flatten().unwrap_or(JNI_ERR)
 }

@@ -5,6 +5,7 @@ mod export;
 mod library;
 mod load;
 mod memory;
+mod os;
 mod output;
 mod report;
 mod selectors;

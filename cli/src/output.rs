@@ -1,19 +1,14 @@
 //! Output files, which are written whole or not at all, and never over an input.
 
-use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use hprofrs_reader::Scanner;
 use hprofrs_writer::Format;
-use rustix::fs::{AtFlags, CWD, linkat};
 
-use crate::terminal;
-
-const OPEN_FILES: &str = "/proc/self/fd";
+use crate::{os, terminal};
 
 /// A place that has been checked, so make it before the long work. `-` is stdout.
 #[derive(Clone)]
@@ -31,10 +26,12 @@ impl Output {
         }
         let shown = path.display();
         ensure!(!names_folder(path), "cannot write {shown}: it is a folder; name a file");
+        if os::is_stream(path) {
+            return Ok(output);
+        }
         let target = output.target();
-        let existing = fs::metadata(path).ok();
-        if let Some(file) = existing.as_ref().filter(|existing| existing.is_file())
-            && let Some(input) = inputs.iter().find(|input| is_read_from(input, &target, file))
+        if path.is_file()
+            && let Some(input) = inputs.iter().find(|input| is_read_from(input, &target))
         {
             let relation = if input.is_dir() { "a profile in the input" } else { "the input" };
             bail!(
@@ -42,11 +39,9 @@ impl Output {
                 input.display()
             );
         }
-        if existing.is_none_or(|existing| existing.is_file()) {
-            let folder = folder_of(&target);
-            ensure!(folder.is_dir(), "cannot write {shown}: there is no folder {}", folder.display());
-            tempfile::tempfile_in(folder).with_context(|| format!("cannot write {shown}"))?;
-        }
+        let folder = folder_of(&target);
+        ensure!(folder.is_dir(), "cannot write {shown}: there is no folder {}", folder.display());
+        tempfile::tempfile_in(folder).with_context(|| format!("cannot write {shown}"))?;
         Ok(output)
     }
 
@@ -83,16 +78,17 @@ impl Output {
             let mut out = BufWriter::with_capacity(1 << 16, file);
             write(&mut out).and_then(|()| out.flush())
         };
-        let existing = fs::metadata(&self.path).ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        if os::is_stream(&self.path) {
             // A pipe or device is written to, never replaced.
             return fill(&OpenOptions::new().write(true).open(&self.path)?);
         }
-        let mode = if self.is_private { Some(0o600) } else { existing.map(|existing| existing.mode()) };
-        replace(&self.target(), |draft| {
-            mode.map_or(Ok(()), |mode| draft.set_permissions(Permissions::from_mode(mode)))?;
-            fill(draft).and_then(|()| draft.sync_data())
-        })
+        let (target, replaced) = (self.target(), fs::metadata(&self.path).ok());
+        let mut names = tempfile::Builder::new();
+        let draft =
+            os::draft(names.prefix(".hprofrs-"), folder_of(&target), replaced, self.is_private, |draft| {
+                fill(draft).and_then(|()| draft.sync_data())
+            })?;
+        Ok(draft.persist(target)?)
     }
 
     /// A symbolic link stays, and what it points to is replaced.
@@ -102,47 +98,21 @@ impl Output {
     }
 }
 
-/// Where the file system allows, the draft has no name until it is whole, so not even a kill leaves a part.
-fn replace(target: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
-    let folder = folder_of(target);
-    let mut drafts = tempfile::Builder::new();
-    drafts.prefix(".hprofrs-");
-    let nameless = OpenOptions::new().write(true).custom_flags(libc::O_TMPFILE).open(folder);
-    let draft = match nameless.ok().filter(|_| Path::new(OPEN_FILES).is_dir()) {
-        Some(file) => {
-            fill(&file)?;
-            let open_file = format!("{OPEN_FILES}/{}", file.as_raw_fd());
-            let link = |name: &Path| Ok(linkat(CWD, &open_file, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
-            drafts.make_in(folder, link)?.into_temp_path()
-        }
-        None => {
-            let file = drafts.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-            fill(file.as_file())?;
-            file.into_temp_path()
-        }
-    };
-    Ok(draft.persist(target)?)
-}
-
 /// It is one, or ends in a slash.
 pub fn names_folder(path: &Path) -> bool {
-    path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/")
+    path.is_dir()
+        || path.as_os_str().as_encoded_bytes().last().is_some_and(|&last| path::is_separator(last.into()))
 }
 
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn is_read_from(input: &Path, target: &Path, existing: &Metadata) -> bool {
+fn is_read_from(input: &Path, target: &Path) -> bool {
     if input.is_dir() {
         // A page or an export that an earlier command left in the folder may be replaced.
         let holds_profile = || Scanner::default().scan(&[target], |_| Err(())).is_err();
         return fs::canonicalize(input).is_ok_and(|folder| target.starts_with(folder)) && holds_profile();
     }
-    let metadata = if input == Path::new("-") {
-        io::stdin().as_fd().try_clone_to_owned().and_then(|stdin| File::from(stdin).metadata())
-    } else {
-        fs::metadata(input)
-    };
-    metadata.is_ok_and(|input| (input.dev(), input.ino()) == (existing.dev(), existing.ino()))
+    os::is_same_file(input, target)
 }

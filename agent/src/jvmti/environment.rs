@@ -126,7 +126,7 @@ impl Jvmti {
         let mut value = Allocated::new(self);
         // SAFETY: the name ends with a NUL, and `value` frees the result.
         unsafe { call!(self, GetSystemProperty, name.as_ptr(), value.out()) }.ok()?;
-        Some(value.text())
+        Some(super::memory::decode(&crate::os::text_from_jvm(value.bytes())))
     }
 
     /// The mean number of bytes between allocation samples.

@@ -64,6 +64,10 @@ impl Sources {
 
     fn add_wanted(&mut self, context: &'static Context, run: &mut Run) -> Result<(), String> {
         let options = &context.options;
+        let linux_only = [("native=y", options.native), ("jit=", !options.jit.is_empty())];
+        if let Some((option, _)) = linux_only.iter().find(|(_, is_given)| *is_given && cfg!(windows)) {
+            return Err(format!("{option} needs Linux, and this is Windows"));
+        }
         if options.cpu_samples {
             self.all.push(cpu::CpuSampler::new(context, run)?);
         } else if options.native {

@@ -85,12 +85,17 @@ fn page_beside(input: &Path) -> Result<PathBuf> {
 fn open_in_browser(page: &Path) {
     let has_desktop =
         ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| env::var(name).is_ok_and(|set| !set.is_empty()));
-    let desktop_opener =
-        if cfg!(target_os = "macos") { Some("open") } else { has_desktop.then_some("xdg-open") };
+    let desktop_opener = if cfg!(windows) {
+        Some("explorer")
+    } else if cfg!(target_os = "macos") {
+        Some("open")
+    } else {
+        has_desktop.then_some("xdg-open")
+    };
     let commands = env::var("BROWSER").ok().or(desktop_opener.map(str::to_owned)).unwrap_or_default();
     // An absolute path cannot be taken for an option.
     let Ok(page) = std::path::absolute(page) else { return };
-    for command in commands.split(':') {
+    for command in commands.split(if cfg!(windows) { ';' } else { ':' }) {
         let mut words = command.split_whitespace().filter(|&word| word != "%s");
         let Some(program) = words.next() else { continue };
         let mut browser = Command::new(program);

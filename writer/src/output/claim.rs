@@ -1,14 +1,14 @@
 //! Takes possession of an output path without destroying anyone's profile.
 
 use std::ffi::OsString;
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use hprofrs_model::Fact;
 use hprofrs_model::notes::Note;
 
-use super::unix;
+use super::os;
 use crate::Format;
 
 /// What claiming the path came to, where the user should be told.
@@ -36,24 +36,28 @@ pub fn claim(named: &Path, format: Format, force: bool) -> io::Result<(File, Pat
         if !force {
             return claim_next_free(&path, format, Claim::Exists);
         }
-        let mut file = match OpenOptions::new().read(true).write(true).open(&path) {
+        let mut file = match os::open_locked(&mut OpenOptions::new(), &path) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            Err(error) if os::is_in_use(&error) => break,
             opened => opened?,
         };
-        if !lock(&file) {
-            break;
-        }
         // Its holder may just have replaced it with a compacted copy.
-        if !unix::is_at(&file, &path) {
+        if !os::is_at(&file, &path) {
             continue;
         }
         if is_unfinished(&mut file)? {
             let old = with_suffix(&path, ".old");
-            fs::rename(&path, &old)?;
+            match fs::rename(&path, &old) {
+                Err(error) if os::is_in_use(&error) => break,
+                renamed => renamed?,
+            }
             outcome = Claim::KeptOld(old);
             continue;
         }
-        file.set_len(0)?;
+        match file.set_len(0) {
+            Err(error) if os::is_in_use(&error) => break,
+            emptied => emptied?,
+        }
         file.rewind()?;
         return Ok((file, path, outcome));
     }
@@ -61,14 +65,9 @@ pub fn claim(named: &Path, format: Format, force: bool) -> io::Result<(File, Pat
 }
 
 /// Fails with `AlreadyExists` if the name is taken.
-pub fn create_locked(path: &Path) -> io::Result<File> {
-    let file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
-    if lock(&file) { Ok(file) } else { Err(ErrorKind::AlreadyExists.into()) }
-}
-
-/// False if another holds the lock. A file system without locks is no reason to fail.
-pub fn lock(file: &File) -> bool {
-    !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+fn create_locked(path: &Path) -> io::Result<File> {
+    os::open_locked(OpenOptions::new().create_new(true), path)
+        .map_err(|error| if os::is_in_use(&error) { ErrorKind::AlreadyExists.into() } else { error })
 }
 
 pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {

@@ -1,16 +1,13 @@
 //! The temporary file into which a heap dump is written, before the profile joins it.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use hprofrs_model::{Profile, TraceId};
-use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 
-use super::scratch::ScratchName;
-use super::{claim, unix};
+use super::os;
+use super::scratch::{ScratchName, is_scratch};
 use crate::binary::{self, Serials};
 use crate::heap_dump::{self, HeapWriter};
 use crate::{Format, run_notes};
@@ -34,7 +31,7 @@ impl DumpFile {
     pub(super) fn create(folder: &Path, run_id: &str, format: Format, profile: &Profile) -> io::Result<Self> {
         Workshop::remove_abandoned(folder);
         let name = ScratchName::new(folder, run_id, "tmp");
-        let (file, has_name) = match create_nameless(folder) {
+        let (file, has_name) = match os::create_nameless(folder) {
             Some(file) => (file, false),
             None => (name.create()?, true),
         };
@@ -76,13 +73,12 @@ impl DumpFile {
         // The JVM's dumper insists on this extension.
         let path = workshop.path.join("heap.hprof");
         dump(&path)?;
-        let file = OpenOptions::new().read(true).write(true).open(&path)?;
-        claim::lock(&file);
+        let file = os::open_locked(&mut OpenOptions::new(), &path)?;
         // Some file systems have no modes.
-        let _ = unix::make_private(&file);
-        fs::rename(&path, self.name.path())?;
+        let _ = os::make_private(&file);
+        os::replace(&mut self.file, self.name.path(), file, &path)?;
         self.encoder = binary::Encoder::beside_heap_dump();
-        (self.file, self.has_name) = (file, true);
+        self.has_name = true;
         (self.is_opened, self.dump_offset) = (false, binary::HEADER_BYTES);
         Ok(())
     }
@@ -102,50 +98,32 @@ impl DumpFile {
         }
         self.encoder.update(&mut out, &profile.symbols, &profile.runs[0])?;
         out.flush()?;
-        if self.has_name { Ok(()) } else { give_name(&self.file, self.name.path()) }
+        if self.has_name { Ok(()) } else { os::give_name(&self.file, self.name.path()) }
     }
-}
-
-/// A private file that vanishes with the process, unless it is given a name. Not every file system has them.
-fn create_nameless(folder: &Path) -> Option<File> {
-    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(folder, flags, Mode::RUSR | Mode::WUSR).ok()?);
-    claim::lock(&file);
-    descriptor_path(&file).exists().then_some(file)
-}
-
-fn give_name(file: &File, path: &Path) -> io::Result<()> {
-    Ok(rustix::fs::linkat(CWD, descriptor_path(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
-}
-
-fn descriptor_path(file: &File) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 /// A private folder for the JVM's dumper, which may write several files. It is locked while in use, so one that
 /// a killed JVM left can be told from those of running JVMs.
 struct Workshop {
     path: PathBuf,
-    _lock: File,
+    lock: Option<File>,
 }
 
 impl Workshop {
     const EXTENSION: &str = "dumping";
 
     fn create(path: PathBuf) -> io::Result<Self> {
-        DirBuilder::new().mode(0o700).create(&path)?;
-        let lock = File::open(&path).inspect_err(|_| drop(fs::remove_dir(&path)))?;
-        claim::lock(&lock);
-        Ok(Self { path, _lock: lock })
+        os::create_private_folder(&path)?;
+        Ok(Self { lock: os::lock_folder(&path).ok(), path })
     }
 
     fn remove_abandoned(folder: &Path) {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let path = entry.path();
-            if entry.file_name().as_encoded_bytes().starts_with(b".hprofrs-")
+            if is_scratch(&entry.file_name())
                 && path.extension().is_some_and(|extension| extension == Self::EXTENSION)
                 && entry.file_type().is_ok_and(|kind| kind.is_dir())
-                && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok())
+                && os::lock_folder(&path).is_ok()
             {
                 let _ = fs::remove_dir_all(path);
             }
@@ -155,6 +133,8 @@ impl Workshop {
 
 impl Drop for Workshop {
     fn drop(&mut self) {
+        // Windows may keep a folder that holds an open file.
+        self.lock = None;
         let _ = fs::remove_dir_all(&self.path);
     }
 }

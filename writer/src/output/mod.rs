@@ -3,11 +3,13 @@
 mod claim;
 mod dump_file;
 mod journal;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
 mod regular;
 mod scratch;
 mod stream;
 mod text_file;
-mod unix;
 
 use std::io::{self, ErrorKind, Seek};
 use std::path::{Path, PathBuf};
@@ -17,6 +19,7 @@ use hprofrs_model::{Fact, Profile, Run};
 use crate::{Format, cutoff, text};
 pub use claim::Claim;
 pub use dump_file::DumpFile;
+pub use os::{is_being_written, is_stream};
 use regular::{RegularFile, write_buffered};
 use scratch::ScratchName;
 
@@ -75,7 +78,7 @@ impl OutputFile {
         profile: &mut Profile,
     ) -> io::Result<(Self, Claim)> {
         let run_id = profile.runs[0].id.clone().unwrap_or_default();
-        if unix::is_stream(named) {
+        if os::is_stream(named) {
             let destination = Box::new(stream::Stream::open(named, settings)?);
             let dump_stem = std::env::temp_dir().join(format!("hprofrs-{run_id}"));
             let output = Self { destination, path: named.to_owned(), dump_stem, settings, run_id };
@@ -175,7 +178,7 @@ impl OutputFile {
         let mut number = 1;
         loop {
             let path = claim::with_suffix(&self.dump_stem, &format!(".{number}.{extension}"));
-            match unix::create_private(&path) {
+            match os::create_private(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
                 created => return created.map(|_| path),
             }

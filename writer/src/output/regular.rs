@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use super::os;
 use super::scratch::ScratchName;
-use super::unix;
 use crate::BUFFER_BYTES;
 
 pub type Out<'a> = BufWriter<&'a mut dyn Write>;
@@ -39,12 +39,12 @@ impl RegularFile {
 
     /// False once somebody has removed or moved the file.
     pub fn is_in_place(&self) -> bool {
-        unix::is_at(&self.file, &self.path)
+        os::is_at(&self.file, &self.path)
     }
 
     /// Later content keeps this mode.
     pub fn make_private(&self) -> io::Result<()> {
-        unix::make_private(&self.file)
+        os::make_private(&self.file)
     }
 
     /// A failed append is cut off again, so the file stays whole.
@@ -83,8 +83,8 @@ impl RegularFile {
             return Err(io::Error::other("another file has taken its name"));
         }
         let length = file.metadata()?.len();
-        name.rename_to(&self.path)?;
-        (self.file, self.length) = (file, length);
+        os::replace(&mut self.file, &self.path, file, name.path())?;
+        self.length = length;
         Ok(())
     }
 }

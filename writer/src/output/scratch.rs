@@ -1,11 +1,18 @@
 //! Temporary files, which become the output by a rename or else are removed.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{claim, unix};
+use super::os;
+
+const PREFIX: &str = ".hprofrs-";
+
+pub fn is_scratch(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
+}
 
 /// A name that nobody else has. Whatever is there is removed on drop.
 #[derive(Debug)]
@@ -17,7 +24,7 @@ impl ScratchName {
     pub fn new(folder: &Path, run_id: &str, extension: &str) -> Self {
         static MADE: AtomicU64 = AtomicU64::new(0);
         let number = MADE.fetch_add(1, Ordering::Relaxed);
-        Self(folder.join(format!(".hprofrs-{run_id}-{number}.{extension}")))
+        Self(folder.join(format!("{PREFIX}{run_id}-{number}.{extension}")))
     }
 
     pub fn path(&self) -> &Path {
@@ -26,9 +33,7 @@ impl ScratchName {
 
     /// The file is locked from the start, so the output is never unlocked.
     pub fn create(&self) -> io::Result<File> {
-        let file = unix::create_private(&self.0)?;
-        claim::lock(&file);
-        Ok(file)
+        os::create_private(&self.0)
     }
 
     pub fn rename_to(self, path: &Path) -> io::Result<()> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use hprofrs_model::{Fact, Profile};
 
 use super::regular::{Out, write_buffered};
-use super::{Destination, DumpFile, OutputSettings, coarsen_for_text, has_ended, listed_sites, unix};
+use super::{Destination, DumpFile, OutputSettings, coarsen_for_text, has_ended, listed_sites, os};
 use crate::{Format, binary, text};
 
 pub struct Stream {
@@ -27,7 +27,7 @@ enum Link {
 impl Link {
     fn send(&mut self, content: impl FnOnce(&mut Out<'_>) -> io::Result<()>) -> io::Result<()> {
         let mut out = match std::mem::replace(self, Self::Broken) {
-            Self::Unopened(path) => unix::open_stream(&path)?,
+            Self::Unopened(path) => open(&path)?,
             Self::Open(out) => out,
             Self::Broken => return Err(io::ErrorKind::BrokenPipe.into()),
         };
@@ -39,9 +39,9 @@ impl Link {
 
 impl Stream {
     pub fn open(path: &Path, settings: OutputSettings) -> io::Result<Self> {
-        let link = match unix::may_block_on_open(path) {
+        let link = match os::may_block_on_open(path) {
             true => Link::Unopened(path.to_owned()),
-            false => Link::Open(unix::open_stream(path)?),
+            false => Link::Open(open(path)?),
         };
         Ok(Self { link, settings, binary: None, text: None })
     }
@@ -115,4 +115,19 @@ impl Destination for Stream {
             }
         }
     }
+}
+
+/// Sharing the descriptor shares its offset, so the program's output and ours do not overwrite each other.
+pub(super) fn standard_stream(path: &Path) -> Option<Box<dyn Write + Send>> {
+    if path == Path::new("/dev/stdout") {
+        Some(Box::new(io::stdout()))
+    } else if path == Path::new("/dev/stderr") {
+        Some(Box::new(io::stderr()))
+    } else {
+        None
+    }
+}
+
+fn open(path: &Path) -> io::Result<Box<dyn Write + Send>> {
+    standard_stream(path).map_or_else(|| os::open_stream(path), Ok)
 }

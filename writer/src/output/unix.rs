@@ -1,12 +1,42 @@
 //! What the output needs from Unix.
 
-use std::fs::{self, File, OpenOptions, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 
 const OWNER_ONLY: u32 = 0o600;
+
+/// False if another holds the lock. A file system without locks is no reason to fail.
+fn lock(file: &File) -> bool {
+    !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+}
+
+pub fn open_locked(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    Some(options.read(true).write(true).open(path)?).filter(lock).ok_or(ErrorKind::WouldBlock.into())
+}
+
+/// Whether the error says that another process has the file.
+pub fn is_in_use(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::WouldBlock
+}
+
+/// Whether an agent has not yet finished the file.
+pub fn is_being_written(path: &Path) -> bool {
+    let Ok(file) = File::open(path) else { return false };
+    // The lock is also free on a file that the agent has just replaced with a compacted one.
+    let was_replaced = || file.metadata().is_ok_and(|metadata| metadata.nlink() == 0);
+    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) || was_replaced()
+}
+
+/// Puts the draft's content at `path`, and leaves `current` as the file that is there.
+pub fn replace(current: &mut File, path: &Path, draft: File, draft_path: &Path) -> io::Result<()> {
+    fs::rename(draft_path, path).map(|()| *current = draft)
+}
 
 pub fn is_at(file: &File, path: &Path) -> bool {
     match (file.metadata(), fs::metadata(path)) {
@@ -32,23 +62,47 @@ pub fn may_block_on_open(path: &Path) -> bool {
 }
 
 pub fn open_stream(path: &Path) -> io::Result<Box<dyn Write + Send>> {
-    // Sharing the descriptor shares its offset, so the program's output and ours do not overwrite each other.
-    if path == Path::new("/dev/stdout") {
-        Ok(Box::new(io::stdout()))
-    } else if path == Path::new("/dev/stderr") {
-        Ok(Box::new(io::stderr()))
-    } else if fs::metadata(path)?.file_type().is_socket() {
+    if fs::metadata(path)?.file_type().is_socket() {
         Ok(Box::new(UnixStream::connect(path)?))
     } else {
         Ok(Box::new(OpenOptions::new().append(true).open(path)?))
     }
 }
 
-/// A new file that only its owner can read.
+/// A new, locked file that only its owner can read.
 pub fn create_private(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).write(true).create_new(true).mode(OWNER_ONLY).open(path)
+    let file = OpenOptions::new().read(true).write(true).create_new(true).mode(OWNER_ONLY).open(path)?;
+    lock(&file);
+    Ok(file)
 }
 
 pub fn make_private(file: &File) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(OWNER_ONLY))
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).create(path)
+}
+
+/// Fails if another process has locked it, and where there are no locks.
+pub fn lock_folder(path: &Path) -> io::Result<File> {
+    let folder = File::open(path)?;
+    folder.try_lock()?;
+    Ok(folder)
+}
+
+/// A private file that vanishes with the process, unless it is given a name. Not every file system has them.
+pub fn create_nameless(folder: &Path) -> Option<File> {
+    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(folder, flags, Mode::RUSR | Mode::WUSR).ok()?);
+    lock(&file);
+    descriptor_path(&file).exists().then_some(file)
+}
+
+pub fn give_name(file: &File, path: &Path) -> io::Result<()> {
+    Ok(rustix::fs::linkat(CWD, descriptor_path(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+}
+
+fn descriptor_path(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }

@@ -1,5 +1,6 @@
 //! Facts about this process and its machine.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::OsStrExt;
@@ -21,6 +22,11 @@ pub fn resident_bytes() -> Option<u64> {
     let pages: u64 = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
     // SAFETY: it takes no pointers.
     Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64)
+}
+
+/// The JVM passes options and system properties on as the user wrote them.
+pub fn text_from_jvm(bytes: &[u8]) -> Cow<'_, [u8]> {
+    bytes.into()
 }
 
 /// A path as the JVM passes it in the agent's options.

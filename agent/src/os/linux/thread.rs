@@ -39,6 +39,11 @@ impl OsThread {
         super::process::read_clock(self.cpu_clock())
     }
 
+    /// Changes whenever the thread has run at all.
+    pub fn progress(self) -> Option<u64> {
+        self.cpu_ns()
+    }
+
     /// At most 15 bytes of it.
     pub fn name(self) -> Option<String> {
         let name = fs::read(format!("/proc/self/task/{}/comm", self.0)).ok()?;

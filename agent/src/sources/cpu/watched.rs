@@ -28,7 +28,11 @@ impl Account {
 }
 
 pub fn samples_due(thread: OsThread, first_ns: u64, interval_ns: u64) -> u64 {
-    thread.cpu_ns().and_then(|now| now.checked_sub(first_ns)).map_or(0, |ns| ns / interval_ns + 1)
+    samples_passed(thread.cpu_ns().unwrap_or(0), first_ns, interval_ns)
+}
+
+pub fn samples_passed(clock_ns: u64, first_ns: u64, interval_ns: u64) -> u64 {
+    clock_ns.checked_sub(first_ns).map_or(0, |ns| ns / interval_ns + 1)
 }
 
 pub struct Watched {

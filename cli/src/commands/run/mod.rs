@@ -1,6 +1,5 @@
 //! Runs a command with the agent in `JAVA_TOOL_OPTIONS`, which every JVM below it inherits.
 
-mod child;
 mod recording;
 mod results;
 
@@ -13,11 +12,11 @@ use anyhow::Result;
 
 use self::recording::{Recording, TOOL_OPTIONS};
 use self::results::Destination;
-use crate::terminal;
+use crate::{os, terminal};
 
 /// The exit codes of a shell.
-const NOT_EXECUTABLE: u8 = 126;
-const NOT_FOUND: u8 = 127;
+const NOT_EXECUTABLE: i32 = 126;
+const NOT_FOUND: i32 = 127;
 
 /// Profile every JVM that a command starts, and print the report on stderr
 #[derive(clap::Args)]
@@ -41,21 +40,27 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let code = profile(args)?;
+    // On Windows a code can be wider than `ExitCode` takes.
+    Ok(u8::try_from(code).map_or_else(|_| std::process::exit(code), ExitCode::from))
+}
+
+fn profile(args: Args) -> Result<i32> {
     let options = recording::check_options(&args.agent)?;
     let destination = Destination::new(args.output.as_deref())?;
     let mut recording = Recording::prepare(&destination, options)?;
-    let mut command = Command::new(&args.command[0]);
+    let mut command = Command::new(os::program(&args.command[0]));
     command.args(&args.command[1..]).env(TOOL_OPTIONS, recording.tool_options());
-    let code = match child::run(&mut command) {
+    let code = match os::run_in_our_place(&mut command) {
         Ok(code) => code,
         Err(error) => {
             terminal::error(format_args!("cannot run {}: {error}", args.command[0].display()));
-            return Ok(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE }.into());
+            return Ok(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE });
         }
     };
     let delivered = recording.stop().and_then(|files| destination.deliver(&files));
-    let Err(error) = delivered else { return Ok(code.into()) };
+    let Err(error) = delivered else { return Ok(code) };
     terminal::error(format_args!("{error:#}"));
     terminal::note(format_args!("what the agent wrote is in {}", recording.keep().display()));
-    Ok(if code == 0 { crate::FAILURE } else { code }.into())
+    Ok(if code == 0 { crate::FAILURE.into() } else { code })
 }

@@ -1,20 +1,18 @@
 //! Tells agents where to write, and when to stop.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, TryLockError};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{MetadataExt, symlink};
-use std::path::{self, Path, PathBuf};
+use std::fs::{self, File};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail};
-use hprofrs_writer::Format;
+use hprofrs_writer::{Format, is_being_written};
 use tempfile::TempDir;
 
 use super::results::Destination;
 use crate::terminal::units;
-use crate::{library, terminal};
+use crate::{library, os, terminal};
 
 pub const TOOL_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 const LONGEST_FOR_JDK_8: usize = 1023;
@@ -62,18 +60,17 @@ impl Recording {
             File::create(&owner_path).with_context(|| format!("cannot make {}", owner_path.display()))?;
         owner.lock().with_context(|| format!("cannot lock {}", owner_path.display()))?;
 
-        // The user's folder is reached through a link, because no option can hold a name with a comma.
-        let way_in = private.path().join("profiles");
-        let folder = match destination {
-            Destination::Folder(folder) => symlink(path::absolute(folder)?, &way_in).map(|()| folder.clone()),
-            _ => fs::create_dir(&way_in).map(|()| way_in.clone()),
-        }
-        .with_context(|| format!("cannot make {}", way_in.display()))?;
+        let spare = private.path().join("profiles");
+        let (folder, way_in) = match destination {
+            Destination::Folder(folder) => (folder.clone(), os::name_for_option(folder, &spare)),
+            _ => (spare.clone(), fs::create_dir(&spare).map(|()| spare)),
+        };
+        let way_in = way_in.with_context(|| format!("cannot send profiles to {}", folder.display()))?;
 
         let asked_format = options.iter().rev().find_map(|item| item.strip_prefix("format="));
         let is_text = asked_format.map_or(destination.format() == Format::Text, |format| format == "a");
         let extension = if is_text { "hprof.txt" } else { "hprof" };
-        let file = format!("file={}/jvm-@pid@{mark}{extension}", way_in.display());
+        let file = format!("file={}", way_in.join(format!("jvm-@pid@{mark}{extension}")).display());
         let owned_by = format!("owner={}", owner_path.display());
         let options = [&["verbose=n"], &options[..], &["force=n", &file, &owned_by]].concat().join(",");
         let mut argument = OsString::from("-agentpath:");
@@ -107,7 +104,17 @@ impl Recording {
             terminal::note(format_args!("stopping the agent in {jvms} that outlived the command"));
         }
         let start = Instant::now();
-        while self.files()?.iter().any(|file| is_being_written(file)) {
+        let is_busy = || self.files().map(|files| files.iter().any(|file| is_being_written(file)));
+        // On Windows an agent may let go of its file for a moment, to replace it.
+        let is_busy_again = || {
+            if cfg!(windows) {
+                thread::sleep(POLL);
+                is_busy()
+            } else {
+                Ok(false)
+            }
+        };
+        while is_busy()? || is_busy_again()? {
             if start.elapsed() > PATIENCE {
                 terminal::warn("a JVM has not finished its profile, which is taken as it is now");
                 break;
@@ -137,24 +144,20 @@ fn private_folder() -> Result<TempDir> {
     // A comma would end the option, and `@` may be expanded.
     let fits_an_option = |folder: &&PathBuf| folder.to_str().is_some_and(|path| !path.contains([',', '@']));
     (library::temporary_folders().iter().filter(fits_an_option))
-        .find_map(|parent| library::fresh_folder(FOLDER_PREFIX, parent).ok())
-        .context("cannot make a temporary folder: set TMPDIR to a writable one")
-}
-
-/// An agent holds a lock on its file until it has finished it.
-fn is_being_written(path: &Path) -> bool {
-    let Ok(file) = File::open(path) else { return false };
-    // The lock is also free on a file that the agent has just replaced with a compacted one.
-    let was_replaced = || file.metadata().is_ok_and(|metadata| metadata.nlink() == 0);
-    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) || was_replaced()
+        .find_map(|parent| os::fresh_folder(FOLDER_PREFIX, parent).ok())
+        .with_context(|| {
+            format!("cannot make a temporary folder: set {} to a writable one", os::TEMPORARY_VARIABLE)
+        })
 }
 
 /// A JVM splits the variable at white space outside quotes. It knows no escapes, but joins quoted pieces.
 fn quoted(argument: &OsStr) -> OsString {
-    let bytes = argument.as_bytes();
+    let bytes = argument.as_encoded_bytes();
     if !bytes.iter().any(|byte| byte.is_ascii_whitespace() || b"\"'".contains(byte)) {
         return argument.to_owned();
     }
     let pieces: Vec<&[u8]> = bytes.split(|&byte| byte == b'"').collect();
-    OsString::from_vec([b"\"", &pieces.join(&br#""'"'""#[..])[..], b"\""].concat())
+    let quoted = [b"\"", &pieces.join(&br#""'"'""#[..])[..], b"\""].concat();
+    // SAFETY: the argument was cut only at ASCII quotes, and only such were added.
+    unsafe { OsString::from_encoded_bytes_unchecked(quoted) }
 }

@@ -1,5 +1,6 @@
 //! Stands in for the command: signals go to it, and its exit code comes back.
 
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::{io, mem, ptr};
@@ -11,8 +12,13 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 const PASSED_ON: [c_int; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
+/// `Command` searches as a shell does.
+pub fn program(name: &OsStr) -> OsString {
+    name.to_owned()
+}
+
 /// Gives the exit code as a shell would: 128 plus the number of a fatal signal.
-pub fn run(command: &mut Command) -> io::Result<u8> {
+pub fn run_in_our_place(command: &mut Command) -> io::Result<i32> {
     // A JVM handles SIGQUIT even where a shell's `&` has it ignored. Any other that is ignored, as under
     // nohup, must stay so for the command, and a handler here would undo that.
     let handled = PASSED_ON.into_iter().filter(|&signal| signal == SIGQUIT || !is_ignored(signal));
@@ -20,7 +26,7 @@ pub fn run(command: &mut Command) -> io::Result<u8> {
     let mut child = command.spawn()?;
     loop {
         if let Some(status) = child.try_wait()? {
-            return Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8);
+            return Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1));
         }
         for received in signals.wait() {
             // The terminal sends its keys to the whole process group, so the command has had them.

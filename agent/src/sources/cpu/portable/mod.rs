@@ -1,6 +1,9 @@
 //! `sampler=jvmti`: a thread of ours asks the JVM for the stack of each thread that is due a sample.
 //!
 //! The timers signal that thread and not the program's, so idle threads cost nothing and none is interrupted.
+//! Threads without a timer are polled.
+
+mod rota;
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -10,7 +13,9 @@ use super::CpuSampler;
 use super::watched::Account;
 use crate::frame::{FrameKind, Marker, Position, RawFrame};
 use crate::jvmti::{AgentThread, Jvm};
-use crate::os::{OsThread, SampleSignal};
+use crate::os::{self, OsThread, SampleSignal};
+use crate::threads::ThreadIndex;
+use rota::{Polled, Rota};
 
 #[derive(Default)]
 pub struct Portable {
@@ -51,9 +56,16 @@ impl Portable {
     }
 }
 
+impl Polled for Account {
+    fn identity(&self) -> (ThreadIndex, u64) {
+        (self.thread.index, self.first_ns)
+    }
+}
+
 fn run(jvm: Jvm<'_>, sampler: &CpuSampler) {
     let interval = sampler.context.options.interval.min(Duration::from_millis(100));
-    let mut next_poll = Instant::now();
+    let (mut rota, origin) = (Rota::new(interval), Instant::now());
+    let mut next_poll = origin;
     while !sampler.is_stopped.load(Acquire) {
         let is_polling = sampler.untimed.load(Relaxed) > 0;
         let timeout = if is_polling {
@@ -69,11 +81,7 @@ fn run(jvm: Jvm<'_>, sampler: &CpuSampler) {
             }
         };
         let is_poll_due = is_polling && Instant::now() >= next_poll;
-        if is_poll_due {
-            // An even pace could keep in step with a program that works and sleeps in turn.
-            next_poll = Instant::now() + interval.mul_f64(0.5 + crate::os::random() as f64 / u64::MAX as f64);
-        }
-        let mut due: Vec<Account> = Vec::new();
+        let (mut due, mut untimed): (Vec<Account>, Vec<Account>) = Default::default();
         let state = sampler.state.lock();
         if let Some((index, _)) = fired.and_then(|fired| sampler.slots.find(fired.ticket)) {
             due.extend(state.watched.get(&index).map(|watched| watched.account.clone()));
@@ -82,18 +90,30 @@ fn run(jvm: Jvm<'_>, sampler: &CpuSampler) {
             let wanted = state.watched.values().filter(|watched| {
                 let is_deferred = &watched.account.slot.is_deferred;
                 is_deferred.load(Relaxed) && is_deferred.swap(false, Acquire)
-                    || is_poll_due && watched.timer.is_none()
             });
             due.extend(wanted.map(|watched| watched.account.clone()));
         }
+        if is_poll_due {
+            let polled = state.watched.values().filter(|watched| watched.timer.is_none());
+            untimed.extend(polled.map(|watched| watched.account.clone()));
+        }
         drop(state);
-        due.iter().for_each(|account| sample(jvm, sampler, account));
+        due.iter().for_each(|account| sample(jvm, sampler, account, account.due()));
+        if is_poll_due {
+            let look = |account: &Account| {
+                let due = account.due();
+                sample(jvm, sampler, account, due);
+                due
+            };
+            rota.poll(&untimed, || origin.elapsed(), look);
+            next_poll = Instant::now() + rota.pause(os::random());
+        }
     }
 }
 
 /// If the thread has begun to wait since it used the time, that time stays due until it is next seen running.
-fn sample(jvm: Jvm<'_>, sampler: &CpuSampler, account: &Account) {
-    let (due, thread) = (account.due(), &account.thread);
+fn sample(jvm: Jvm<'_>, sampler: &CpuSampler, account: &Account, due: u64) {
+    let thread = &account.thread;
     let object = thread.object.object();
     // The kernel is asked, since OpenJ9 halts a thread even to tell its state.
     if due <= account.slot.booked() || !thread.ids.os_thread.is_running() {

@@ -1,0 +1,66 @@
+//! Facts about this process and its machine.
+
+use std::hash::{BuildHasher, RandomState};
+use std::ptr;
+use std::time::SystemTime;
+
+use windows_sys::Win32::Foundation::FILETIME;
+use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
+use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
+use windows_sys::Win32::System::SystemInformation::{ComputerNameDnsHostname, GetComputerNameExW};
+use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetProcessTimes};
+use windows_sys::Win32::System::Time::{GetTimeZoneInformation, TIME_ZONE_INFORMATION};
+
+pub(super) fn nanoseconds(time: FILETIME) -> u64 {
+    (u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime)).saturating_mul(100)
+}
+
+pub fn process_cpu_ns() -> Option<u64> {
+    let [mut start, mut end, mut kernel, mut user] = [FILETIME::default(); 4];
+    // SAFETY: the pointers are to locals.
+    let found = unsafe { GetProcessTimes(GetCurrentProcess(), &mut start, &mut end, &mut kernel, &mut user) };
+    (found != 0).then(|| nanoseconds(kernel) + nanoseconds(user))
+}
+
+pub fn resident_bytes() -> Option<u64> {
+    let mut counters = PROCESS_MEMORY_COUNTERS::default();
+    let size = size_of_val(&counters) as u32;
+    // SAFETY: the struct has that size.
+    let found = unsafe { K32GetProcessMemoryInfo(GetCurrentProcess(), &raw mut counters, size) };
+    (found != 0).then_some(counters.WorkingSetSize as u64)
+}
+
+pub fn host_name() -> String {
+    let (mut name, mut length) = ([0; 256], 256);
+    // SAFETY: the buffer has that length.
+    let found = unsafe { GetComputerNameExW(ComputerNameDnsHostname, name.as_mut_ptr(), &raw mut length) };
+    String::from_utf16_lossy(if found == 0 { &[] } else { &name[..length as usize] })
+}
+
+pub fn utc_offset_seconds() -> i64 {
+    const STANDARD_TIME: u32 = 1;
+    const SUMMER_TIME: u32 = 2;
+    let mut zone = TIME_ZONE_INFORMATION::default();
+    // SAFETY: the pointer is to a local.
+    let season = match unsafe { GetTimeZoneInformation(&raw mut zone) } {
+        STANDARD_TIME => zone.StandardBias,
+        SUMMER_TIME => zone.DaylightBias,
+        _ => 0,
+    };
+    -60 * i64::from(zone.Bias + season)
+}
+
+/// Differs at each call and in each process.
+pub fn random() -> u64 {
+    RandomState::new().hash_one((SystemTime::now(), std::process::id()))
+}
+
+/// `None` if nothing can be read there. It never faults.
+pub fn read_word(address: usize) -> Option<usize> {
+    let mut word = 0usize;
+    let (from, to) = (ptr::without_provenance(address), (&raw mut word).cast());
+    // SAFETY: the system checks the source, and writes only to the word.
+    let copied =
+        unsafe { ReadProcessMemory(GetCurrentProcess(), from, to, size_of::<usize>(), ptr::null_mut()) };
+    (copied != 0).then_some(word)
+}

@@ -1,0 +1,53 @@
+//! Writing output files, and telling them from inputs.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::{AtFlags, CWD, linkat};
+use tempfile::{Builder, TempPath};
+
+const OPEN_FILES: &str = "/proc/self/fd";
+
+/// A filled file in `folder`, with the mode of the one that it will replace. Where the file system allows, it has
+/// no name until it is whole, so not even a kill leaves a part.
+pub fn draft(
+    names: &mut Builder<'_, '_>,
+    folder: &Path,
+    replaced: Option<fs::Metadata>,
+    is_private: bool,
+    fill: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<TempPath> {
+    let mode = if is_private { Some(0o600) } else { replaced.map(|replaced| replaced.mode()) };
+    let fill = |file: &File| {
+        mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))
+            .and_then(|()| fill(file))
+    };
+    let nameless = OpenOptions::new().write(true).custom_flags(libc::O_TMPFILE).open(folder);
+    if let Some(file) = nameless.ok().filter(|_| Path::new(OPEN_FILES).is_dir()) {
+        fill(&file)?;
+        let open_file = format!("{OPEN_FILES}/{}", file.as_raw_fd());
+        let link = |name: &Path| Ok(linkat(CWD, &open_file, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+        return Ok(names.make_in(folder, link)?.into_temp_path());
+    }
+    let file = names.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    fill(file.as_file())?;
+    Ok(file.into_temp_path())
+}
+
+/// A pipe or a device.
+pub fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+/// The input `-` is stdin.
+pub fn is_same_file(input: &Path, output: &Path) -> bool {
+    let input = if input == Path::new("-") {
+        io::stdin().as_fd().try_clone_to_owned().and_then(|stdin| File::from(stdin).metadata())
+    } else {
+        fs::metadata(input)
+    };
+    matches!((input, fs::metadata(output)), (Ok(one), Ok(other)) if (one.dev(), one.ino()) == (other.dev(), other.ino()))
+}

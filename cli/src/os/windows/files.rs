@@ -1,0 +1,32 @@
+//! Writing output files, and telling them from inputs.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::Path;
+
+use same_file::Handle;
+use tempfile::{Builder, TempPath};
+
+/// A filled file in `folder`. Who may read it is for the folder to say.
+pub fn draft(
+    names: &mut Builder<'_, '_>,
+    folder: &Path,
+    _replaced: Option<Metadata>,
+    _is_private: bool,
+    fill: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<TempPath> {
+    let file = names.tempfile_in(folder)?;
+    fill(file.as_file())?;
+    Ok(file.into_temp_path())
+}
+
+/// A named pipe or a device, such as `NUL`.
+pub fn is_stream(path: &Path) -> bool {
+    hprofrs_writer::is_stream(path)
+}
+
+/// The input `-` is stdin.
+pub fn is_same_file(input: &Path, output: &Path) -> bool {
+    let input = if input == Path::new("-") { Handle::stdin() } else { Handle::from_path(input) };
+    matches!((input, Handle::from_path(output)), (Ok(one), Ok(other)) if one == other)
+}

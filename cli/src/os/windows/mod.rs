@@ -1,0 +1,7 @@
+mod child;
+mod files;
+mod folders;
+
+pub use child::*;
+pub use files::*;
+pub use folders::*;
