@@ -20,6 +20,7 @@ public class Phases {
 
     public static void main(String[] args) throws InterruptedException {
         long millis = Long.parseLong(args[0]);
+        Work.cpuNanos();
         first(millis);
         mark("second");
         second(millis);

@@ -35,7 +35,7 @@ fn after_its_duration_the_file_is_whole_and_nothing_of_the_agent_runs() {
         ask(&mut service, "late");
         service.wait().succeeded();
         assert!(before == fs::read(scene.path("p.hprof")).unwrap());
-        assert_eq!(scene.report("p.hprof")["runs"][0]["ended"], "stopped");
+        assert_eq!(scene.report("p.hprof")["runs"][0]["facts"]["ended"], "stopped");
     });
 }
 

@@ -127,6 +127,10 @@ impl<T: Clone> Timetable<T> {
     pub fn saw(&mut self, index: ThreadIndex, now: u64, sight: Option<Sight>) {
         let Some(entry) = self.entries.get_mut(&index) else { return };
         if let Some(sight) = sight {
+            // Nothing says when in the wait for a late look the stack changed.
+            if entry.seen.is_some() {
+                entry.seen_to += now.saturating_sub(entry.block_end) / 2;
+            }
             entry.book(index, now, &mut self.bookings);
             if entry.seen.replace(sight).is_some() {
                 entry.lively_to = now + LIVELY_TICKS;
