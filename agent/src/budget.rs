@@ -4,8 +4,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Table {
-    /// The writer's names, stacks and counts.
-    Profile,
+    /// The writer's names and stacks.
+    Symbols,
+    /// The writer's rows, over all time slices.
+    Counts,
+    /// Which stacks the resolver has let through.
+    Stacks,
     Methods,
     Sites,
     Calls,
@@ -30,6 +34,25 @@ impl Budget {
     /// Replaces the table's last figure.
     pub fn report(&self, table: Table, bytes: usize) {
         self.used[table as usize].store(bytes, Relaxed);
+    }
+
+    /// Adds an estimate of what the table is about to take, which stands until its next figure.
+    pub fn reserve(&self, table: Table, bytes: usize) {
+        self.used[table as usize].fetch_add(bytes, Relaxed);
+    }
+
+    pub fn share_of(&self, table: Table) -> f64 {
+        self.used[table as usize].load(Relaxed) as f64 / self.cap as f64
+    }
+
+    /// How many frames a stack that is new may keep, if not all. Tables grow by doubling, so this begins early.
+    pub fn frames_allowed(&self) -> Option<usize> {
+        match self.share_used() {
+            ..0.6 => None,
+            ..0.75 => Some(8),
+            ..0.9 => Some(1),
+            _ => Some(0),
+        }
     }
 
     /// From 0 up, where 1 is the cap.

@@ -5,6 +5,8 @@ pub mod peers;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use hprofrs_test_support::printed_value;
+
 /// What one run of a command cost.
 #[derive(Clone, Debug)]
 pub struct Cost {
@@ -17,8 +19,7 @@ pub struct Cost {
 impl Cost {
     /// The number in the last line of stdout that reads `NAME=NUMBER`.
     pub fn value(&self, name: &str) -> f64 {
-        let number = self.stdout.lines().rev().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
-        number.and_then(|text| text.parse().ok()).unwrap_or_else(|| panic!("no {name}= in {}", self.stdout))
+        printed_value(&self.stdout, name).unwrap_or_else(|| panic!("no {name}= in {}", self.stdout))
     }
 }
 

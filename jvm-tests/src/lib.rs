@@ -67,7 +67,14 @@ impl Scene {
 
     /// `hprofrs report --json`
     pub fn report(&self, name: &str) -> Value {
-        hprofrs_json(["report".as_ref(), self.path(name).as_os_str()])
+        self.report_with(name, &[])
+    }
+
+    pub fn report_with(&self, name: &str, arguments: &[&str]) -> Value {
+        let path = self.path(name);
+        hprofrs_json(
+            ["report".as_ref(), path.as_os_str()].into_iter().chain(arguments.iter().map(AsRef::as_ref)),
+        )
     }
 
     /// The same for a file that is being written. `None` while it has no CPU samples.

@@ -126,10 +126,12 @@ fn threads_shorter_than_the_interval_are_counted() {
 fn on_openj9_the_signal_sampler_finds_an_inlined_method_that_has_checks() {
     for jdk in openj9s() {
         let scene = Scene::default();
-        scene.run(jdk, "cpu", "sampler=signal,interval=4", "InlinedLookup 2500");
+        // Left to itself on a busy machine, the JIT may stay at a level whose time goes into profiling the program.
+        let jit = "-Xjit:disableAsyncCompilation,{InlinedLookup.*}(optLevel=hot)";
+        scene.run(jdk, "cpu", "sampler=signal,interval=4", &format!("{jit} InlinedLookup 2500"));
         let stacks = scene.stacks("java.hprof");
         let (inlined, caller) = (stacks.under("InlinedLookup.mix"), stacks.under("InlinedLookup.caller"));
-        assert!(caller > 400.0 && inlined > 0.5 * caller, "{jdk}: {inlined} of {caller}");
+        assert!(caller > 400.0 && inlined > 0.8 * caller, "{jdk}: {inlined} of {caller}");
     }
 }
 

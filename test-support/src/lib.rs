@@ -6,6 +6,6 @@ mod product;
 mod tools;
 
 pub use jdk::{Jdk, hotspot, hotspots, jdks, openj9s};
-pub use process::{Finished, Running, finish};
+pub use process::{Finished, Running, finish, printed_value};
 pub use product::{agent, agent_arg, hprofrs, hprofrs_json, workspace};
 pub use tools::{reference_data, skip, skip_optional, tool, tools_dir};

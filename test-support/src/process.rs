@@ -40,9 +40,13 @@ impl Finished {
     /// The number in the last line of stdout that reads `NAME=NUMBER`.
     #[track_caller]
     pub fn value(&self, name: &str) -> f64 {
-        let number = self.stdout.lines().rev().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
-        number.and_then(|text| text.parse().ok()).unwrap_or_else(|| panic!("no {name}= in {self:?}"))
+        printed_value(&self.stdout, name).unwrap_or_else(|| panic!("no {name}= in {self:?}"))
     }
+}
+
+/// The number in the last line that reads `NAME=NUMBER`.
+pub fn printed_value(output: &str, name: &str) -> Option<f64> {
+    output.lines().rev().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))?.parse().ok()
 }
 
 /// A child in a process group of its own, which is killed if this is dropped while it runs.
@@ -108,6 +112,17 @@ impl Running {
     #[track_caller]
     pub fn wait_for_output(&mut self, text: &str) {
         self.wait_until(text, |child| child.stdout().contains(text));
+    }
+
+    /// Does something again and again, with pauses, until the child has ended.
+    #[track_caller]
+    pub fn repeat_until_end(&mut self, pause: Duration, mut action: impl FnMut(&Self)) {
+        let start = Instant::now();
+        while !self.has_ended() && start.elapsed() < self.patience {
+            action(self);
+            std::thread::sleep(pause);
+        }
+        assert!(self.has_ended(), "hung: {}\n{}", self.command, self.stderr());
     }
 
     /// Sends SIGTERM and waits for the end. Stdin stays open, or a program that reads it could return first.

@@ -2,19 +2,22 @@
 //!
 //! The resolver thread does so in rounds. A thread that takes a dump runs a round itself.
 
+mod admission;
 mod methods;
 mod pace;
 mod thread_names;
 
 use std::time::{Duration, Instant};
 
-use crate::frame::{Marker, RawFrame};
+use crate::budget::Table;
+use crate::frame::{FrameKind, Marker, RawFrame};
 use crate::jvmti::{Jvm, MethodInfo};
 use crate::options::{Defaults, ThreadMode};
 use crate::session::Context;
 use crate::sources::Sources;
 use crate::threads::ThreadIndex;
 use crate::writer::{Cue, Record, Stack, Writer};
+use admission::Admission;
 use methods::Methods;
 pub use pace::Pace;
 use thread_names::ThreadNames;
@@ -22,6 +25,8 @@ use thread_names::ThreadNames;
 pub struct Resolver {
     context: &'static Context,
     methods: Methods,
+    admission: Admission,
+    has_told_of_cap: bool,
     threads: ThreadNames,
     records: Vec<Record>,
     is_backed_up: bool,
@@ -35,6 +40,8 @@ impl Resolver {
         Self {
             context,
             methods: Methods::default(),
+            admission: Admission::default(),
+            has_told_of_cap: false,
             threads: ThreadNames::default(),
             records: Vec::new(),
             is_backed_up: false,
@@ -58,6 +65,10 @@ impl Resolver {
             self.context.threads.release(&thread);
         }
 
+        if self.context.budget.frames_allowed().is_some() {
+            self.tell_of_cap();
+        }
+
         let now = Instant::now();
         if is_final || now >= self.next_heap_reading {
             self.next_heap_reading = now + (self.context.pace.write_period() / 2).min(Duration::from_secs(1));
@@ -68,6 +79,15 @@ impl Resolver {
         if is_final || self.is_urgent || now >= self.next_send {
             self.next_send = now + self.context.pace.round_period() / 2;
             self.send(writer);
+        }
+    }
+
+    fn tell_of_cap(&mut self) {
+        if !std::mem::replace(&mut self.has_told_of_cap, true) {
+            let megabytes = self.context.options.max_memory >> 20;
+            self.records.push(Record::Warning(format!(
+                "the agent's tables neared maxmemory={megabytes}m, so new stacks were shortened; the totals are whole"
+            )));
         }
     }
 
@@ -100,6 +120,11 @@ impl Resolver {
         self.end_empty_pools();
         self.records.push(Record::Cue(Cue::NextFile));
         self.methods = Methods::default();
+        self.methods.report_bytes(self.context);
+        (self.admission, self.has_told_of_cap) = Default::default();
+        for table in [Table::Stacks, Table::Symbols, Table::Counts] {
+            self.context.budget.report(table, 0);
+        }
         for thread in std::mem::take(&mut self.threads).into_threads() {
             self.threads.start(self.context, thread, &mut self.records);
         }
@@ -130,12 +155,21 @@ impl Resolver {
         self.methods.define(info, &mut self.records)
     }
 
-    /// Names the frames, and cuts the stack at `depth`.
+    /// Names the frames, and cuts the stack at `depth`, or sooner for `maxmemory`.
     pub fn stack(&mut self, jvm: Jvm<'_>, thread: Option<u32>, frames: &[RawFrame]) -> Stack {
         let options = &self.context.options;
         let (kept, beyond) = frames.split_at(frames.len().min(options.depth));
-        let is_marked = !beyond.is_empty() && options.defaults == Defaults::Current;
-        let frames = kept.iter().copied().chain(is_marked.then(|| Marker::Truncated.into()));
+        let admitted = match kept {
+            [only] if matches!(only.kind(), FrameKind::Marker(_)) => 1,
+            _ => self.admission.frames_kept(&self.context.budget, kept),
+        };
+        let root = if admitted < kept.len() {
+            self.tell_of_cap();
+            Some(if admitted == 0 { Marker::OverMemoryCap } else { Marker::Truncated })
+        } else {
+            (!beyond.is_empty() && options.defaults == Defaults::Current).then_some(Marker::Truncated)
+        };
+        let frames = kept[..admitted].iter().copied().chain(root.map(RawFrame::from));
         let frames = frames.map(|frame| self.methods.resolve(jvm, self.context, frame, &mut self.records));
         Stack { frames: frames.collect(), thread }
     }

@@ -1,17 +1,18 @@
-//! Turns the resolver's stacks into traces of the profile.
+//! Turns the resolver's stacks into traces of the profile, and tells the budget what they take.
 
 use hprofrs_model::{Frame, FrameId, Symbols, ThreadId, TraceId};
 
-use crate::budget::Budget;
+use crate::budget::{Budget, Table};
 
 pub struct Traces {
-    _budget: &'static Budget,
+    budget: &'static Budget,
     frames: Vec<FrameId>,
 }
 
 impl Traces {
     pub fn new(budget: &'static Budget) -> Self {
-        Self { _budget: budget, frames: Vec::new() }
+        budget.report(Table::Symbols, 0);
+        Self { budget, frames: Vec::new() }
     }
 
     /// The frames are innermost first.
@@ -23,6 +24,8 @@ impl Traces {
     ) -> TraceId {
         self.frames.clear();
         self.frames.extend(frames.map(|frame| symbols.intern_frame(frame)));
-        symbols.intern_trace(&self.frames, thread)
+        let trace = symbols.intern_trace(&self.frames, thread);
+        self.budget.report(Table::Symbols, symbols.heap_bytes());
+        trace
     }
 }

@@ -1,6 +1,6 @@
 //! The program fixes its own CPU time, so a crowded machine moves only the JVM's start-up, by far less than the limit.
 
-use hprofrs_test_support::{agent_arg, finish, hotspot};
+use hprofrs_test_support::{agent_arg, finish, hotspot, openj9s};
 
 use crate::Folder;
 
@@ -35,4 +35,19 @@ fn a_planted_regression_fails_and_an_unchanged_program_passes() {
     }
     folder.run("view worse").succeeded();
     assert!(folder.has_page("worse.html"));
+}
+
+#[test]
+fn run_and_diff_catch_a_planted_slowdown_on_openj9() {
+    for jdk in openj9s() {
+        let (folder, java) = (Folder::new(), jdk.java("diff"));
+        for (name, millis) in [("base", "400"), ("same", "400"), ("worse", "1600")] {
+            let mut run = folder.command(&format!("run -o {name} --"));
+            finish(run.arg(java.get_program()).args(java.get_args()).args(["Regression", millis, "0"]))
+                .succeeded();
+        }
+        let gate = "diff --frame Regression.main --fail-above 20 base";
+        folder.run(&format!("{gate} same")).succeeded();
+        assert_eq!(folder.json(&format!("{gate} worse"), 1)["diff"]["rows"][0]["name"], "Regression.varying");
+    }
 }

@@ -71,8 +71,11 @@ fn the_first_out_of_memory_error_gives_a_dump_with_the_leak() {
         let holders = [("local", "<local variable in Leak.main, thread \"main\">"), ("static", "Leak.cache")];
         for (holder, root) in holders.into_iter().take(if jdk.version == 21 { 2 } else { 1 }) {
             let (scene, mode) = (Scene::default(), if jdk.version > 8 { "heap=all" } else { JVM_DUMPER });
-            let run = finish(&mut scene.java(jdk, "sites", mode, &format!("-Xmx32m Leak 0 0 {holder}")))
-                .exited_with(1);
+            // OpenJ9 names a local only in an interpreted frame. The next test has a compiled one.
+            let jit = if jdk.is_openj9 { "-Xjit:exclude={Leak.*}" } else { "" };
+            let run =
+                finish(&mut scene.java(jdk, "sites", mode, &format!("{jit} -Xmx32m Leak 0 0 {holder}")))
+                    .exited_with(1);
             assert!(run.stderr.contains("OutOfMemoryError"), "{run:?}");
             assert_eq!(scene.file_names(), [FILE, "java.hprof.1.hprof"], "{run:?}");
             let heap = heap(&scene, "java.hprof.1.hprof", &["--retained"]);
@@ -85,6 +88,18 @@ fn the_first_out_of_memory_error_gives_a_dump_with_the_leak() {
                 assert_leak_is_first_owner(&heap, &format!("{jdk}, {holder}"));
             }
         }
+    }
+}
+
+#[test]
+fn on_openj9_a_leak_that_only_compiled_code_holds_is_in_the_dump() {
+    for jdk in openj9s() {
+        let scene = Scene::default();
+        let arguments = "-Xjit:count=100,disableAsyncCompilation -Xmx32m Leak 0 0 local";
+        finish(&mut scene.java(jdk, "sites", "heap=all", arguments)).exited_with(1);
+        let heap = heap(&scene, "java.hprof.1.hprof", &["--retained"]);
+        assert!(heap["owners"][0]["retained_bytes"].as_u64() > Some(20 << 20), "{}", heap["owners"][0]);
+        assert_leak_is_first_owner(&heap, "compiled");
     }
 }
 

@@ -66,10 +66,10 @@ impl WallSampler {
             let (now, began) = (self.tick(), Instant::now());
             let asking_time = self.look_at_due_threads(jvm, &looker, now);
             let before = std::mem::replace(&mut cpu_ns, own_thread.cpu_ns().unwrap_or(0));
-            let stopped_time = if looker.stops_the_world { asking_time.min(LONGEST_STOP) } else { Duration::ZERO };
+            let stopped_time =
+                if looker.stops_the_world { asking_time.min(LONGEST_STOP) } else { Duration::ZERO };
             let cost = Duration::from_nanos(cpu_ns.saturating_sub(before)).max(stopped_time);
-            paid_until = paid_until.max(began.checked_sub(MOST_SAVED).unwrap_or(began))
-                + cost * DUTY_CYCLE;
+            paid_until = paid_until.max(began.checked_sub(MOST_SAVED).unwrap_or(began)) + cost * DUTY_CYCLE;
             // An even pace could keep in step with a program that works and sleeps in turn.
             let next_tick = (now + 1) as f64 + os::random() as f64 / u64::MAX as f64;
             let wake_at = paid_until.max(self.origin + self.context.options.interval.mul_f64(next_tick));
