@@ -120,6 +120,10 @@ impl Threads {
         table.running.values().filter_map(|index| table.by_index[index.get()].clone()).collect()
     }
 
+    pub fn has_had_any(&self) -> bool {
+        !self.0.lock().by_index.is_empty()
+    }
+
     pub fn is_java(&self, thread: OsThread) -> bool {
         self.0.lock().running.contains_key(&thread)
     }

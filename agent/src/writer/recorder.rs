@@ -248,10 +248,10 @@ impl Recorder {
         written.is_ok()
     }
 
-    /// With `native=y` they are sampled instead.
+    /// With `native=y` they are sampled instead. Before VMInit, `main` would pass for a thread of native code's.
     fn reads_vm_threads(&self) -> bool {
         let options = &self.context.options;
-        options.cpu_samples && options.vm_threads && !options.native
+        options.cpu_samples && options.vm_threads && !options.native && self.context.threads.has_had_any()
     }
 
     fn close_slice(&mut self) {

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use hprofrs_model::Fact;
 use hprofrs_model::notes::Note;
+use hprofrs_writer::is_being_written;
 
 use crate::facts::{self, TIME};
 
@@ -51,8 +52,8 @@ impl Series {
         if !has_time(&self.pattern) {
             let written = fs::metadata(file).and_then(|found| found.modified());
             let name = free_name(&self.finished_pattern(), written.unwrap_or_else(|_| SystemTime::now()));
-            // The next file would be written over it.
-            if let Err(error) = fs::rename(file, &name)
+            // The next file will be written over it. On Windows a reader can forbid the rename.
+            if let Err(error) = fs::rename(file, &name).or_else(|_| fs::copy(file, &name).map(drop))
                 && file.exists()
             {
                 crate::console::say(format_args!("cannot keep {}: {error}", name.display()));
@@ -100,13 +101,10 @@ fn is_finished_member(path: &Path) -> bool {
     let read_ends = || {
         let length = path.symlink_metadata().ok().filter(fs::Metadata::is_file)?.len();
         let (mut file, mut ends) = (File::open(path).ok()?, Vec::new());
-        if matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)) {
-            return None;
-        }
         (&file).take(WINDOW).read_to_end(&mut ends).ok()?;
         file.seek(SeekFrom::Start(length.saturating_sub(WINDOW))).ok()?;
         file.take(WINDOW).read_to_end(&mut ends).ok().map(|_| ends)
     };
     let note = Note::Fact(Fact::Series, String::new()).to_string();
-    read_ends().is_some_and(|ends| String::from_utf8_lossy(&ends).contains(&note))
+    !is_being_written(path) && read_ends().is_some_and(|ends| String::from_utf8_lossy(&ends).contains(&note))
 }

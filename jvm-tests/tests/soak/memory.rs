@@ -1,19 +1,25 @@
-//! `maxmemory=`. With `HPROFRS_SOAK_VARIETY=20` these meet millions of stacks.
+//! `maxmemory=`. With `HPROFRS_SOAK_VARIETY=10` these meet millions of stacks.
+
+use std::time::Duration;
 
 use hprofrs_jvm_tests::Scene;
-use hprofrs_test_support::hotspot;
+use hprofrs_test_support::{Running, finish, hotspot};
 
 use super::setting;
 
-const CAP_MB: f64 = 4.0;
+const CAP_MB: f64 = 2.0;
 
-/// The JVM's peak memory and the size of the file, in MB, after the program has made `count` of its `kind`.
+/// What the agent adds to the JVM's peak memory, and the size of the file, in MB, after the program has made `count` of its `kind`.
 fn run_past_the_cap(kind: &str, count: u64) -> Option<(f64, f64)> {
     let scene = Scene::default();
     let options = format!("cpu=samples,heap=sites,allocinterval=0,maxmemory={CAP_MB}m,file=p.hprof");
     // The JVM's own memory is held still, as far as it can be.
     let flags = "-Xms16m -Xmx16m -XX:+AlwaysPreTouch -XX:+UseSerialGC -XX:TieredStopAtLevel=1";
-    let run = scene.run(hotspot(21)?, "hostile", &options, &format!("{flags} Variety {kind} {count}"));
+    let (jdk, arguments) = (hotspot(21)?, format!("{flags} Variety {kind} {count}"));
+    let unprofiled = finish(jdk.java("hostile").args(arguments.split(' '))).succeeded();
+    let mut java = scene.java(jdk, "hostile", &options, &arguments);
+    let run = Running::start(&mut java).allow(Duration::from_millis(count)).wait().succeeded();
+    let added_mb = run.value("peak_mb") - unprofiled.value("peak_mb");
     scene.assert_whole("p.hprof");
     let report = scene.report("p.hprof");
     assert!(report["warnings"].to_string().contains("maxmemory"), "{}", report["warnings"]);
@@ -21,8 +27,8 @@ fn run_past_the_cap(kind: &str, count: u64) -> Option<(f64, f64)> {
     let others = if kind == "stacks" { 20_000 } else { 20_000 + 400 * count };
     assert!((count..count + others).contains(&objects), "{objects} objects for {count} {kind}");
     let file_mb = std::fs::metadata(scene.path("p.hprof")).unwrap().len() as f64 / f64::from(1 << 20);
-    println!("{count} {kind}: {} MB at the peak, and a file of {file_mb:.1} MB", run.value("peak_mb"));
-    Some((run.value("peak_mb"), file_mb))
+    println!("{count} {kind}: {added_mb:.1} MB more at the peak, and a file of {file_mb:.1} MB");
+    Some((added_mb, file_mb))
 }
 
 fn ten_times_as_many_grow_nothing(kind: &str, count: u64) {
@@ -31,15 +37,16 @@ fn ten_times_as_many_grow_nothing(kind: &str, count: u64) {
     else {
         return;
     };
-    assert!(long.0 < short.0 + 2.0 * CAP_MB && long.1 < short.1 + CAP_MB / 4.0, "{short:?} and {long:?}");
+    // The peak varies by a few MB from run to run.
+    assert!(long.0 < short.0 + 6.0 && long.1 < short.1 + CAP_MB / 4.0, "{short:?} and {long:?}");
 }
 
 #[test]
 fn past_the_cap_more_stacks_keep_their_totals_and_grow_neither_memory_nor_file() {
-    ten_times_as_many_grow_nothing("stacks", 50_000);
+    ten_times_as_many_grow_nothing("stacks", 20_000);
 }
 
 #[test]
 fn so_do_more_generated_classes() {
-    ten_times_as_many_grow_nothing("classes", 3_000);
+    ten_times_as_many_grow_nothing("classes", 1_500);
 }

@@ -84,20 +84,21 @@ impl WallSampler {
     /// Gives how long the JVM took over the stacks.
     fn look_at_due_threads(&self, jvm: Jvm<'_>, looker: &Looker, now: u64) -> Duration {
         let due = self.timetable.lock().due(now);
-        let new_clock = |(thread, last_cpu_ns): &(Arc<JavaThread>, Option<u64>)| {
-            Some(thread.ids.os_thread.cpu_ns().unwrap_or(0)).filter(|&cpu_ns| Some(cpu_ns) != *last_cpu_ns)
-        };
-        let clocks: Vec<Option<u64>> = due.iter().map(new_clock).collect();
-        let have_run: Vec<&JavaThread> =
-            due.iter().zip(&clocks).filter_map(|((thread, _), clock)| clock.map(|_| &**thread)).collect();
+        let (mut have_run, mut sights) = (Vec::new(), Vec::new());
+        for (thread, last_progress) in &due {
+            let progress = thread.ids.os_thread.progress();
+            let has_run = progress.is_none() || progress != *last_progress;
+            have_run.extend(has_run.then_some(&**thread));
+            sights.push(has_run.then(|| Sight { progress, frames: Frames::default() }));
+        }
         let began = Instant::now();
         let mut stacks =
             if have_run.is_empty() { Vec::new() } else { looker.stacks(jvm, &have_run) }.into_iter();
         let asking_time = began.elapsed();
 
         let mut timetable = self.timetable.lock();
-        for ((thread, _), clock) in due.iter().zip(clocks) {
-            let sight = clock.map(|cpu_ns| Sight { cpu_ns, frames: stacks.next().unwrap_or_default() });
+        for ((thread, _), mut sight) in due.iter().zip(sights) {
+            sight.iter_mut().for_each(|sight| sight.frames = stacks.next().unwrap_or_default());
             // It may have ended meanwhile, and left its index to another.
             if timetable.thread(thread.index).is_some_and(|known| Arc::ptr_eq(known, thread)) {
                 timetable.saw(thread.index, now, sight);
@@ -108,9 +109,9 @@ impl WallSampler {
     }
 
     fn remove(&self, thread: &JavaThread, unseen: Marker) {
-        let cpu_ns = thread.ids.os_thread.cpu_ns();
+        let progress = thread.ids.os_thread.progress();
         // Dropping the last handle of a thread calls the JVM, so that comes after the lock.
-        let _handle = self.timetable.lock().remove(thread.index, self.tick(), cpu_ns, unseen);
+        let _handle = self.timetable.lock().remove(thread.index, self.tick(), progress, unseen);
     }
 }
 

@@ -21,8 +21,8 @@ const LIVELY_TICKS: u64 = 100;
 pub type Frames = Arc<[RawFrame]>;
 
 pub struct Sight {
-    /// The thread's clock just before the look. While that stands still, so does the stack.
-    pub cpu_ns: u64,
+    /// The thread's progress just before the look, if known. While that stands still, so does the stack.
+    pub progress: Option<u64>,
     pub frames: Frames,
 }
 
@@ -94,16 +94,26 @@ impl<T: Clone> Timetable<T> {
         self.plan(index, now);
     }
 
-    /// Books the rest of its time. `cpu_ns` is its clock now, and `unseen` stands for time that no look vouches for.
-    pub fn remove(&mut self, index: ThreadIndex, now: u64, cpu_ns: Option<u64>, unseen: Marker) -> Option<T> {
+    /// Books the rest of its time. `progress` is that now, and `unseen` stands for time that no look vouches for.
+    pub fn remove(
+        &mut self,
+        index: ThreadIndex,
+        now: u64,
+        progress: Option<u64>,
+        unseen: Marker,
+    ) -> Option<T> {
         let mut entry = self.entries.swap_remove(&index)?;
         self.looks.remove(&(entry.look_at, index.0));
         self.short_blocks -= usize::from(entry.has_short_block);
-        if entry.seen.as_ref().is_some_and(|seen| Some(seen.cpu_ns) == cpu_ns || seen.frames.is_empty()) {
+        if entry
+            .seen
+            .as_ref()
+            .is_some_and(|seen| progress.is_some() && seen.progress == progress || seen.frames.is_empty())
+        {
             entry.seen_to = now;
         }
         entry.book(index, now, &mut self.bookings);
-        (entry.seen, entry.seen_to) = (Some(Sight { cpu_ns: 0, frames: [unseen.into()].into() }), now);
+        (entry.seen, entry.seen_to) = (Some(Sight { progress: None, frames: [unseen.into()].into() }), now);
         entry.book(index, now, &mut self.bookings);
         Some(entry.thread)
     }
@@ -116,11 +126,13 @@ impl<T: Clone> Timetable<T> {
         self.entries.values().map(|entry| &entry.thread)
     }
 
-    /// The threads whose look is due, the most overdue first, each with its clock at its last look.
+    /// The threads whose look is due, the most overdue first, each with its progress at its last look.
     pub fn due(&self, now: u64) -> Vec<(T, Option<u64>)> {
         let looks = self.looks.range(..(now + 1, 0)).take(4 * LOOKS_PER_TICK);
         let entries = looks.map(|&(_, index)| &self.entries[&ThreadIndex(index)]);
-        entries.map(|entry| (entry.thread.clone(), entry.seen.as_ref().map(|seen| seen.cpu_ns))).collect()
+        entries
+            .map(|entry| (entry.thread.clone(), entry.seen.as_ref().and_then(|seen| seen.progress)))
+            .collect()
     }
 
     /// Takes a look that was due. `None` says that the thread has not run since the last one.
@@ -184,14 +196,14 @@ mod tests {
         for now in 1..=ticks {
             let due = table.due(now);
             most_looks = most_looks.max(if now > 300 { due.len() } else { 0 });
-            for (thread, last_cpu_ns) in due {
+            for (thread, last_progress) in due {
                 let (is_running, used) = state(thread, now);
-                let cpu_ns = 2 * used + u64::from(!is_running);
+                let progress = Some(2 * used + u64::from(!is_running));
                 let frames = [if is_running { Marker::Vm } else { Marker::Parked }.into()].into();
                 table.saw(
                     ThreadIndex(thread),
                     now,
-                    (last_cpu_ns != Some(cpu_ns)).then_some(Sight { cpu_ns, frames }),
+                    (last_progress != progress).then_some(Sight { progress, frames }),
                 );
             }
         }
