@@ -6,7 +6,7 @@ use hprofrs_model::{Fact, Map, Profile, Run, Symbols};
 
 use crate::intake::{Intake, SharedThreads};
 use crate::rows::Rows;
-use crate::{Selection, task};
+use crate::{Selection, series, task};
 
 /// Where counts wait until every input has been seen, such as a temporary file.
 pub trait Spool: Read + Write + Seek + Send {}
@@ -36,8 +36,44 @@ pub(crate) struct Entry {
     pub head: Run,
     pub has_timeless_rows: bool,
     row_count: usize,
-    offset: u64,
-    length: usize,
+    place: Place,
+}
+
+enum Place {
+    Spool {
+        offset: u64,
+        length: usize,
+    },
+    /// The selected periods of a series, in order of time.
+    Parts(Vec<Entry>),
+}
+
+impl Entry {
+    pub fn joining(name: String, head: Run, parts: Vec<Self>) -> Self {
+        let has_timeless_rows = parts.iter().any(|part| part.has_timeless_rows);
+        let row_count = parts.iter().map(|part| part.row_count).sum();
+        Self { name, head, has_timeless_rows, row_count, place: Place::Parts(parts) }
+    }
+
+    fn restore(&self, spool: &mut dyn Spool, wanted_traces: &[bool]) -> io::Result<Run> {
+        match self.place {
+            Place::Spool { offset, length } => {
+                let (mut run, mut bytes) = (self.head.clone(), vec![0; length]);
+                spool.seek(SeekFrom::Start(offset))?;
+                spool.read_exact(&mut bytes)?;
+                let rows: Rows = postcard::from_bytes(&bytes).map_err(io::Error::other)?;
+                rows.restore(&mut run, wanted_traces);
+                Ok(run)
+            }
+            Place::Parts(ref parts) => {
+                let mut run = Run::default();
+                for part in parts {
+                    series::append(&mut run, part.restore(spool, wanted_traces)?);
+                }
+                Ok(Run { facts: self.head.facts.clone(), ..run })
+            }
+        }
+    }
 }
 
 impl Collection {
@@ -97,8 +133,8 @@ impl Collection {
             let bytes = postcard::to_stdvec(&rows).map_err(io::Error::other)?;
             let offset = self.spool.seek(SeekFrom::End(0))?;
             self.spool.write_all(&bytes)?;
-            let entry =
-                Entry { name, head, has_timeless_rows, row_count: rows.len(), offset, length: bytes.len() };
+            let stored = Place::Spool { offset, length: bytes.len() };
+            let entry = Entry { name, head, has_timeless_rows, row_count: rows.len(), place: stored };
             match self.entries.get_mut(place) {
                 Some(rival) => *rival = entry,
                 None => self.entries.push(entry),
@@ -123,14 +159,7 @@ impl Collection {
     /// The selected part of a run, over the collection's symbols.
     pub fn run(&mut self, index: usize) -> io::Result<Run> {
         self.choose_traces();
-        let entry = &self.entries[index];
-        let mut bytes = vec![0; entry.length];
-        self.spool.seek(SeekFrom::Start(entry.offset))?;
-        self.spool.read_exact(&mut bytes)?;
-        let mut run = entry.head.clone();
-        let rows: Rows = postcard::from_bytes(&bytes).map_err(io::Error::other)?;
-        rows.restore(&mut run, &self.wanted_traces);
-
+        let mut run = self.entries[index].restore(&mut *self.spool, &self.wanted_traces)?;
         let start_ms = task::start_ms(&run);
         run.sections.retain(|section| self.selection.wants_time(section.head.span, start_ms));
         run.gauges.retain(|gauge| self.selection.wants_time(Some(gauge.span), start_ms));

@@ -15,6 +15,7 @@ mod methods;
 mod metric;
 mod rows;
 mod selection;
+mod series;
 mod stragglers;
 mod task;
 mod timeline;

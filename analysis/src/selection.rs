@@ -40,7 +40,8 @@ pub enum Moment {
 }
 
 impl Moment {
-    fn resolve(self, start_ms: u64) -> u64 {
+    /// In milliseconds since 1970 UTC.
+    pub fn resolve(self, start_ms: u64) -> u64 {
         match self {
             Self::AfterStart(offset) => start_ms.saturating_add(offset),
             Self::At(time) => time,

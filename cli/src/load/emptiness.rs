@@ -18,7 +18,7 @@ pub struct Inventory {
     profiles: u64,
     first: String,
     contents: Contents,
-    has_counts: bool,
+    pub has_counts: bool,
     is_damaged: bool,
 }
 

@@ -1,6 +1,7 @@
 //! From the inputs on a command line to a collection of profiles.
 
 mod emptiness;
+mod periods;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
@@ -46,12 +47,16 @@ pub fn read_named(inputs: &[PathBuf], selection: &Selection, name: fn(&Parsed) -
     }
     let mut collection = Collection::new(selection.clone(), tempfile::spooled_tempfile(SPOOL_MEMORY_BYTES));
     let (mut inventory, mut warnings) = (Inventory::default(), Vec::new());
+    let other_periods = periods::outside(inputs, selection);
     let progress = Progress::over(inputs);
     // One thread parses the next profile while the other takes in the last.
     let (sender, receiver) = mpsc::sync_channel(0);
     let survey = thread::scope(|scope| {
         let collector = scope.spawn(|| collect(receiver, &mut collection));
         let survey = progress.scanner().scan(inputs, |found| {
+            if other_periods.contains(&found.origin.path) {
+                return Ok(());
+            }
             let parsed = found.parse();
             if parsed.is_refused {
                 return Ok(());
@@ -68,6 +73,7 @@ pub fn read_named(inputs: &[PathBuf], selection: &Selection, name: fn(&Parsed) -
     drop(progress);
     require_a_profile(&survey)?;
     warnings.extend(survey.warnings());
+    collection.join_series();
     if collection.run_count() == 0 {
         terminal::warn_all(&warnings);
         bail!("--task matches none of the tasks: {}", emptiness::examples(collection.passed_over()));
@@ -158,6 +164,12 @@ impl Loaded {
             }
         }
         Ok(false)
+    }
+
+    /// Whether the inputs hold anything to report, selected or not.
+    #[cfg(target_os = "linux")]
+    pub fn has_any_counts(&self) -> bool {
+        self.inventory.has_counts
     }
 
     pub fn run_count(&self) -> usize {

@@ -1,0 +1,76 @@
+//! The files that one JVM wrote under `rotate=`, which count as one run.
+
+use hprofrs_model::{Fact, Map, Run, SiteCounts};
+
+use crate::collection::Entry;
+use crate::{Collection, task};
+
+impl Collection {
+    /// Call it after the last [`Self::add`].
+    pub fn join_series(&mut self) {
+        let is_alone = self.entries.len() == 1;
+        let mut groups: Map<_, Vec<Entry>> = Map::default();
+        for (index, mut entry) in self.entries.drain(..).enumerate() {
+            let key =
+                [Fact::Series, Fact::Host, Fact::Pid].map(|fact| entry.head.fact(fact).map(str::to_owned));
+            if !is_alone {
+                // Only a file that holds one period, and nothing else, may be skipped by its time.
+                entry.head.facts.remove(&Fact::Series);
+            }
+            groups.entry(if key[0].is_some() { Ok(key) } else { Err(index) }).or_default().push(entry);
+        }
+        for mut parts in groups.into_values() {
+            if parts.len() == 1 {
+                self.entries.append(&mut parts);
+                continue;
+            }
+            parts.sort_by_key(|part| task::start_ms(&part.head));
+            let start_ms = task::start_ms(&parts[0].head);
+            let name = name_of(&parts[0].head);
+            // Sites and locks have no time slices, but those of other periods can be left out.
+            let is_wanted = |part: &Entry| {
+                let sections = part.head.sections.iter().map(|section| section.head.span);
+                let mut spans = sections.chain(part.head.gauges.iter().map(|gauge| Some(gauge.span)));
+                !self.selection.narrows_time() || spans.any(|span| self.selection.wants_time(span, start_ms))
+            };
+            let mut head = Run { facts: parts[0].head.facts.clone(), ..Run::default() };
+            parts.retain(is_wanted);
+            parts.iter().for_each(|part| append(&mut head, part.head.clone()));
+            head.facts.insert(Fact::Started, start_ms.to_string());
+            self.entries.push(Entry::joining(name, head, parts));
+        }
+    }
+}
+
+fn name_of(run: &Run) -> String {
+    let fact = |fact| run.fact(fact).unwrap_or("?");
+    task::name_of(run, &format!("{} (pid {})", fact(Fact::Main), fact(Fact::Pid)))
+}
+
+/// Adds the next period to a run. What is live is what the last period says.
+pub(crate) fn append(whole: &mut Run, next: Run) {
+    (whole.facts, whole.labels) = (next.facts, next.labels);
+    for warning in next.warnings {
+        if !whole.warnings.contains(&warning) {
+            whole.warnings.push(warning);
+        }
+    }
+    for (kind, count) in next.losses {
+        let sum = whole.losses.entry(kind).or_default();
+        *sum = sum.saturating_add(count);
+    }
+    whole.sections.extend(next.sections);
+    whole.gauges.extend(next.gauges);
+    next.calls.into_iter().for_each(|(trace, time)| *whole.calls.entry(trace).or_default() += time);
+    next.locks.into_iter().for_each(|(site, time)| *whole.locks.entry(site).or_default() += time);
+    if let Some(mut sites) = next.sites {
+        let earlier = whole.sites.take().unwrap_or_default();
+        let allocated = |counts| SiteCounts { live_bytes: 0, live_objects: 0, ..counts };
+        for (site, counts) in earlier.rows {
+            *sites.rows.entry(site).or_default() += allocated(counts);
+        }
+        sites.head.unlisted += allocated(earlier.head.unlisted);
+        sites.head.estimated |= earlier.head.estimated;
+        whole.sites = Some(sites);
+    }
+}
