@@ -9,9 +9,9 @@ use crate::os;
 use crate::output::Output;
 
 pub const FILE_NAME: &str = if cfg!(windows) { "hprofrs.dll" } else { "libhprofrs.so" };
-const BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
+pub const BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
 /// Each build has a folder of its own, so a daemon that was given one path keeps finding the same library.
-const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("HPROFRS_AGENT_HASH"));
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("HPROFRS_AGENT_HASH"));
 
 /// Replaces the file by a rename, which leaves a JVM that has the old one loaded unharmed.
 pub fn write_to(output: &Output) -> Result<()> {

@@ -26,6 +26,7 @@ const FAILURE: u8 = 2;
     after_help = "\
 Examples:
   hprofrs run -o app.hprof -- java -jar app.jar
+  hprofrs attach 4242 -d 30
   hprofrs report app.hprof
   hprofrs diff before.hprof after.hprof --fail-above 5
   yarn logs -applicationId APP | hprofrs view - -o job.html

@@ -67,7 +67,7 @@ where
 }
 
 /// A duration with units, or a bare number of `unit_seconds`.
-fn duration(text: &str, unit_seconds: f64) -> Option<Duration> {
+pub fn duration(text: &str, unit_seconds: f64) -> Option<Duration> {
     match text.parse::<f64>() {
         Ok(number) => Duration::try_from_secs_f64(number * unit_seconds).ok(),
         Err(_) => humantime::parse_duration(text).ok(),

@@ -1,6 +1,7 @@
 //! One module per command: its arguments, and `run`, which gives the exit code.
 
 mod agent;
+mod attach;
 mod check;
 mod completions;
 mod convert;
@@ -18,6 +19,7 @@ use std::process::ExitCode;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Run(run::Args),
+    Attach(attach::Args),
     Report(report::Args),
     View(view::Args),
     Diff(diff::Args),
@@ -35,6 +37,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(args) => run::run(args),
+            Self::Attach(args) => attach::run(args),
             Self::Report(args) => report::run(args),
             Self::View(args) => view::run(args),
             Self::Diff(args) => diff::run(args),

@@ -1,0 +1,61 @@
+//! `hprofrs attach`: loads the agent into a JVM that is already running.
+
+#[cfg(target_os = "linux")]
+mod linux;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::selectors;
+
+/// Profile a running JVM and print the report, or list the JVMs
+#[derive(clap::Args)]
+#[command(after_help = "\
+Ctrl-C finishes early, with a whole profile.
+
+Examples:
+  hprofrs attach
+  hprofrs attach 4242 -d 30
+  hprofrs attach 4242 -d 5m -o slow.hprof --agent cpu=wall,monitor=y
+  hprofrs attach 4242 -o heap.hprof --agent heap=dump")]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "the command is refused"))]
+pub struct Args {
+    /// The JVM's process id. Without it, your JVMs are listed
+    #[arg(value_parser = clap::value_parser!(i32).range(1..))]
+    pid: Option<i32>,
+    /// How long to profile: seconds, or a time such as 5m [default: 30, and 0 for heap=dump alone]
+    #[arg(short, long, value_name = "SECONDS", requires = "pid", value_parser = seconds)]
+    duration: Option<Duration>,
+    /// Keep the profile; it is text if the name ends in .txt
+    #[arg(short, long, value_name = "FILE", requires = "pid")]
+    output: Option<PathBuf>,
+    /// The agent's options, between commas; may repeat [default: cpu=samples]
+    #[arg(long, value_name = "OPTIONS", requires = "pid")]
+    agent: Vec<String>,
+    /// Where the library and the growing profile go: a folder as the JVM sees it [default: its temporary one]
+    #[arg(long, value_name = "DIR", requires = "pid")]
+    scratch: Option<PathBuf>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    const A_YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
+    let duration = selectors::duration(text, 1.0).filter(|&duration| duration <= A_YEAR);
+    duration.ok_or("give seconds, such as 30, or a time of up to a year, such as 5m")
+}
+
+#[cfg(target_os = "linux")]
+pub fn run(args: Args) -> Result<ExitCode> {
+    match args.pid {
+        Some(pid) => linux::profile(pid, &args),
+        None => linux::list(),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn run(_: Args) -> Result<ExitCode> {
+    anyhow::bail!("attach works only on Linux: start the program with `hprofrs run`, or with the agent")
+}

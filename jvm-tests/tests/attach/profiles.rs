@@ -1,0 +1,121 @@
+//! What an attach records.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use hprofrs_jvm_tests::{Stacks, assert_near, share_margin, site_sum};
+use hprofrs_test_support::{agent, finish, hprofrs_json, jdks};
+
+use crate::{Target, agent_threads, assert_refused, timers};
+
+#[test]
+fn a_thread_and_code_from_before_the_attach_show_the_known_split() {
+    for jdk in jdks(8) {
+        let mut target = Target::start(jdk, "Service split");
+        let attach = target.attach("-d 2 -o late.hprof").succeeded();
+        assert!(attach.stdout.contains("Split.large"), "{jdk}: {attach:?}");
+        target.scene.assert_whole("late.hprof");
+        assert_eq!(target.scene.report("late.hprof")["runs"][0]["facts"]["ended"], "stopped", "{jdk}");
+        let stacks = target.scene.stacks("late.hprof");
+        target.await_rest();
+        let ran = target.end();
+
+        let methods = ["large", "medium", "small"];
+        let samples: f64 = methods.iter().map(|name| stacks.under(&format!("Split.{name}"))).sum();
+        let on_thread = stacks.sum(|stack| stack.thread == "splitter");
+        assert!(samples >= 10.0 && samples > 0.85 * on_thread && samples <= on_thread, "{jdk}: {stacks:?}");
+        // The thread's time from before the attach is not the profile's.
+        assert!(on_thread <= 220.0, "{jdk}: {on_thread} samples in 2 s");
+        for name in methods {
+            let truth = ran.value(name) / methods.iter().map(|name| ran.value(name)).sum::<f64>();
+            let share = stacks.under(&format!("Split.{name}")) / samples;
+            assert_near(share, truth, share_margin(truth, samples), &format!("{jdk}: share of {name}"));
+        }
+    }
+}
+
+#[test]
+fn the_other_modes_work_late_or_are_refused_by_name() {
+    for jdk in jdks(8) {
+        let mut target = Target::start(jdk, "Service mixed");
+        let has_late_sites = jdk.version >= 11 && !jdk.is_openj9;
+        let sites = if has_late_sites { ",heap=sites" } else { "" };
+        target.attach(&format!("-d 1 -o all.hprof --agent cpu=wall{sites}")).succeeded();
+        let report = target.scene.report("all.hprof");
+        let wall = Stacks::of(&target.scene.path("all.hprof"), &["--metric", "wall"]);
+        assert!(wall.sum(|stack| stack.thread == "sleeper" && stack.has("Service.doze")) > 0.0, "{jdk}");
+        if has_late_sites {
+            assert!(site_sum(&report, "long[]", "Service.allocate", "bytes") > 0.0, "{jdk}");
+        } else {
+            assert_refused(target.attach("-d 1 --agent heap=sites"), "heap=sites");
+        }
+
+        // Without -o, and without waiting.
+        let dumped = target.attach("--agent heap=dump").succeeded();
+        assert!(
+            dumped.stderr.contains("wrote heap.1.hprof") && !dumped.stderr.contains("Ctrl-C"),
+            "{dumped:?}"
+        );
+        let dump = target.scene.path("heap.1.hprof");
+        assert_eq!(fs::metadata(&dump).unwrap().mode() & 0o777, 0o600);
+        let heap = hprofrs_json(["heap".as_ref(), dump.as_os_str()]);
+        let kept = heap["heap"]["classes"].as_array().unwrap().iter().find(|it| it["name"] == "Service$Kept");
+        assert_eq!(kept.expect("the class")["instances"], 1234, "{jdk}");
+        target.await_rest();
+        target.end();
+    }
+}
+
+#[test]
+fn fifty_rounds_leave_no_thread_timer_or_descriptor() {
+    // OpenJ9 rests for 300 ms after each attach, so the JVMs run side by side.
+    std::thread::scope(|scope| {
+        for jdk in jdks(8) {
+            scope.spawn(move || {
+                let mut target = Target::start(jdk, "Service split churn");
+                let pid = target.pid;
+                let count = |what: &str| fs::read_dir(format!("/proc/{pid}/{what}")).unwrap().count();
+                let first = target.begin("-d 600");
+                assert!(agent_threads(pid) > 0 && timers(pid) > 0, "{jdk}: the test cannot see the agent");
+                first.signal(libc::SIGINT);
+                first.wait().succeeded();
+                target.await_rest();
+                let (threads, descriptors) = (count("task"), count("fd"));
+                for _ in 0..50 {
+                    target.attach("-d 0.05").succeeded();
+                }
+                target.await_rest();
+                // The program's brief threads and the JVM's own come and go.
+                assert!(count("task") <= threads + 5, "{jdk}: {} threads after {threads}", count("task"));
+                target.jvm.wait_until("no more descriptors than before", |_| count("fd") <= descriptors);
+                let maps = fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
+                let copies = maps.lines().filter(|line| line.contains("r-xp") && line.contains("libhprofrs"));
+                assert_eq!(copies.count(), 1, "{jdk}");
+                let ours = target.scene.file_names().into_iter().find(|name| name.starts_with("hprofrs-"));
+                let left = fs::read_dir(target.scene.path(&ours.expect("the library's folder"))).unwrap();
+                assert_eq!(left.count(), 1, "{jdk}: only the library stays");
+                target.end();
+            });
+        }
+    });
+}
+
+#[test]
+fn jcmd_loads_the_agent_for_a_duration() {
+    for jdk in jdks(11) {
+        let mut target = Target::start(jdk, "Service split");
+        let (mut jcmd, file) = (jdk.tool("jcmd"), target.scene.path("java.hprof"));
+        if jdk.is_openj9 {
+            jcmd.arg(format!("-J-Dcom.ibm.tools.attach.directory={}", target.scene.path("openj9").display()));
+        }
+        jcmd.args([&target.pid.to_string(), "JVMTI.agent_load"]).arg(agent());
+        // OpenJ9's jcmd passes no comma, and HotSpot's cuts unquoted options at the first `=`.
+        let options = if jdk.is_openj9 { "duration=0.5" } else { "\"duration=0.5,interval=5\"" };
+        let loaded = finish(jcmd.arg(options)).succeeded();
+        assert!(file.exists(), "{jdk}: {loaded:?}");
+        target.await_rest();
+        target.scene.assert_whole("java.hprof");
+        assert!(target.scene.stacks("java.hprof").under("Service.split") > 0.0, "{jdk}");
+        target.end();
+    }
+}
