@@ -1,10 +1,15 @@
-//! `jit=`: names of generated code, for system profilers.
+//! `jit=`: names of generated code, for system profilers. Each is written within the event that announces it.
 
-use hprofrs_model::Run;
+#[cfg(target_os = "linux")]
+mod linux;
 
-use super::Source;
-use crate::session::Context;
+#[cfg(target_os = "linux")]
+pub use linux::new;
 
-pub fn new(_context: &'static Context, _run: &mut Run) -> Result<&'static dyn Source, String> {
-    Err("this release does not have jit=".into())
+#[cfg(not(target_os = "linux"))]
+pub fn new(
+    _: &'static crate::session::Context,
+    _: &mut hprofrs_model::Run,
+) -> Result<&'static dyn super::Source, String> {
+    Err("jit= works only on Linux, where perf and OProfile run".into())
 }

@@ -1,0 +1,225 @@
+//! `jit=`: the symbol files against their formats. `scripts/check-perf` gives them to perf itself.
+#![cfg(target_os = "linux")]
+
+mod formats;
+
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+use std::process::Command;
+
+use formats::Symbol;
+use hprofrs_jvm_tests::Scene;
+use hprofrs_test_support::{Jdk, Running, finish, hotspot, hprofrs, jdks, tool, workspace};
+
+/// Removed at the end of the test, since perf allows it no place but `/tmp`.
+struct MapFile(PathBuf);
+
+impl MapFile {
+    fn of(jvm: &Running) -> Self {
+        Self(format!("/tmp/perf-{}.map", jvm.pid()).into())
+    }
+
+    fn text(&self) -> String {
+        fs::read_to_string(&self.0).unwrap_or_default()
+    }
+}
+
+impl Drop for MapFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+fn start(scene: &Scene, java: &mut Command) -> (Running, MapFile) {
+    let mut jvm = Running::start(java.env("JITDUMPDIR", scene.folder()).env("TMPDIR", scene.folder()));
+    let map = MapFile::of(&jvm);
+    jvm.wait_for_output("ready");
+    (jvm, map)
+}
+
+fn jitdump(scene: &Scene, pid: u32) -> (Vec<Symbol>, bool) {
+    formats::jitdump(&fs::read(scene.path(&format!("jit-{pid}.dump"))).expect("the jitdump"), pid)
+}
+
+/// The same command, run by a shell after these steps. The shell's id becomes the JVM's.
+fn after(steps: &str, java: &Command) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &format!("{steps}; exec \"$@\""), "sh"]).arg(java.get_program()).args(java.get_args());
+    shell.current_dir(java.get_current_dir().expect("a scene"));
+    shell
+}
+
+#[track_caller]
+fn assert_complete(jdk: &Jdk, symbols: &[Symbol]) {
+    let has = |name: &str| symbols.iter().any(|symbol| symbol.name.contains(name));
+    assert!(has("Hot.spin"), "{jdk}: {:?}", Vec::from_iter(symbols.iter().map(|symbol| &symbol.name)));
+    // OpenJ9's interpreter and helpers are in its libraries.
+    assert!(jdk.is_openj9 || has("Interpreter") && has("call_stub") && has("arraycopy"), "{jdk}");
+}
+
+#[test]
+fn a_killed_jvm_leaves_both_files_whole_with_its_code_and_lines() {
+    for jdk in jdks(8) {
+        let scene = Scene::default();
+        let (mut jvm, map) = start(&scene, &mut scene.java(jdk, "jit", "jit=perfmap,jit=jitdump", "Hot 300"));
+        let pid = jvm.pid();
+        jvm.wait_until("the hot method", |_| map.text().contains(" Hot.spin\n"));
+        let maps = fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
+        assert!(
+            maps.lines().any(|line| line.contains("r-xp") && line.ends_with(&format!("/jit-{pid}.dump")))
+        );
+        let memory = File::open(format!("/proc/{pid}/mem")).unwrap();
+        let listed = map.text();
+        let stub = formats::perf_map(&listed[..=listed.rfind('\n').unwrap()])
+            .into_iter()
+            .find(|it| it.name == "call_stub");
+        let stub_code = stub.map(|stub| {
+            let mut code = vec![0; stub.size as usize];
+            memory.read_exact_at(&mut code, stub.address).unwrap();
+            code
+        });
+        jvm.signal(libc::SIGKILL);
+        jvm.wait();
+
+        let (mapped, (dumped, is_closed)) = (formats::perf_map(&map.text()), jitdump(&scene, pid));
+        assert_complete(jdk, &mapped);
+        assert!(!is_closed && dumped.len() - mapped.len() <= 1, "{jdk}");
+        for (one, other) in mapped.iter().zip(&dumped) {
+            assert_eq!((one.address, one.size, &one.name), (other.address, other.size, &other.name), "{jdk}");
+        }
+        assert_eq!(
+            dumped.iter().find(|it| it.name == "call_stub").map(|it| it.code.clone()),
+            stub_code,
+            "{jdk}"
+        );
+        let lines = dumped.iter().filter(|it| it.name == "Hot.spin").flat_map(|it| &it.lines);
+        let lines: Vec<&str> = lines.map(|line| line.1.as_str()).collect();
+        let expected: &[&str] = if jdk.is_openj9 { &["Hot.java:6"] } else { &["Hot.java:7", "Mixer.java:4"] };
+        assert!(expected.iter().all(|line| lines.contains(line)), "{jdk}: {lines:?}");
+        assert!(!scene.path("java.hprof").exists(), "{jdk}: jit= alone makes no profile");
+        assert_eq!(fs::metadata(&map.0).unwrap().mode() & 0o777, 0o600);
+    }
+}
+
+#[test]
+fn a_short_run_beside_cpu_samples_gives_both() {
+    for jdk in jdks(8) {
+        let scene = Scene::default();
+        let mut java = scene.java(jdk, "jit", "cpu=samples,jit=jitdump,jit=perfmap", "-Xcheck:jni Hot 300");
+        let (mut jvm, map) = start(&scene, &mut java);
+        jvm.wait_until("the hot method", |_| map.text().contains(" Hot.spin\n"));
+        let pid = jvm.pid();
+        jvm.wait().succeeded();
+        let (symbols, is_closed) = jitdump(&scene, pid);
+        assert_complete(jdk, &symbols);
+        assert!(is_closed, "{jdk}");
+        assert!(scene.stacks("java.hprof").under("Hot.spin") > 0.0, "{jdk}");
+    }
+}
+
+#[test]
+fn an_attach_names_the_code_from_before_it() {
+    for jdk in jdks(8) {
+        let (scene, mut java) = (Scene::default(), jdk.java("jit"));
+        java.arg(format!("-Dcom.ibm.tools.attach.directory={}", scene.path("openj9").display()));
+        let (mut jvm, map) = start(&scene, java.args(["Hot", "500"]));
+        let pid = jvm.pid();
+        let mut attach = hprofrs();
+        attach.args(["attach", &pid.to_string(), "-d", "0", "--agent", "jit=perfmap,jit=jitdump"]);
+        // On a crowded machine the compiler may need longer.
+        let holds_files = || fs::read_to_string(format!("/proc/{pid}/maps")).unwrap().contains("/jit-");
+        for _ in (0..500).take_while(|_| !map.text().contains(" Hot.spin\n")) {
+            finish(&mut attach).succeeded();
+            jvm.wait_until("the agent's end", |_| !holds_files());
+        }
+        jvm.wait().succeeded();
+        assert_complete(jdk, &formats::perf_map(&map.text()));
+        assert_complete(jdk, &jitdump(&scene, pid).0);
+    }
+}
+
+#[test]
+fn links_under_the_files_names_are_not_followed() {
+    let Some(jdk) = hotspot(21) else { return };
+    let scene = Scene::default();
+    fs::write(scene.path("precious"), "as it was").unwrap();
+    let plant = r#"ln -sf "$PWD/precious" /tmp/perf-$$.map; ln precious jit-$$.dump"#;
+    let (jvm, map) =
+        start(&scene, &mut after(plant, &scene.java(jdk, "jit", "jit=perfmap,jit=jitdump", "Hot 0")));
+    let pid = jvm.pid();
+    jvm.wait().succeeded();
+    assert_eq!(scene.text("precious"), "as it was");
+    assert!(!formats::perf_map(&map.text()).is_empty() && !jitdump(&scene, pid).0.is_empty());
+}
+
+#[test]
+fn a_failed_write_is_said_once_and_leaves_whole_entries() {
+    let Some(jdk) = hotspot(21) else { return };
+    let scene = Scene::default();
+    let java = scene.java(jdk, "jit", "jit=perfmap,jit=jitdump", "-XX:-UsePerfData Hot 100");
+    let (jvm, map) = start(&scene, &mut after("ulimit -f 8", &java));
+    let pid = jvm.pid();
+    let stderr = jvm.wait().succeeded().stderr;
+    assert_eq!(
+        ["jit=perfmap cannot write", "jit=jitdump cannot write"].map(|it| stderr.matches(it).count()),
+        [1, 1]
+    );
+    assert!(!formats::perf_map(&map.text()).is_empty() && !jitdump(&scene, pid).0.is_empty());
+
+    let refused =
+        finish(scene.java(jdk, "jit", "jit=jitdump", "Hot 0").env("JITDUMPDIR", scene.path("none")));
+    assert!(refused.exited_with(1).stderr.contains("set JITDUMPDIR"));
+}
+
+#[test]
+fn oprofile_gets_each_call_in_order() {
+    let Some(compiler) = tool("cc") else { return };
+    let scene = Scene::default();
+    let mut build = Command::new(compiler);
+    build.args(["-shared", "-fPIC", "-o"]).arg(scene.path("libopagent.so.1"));
+    finish(build.arg(workspace().join("jvm-tests/programs/jit/opagent.c"))).succeeded();
+    let java = |jdk, arguments, log: &str| {
+        let mut java = scene.java(jdk, "jit", "jit=oprofile", arguments);
+        java.env("LD_LIBRARY_PATH", scene.folder()).env("OPAGENT_LOG", scene.path(log));
+        java
+    };
+    for jdk in jdks(8) {
+        let mut jvm = Running::start(&mut java(jdk, "Hot 0", "calls"));
+        jvm.wait_for_output("ready");
+        jvm.wait_until("the hot method's lines", |_| scene.text("calls").contains(" Hot.java:"));
+        jvm.wait().succeeded();
+        let calls = scene.text("calls");
+        assert!(calls.starts_with("open\n") && calls.ends_with("\nclose\n"), "{jdk}");
+        let mut code = 0..0;
+        for call in calls.lines().map(|call| call.split(' ').collect::<Vec<_>>()) {
+            let number = |index: usize| call[index].parse::<u64>().unwrap();
+            match call[0] {
+                "code" => code = number(1)..number(1) + number(2),
+                "line" => assert!(number(1) == code.start && code.contains(&number(2)), "{jdk}: {call:?}"),
+                _ => {}
+            }
+        }
+    }
+
+    let Some(jdk) = hotspot(21) else { return };
+    finish(&mut java(jdk, "-Xbatch Reuse 5", "calls")).succeeded();
+    let calls = scene.text("calls");
+    let mut of_turns =
+        calls.lines().filter(|call| call.contains("Turn10")).filter_map(|call| call.split(' ').nth(1));
+    assert!(of_turns.any(|address| calls.contains(&format!("unload {address}\n"))));
+
+    let failing = finish(java(jdk, "Hot 0", "calls").env("OPAGENT_FAILS", "y")).succeeded();
+    assert_eq!(failing.stderr.matches("jit=oprofile cannot write").count(), 1, "{failing:?}");
+    let unopened = finish(&mut java(jdk, "Hot 0", "no/folder")).exited_with(1);
+    assert!(unopened.stderr.contains("libopagent cannot make its dump"), "{unopened:?}");
+    if tool_is_absent("operf") {
+        let absent = finish(&mut scene.java(jdk, "jit", "jit=oprofile", "Hot 0")).exited_with(1);
+        assert!(absent.stderr.contains("install OProfile"), "{absent:?}");
+    }
+}
+
+fn tool_is_absent(name: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .all(|folder| !folder.join(name).exists())
+}
