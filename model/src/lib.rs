@@ -7,6 +7,7 @@
 
 pub mod format;
 mod import;
+mod locks;
 pub mod names;
 pub mod notes;
 mod run;
@@ -15,6 +16,9 @@ mod symbols;
 mod timeline;
 
 pub use import::Import;
+pub use locks::{
+    Deadlock, DeadlockedThread, LockKind, MonitorDump, NamedFrame, OwnedMonitor, WaitEvent, WaitStep, cycles,
+};
 pub use run::{CallTime, Fact, LockTime, Run};
 pub use sites::{Liveness, Site, SiteCounts, Sites, SitesHead};
 pub use symbols::{

@@ -5,7 +5,10 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use crate::{CallTime, Clock, Fact, Gauge, Liveness, LockTime, SectionHead, SiteCounts, SitesHead, Span};
+use crate::{
+    CallTime, Clock, Deadlock, DeadlockedThread, Fact, Gauge, Liveness, LockKind, LockTime, NamedFrame,
+    SectionHead, SiteCounts, SitesHead, Span,
+};
 
 pub const PREFIX: &str = "hprofrs:";
 pub const FORMAT_VERSION: u32 = 1;
@@ -44,6 +47,7 @@ pub enum Note {
         class: String,
         time: LockTime,
     },
+    Deadlock(Deadlock),
 }
 
 impl Note {
@@ -94,6 +98,10 @@ impl Note {
                 class: unescape(fields.text("class")?),
                 time: LockTime { count: fields.number("count")?, blocked_ns: fields.number("blocked_ns")? },
             },
+            "deadlock" => {
+                let threads = value.split('|').map(|thread| Fields(thread).deadlocked_thread());
+                Self::Deadlock(Deadlock(threads.collect::<Option<_>>()?))
+            }
             _ => Self::Fact(Fact::from_key(key)?, unescape(value)),
         })
     }
@@ -148,6 +156,9 @@ impl Display for Note {
                     Escaped(class, " ")
                 )
             }
+            Self::Deadlock(Deadlock(threads)) => {
+                write!(f, "deadlock={}", Vec::from_iter(threads.iter().map(deadlocked_thread)).join("|"))
+            }
         }
     }
 }
@@ -175,6 +186,15 @@ fn listed(counts: SiteCounts) -> String {
     format!("{},{},{},{}", counts.live_bytes, counts.live_objects, counts.bytes, counts.objects)
 }
 
+fn deadlocked_thread(thread: &DeadlockedThread) -> String {
+    let escaped = |text| Escaped(text, " |;,");
+    let frames = thread.stack.iter().map(|frame| {
+        format!("{},{},{}", escaped(&frame.method), escaped(&frame.source_file), frame.line.unwrap_or(0))
+    });
+    let (name, class, kind) = (escaped(&thread.name), escaped(&thread.lock_class), thread.kind.name());
+    format!("thread:{name} class:{class} kind:{kind} stack:{}", Vec::from_iter(frames).join(";"))
+}
+
 /// A value of the form `name:value name:value`.
 #[derive(Clone, Copy)]
 struct Fields<'a>(&'a str);
@@ -194,6 +214,25 @@ impl<'a> Fields<'a> {
 
     fn span(self) -> Option<Span> {
         Some(Span { start_ms: self.number("start")?, end_ms: self.number("end")? })
+    }
+
+    fn deadlocked_thread(self) -> Option<DeadlockedThread> {
+        let frame = |text: &str| {
+            let mut parts = text.split(',');
+            let (method, source_file) = (unescape(parts.next()?), unescape(parts.next()?));
+            Some(NamedFrame {
+                method,
+                source_file,
+                line: parts.next()?.parse().ok().filter(|&line| line > 0),
+            })
+        };
+        let is_monitor = self.text("kind")? == LockKind::Monitor.name();
+        Some(DeadlockedThread {
+            name: unescape(self.text("thread")?),
+            lock_class: unescape(self.text("class")?),
+            kind: if is_monitor { LockKind::Monitor } else { LockKind::Concurrent },
+            stack: self.text("stack")?.split(';').filter_map(frame).collect(),
+        })
     }
 
     fn site_counts(self, name: &str) -> Option<SiteCounts> {
@@ -244,9 +283,21 @@ mod tests {
     fn every_note_reads_back_from_one_line() {
         let span = Span { start_ms: 5, end_ms: 9 };
         let counts = SiteCounts { live_bytes: 1, live_objects: 2, bytes: 1 << 40, objects: 4 };
-        let awkward = String::from("a b:c=d\n100%0A é");
+        let awkward = String::from("a b:c=d\n100%0A é|;,");
+        let frame = |line| NamedFrame { method: awkward.clone(), source_file: awkward.clone(), line };
+        let thread = |kind, stack| DeadlockedThread {
+            name: awkward.clone(),
+            lock_class: awkward.clone(),
+            kind,
+            stack,
+        };
+        let deadlock = Deadlock(vec![
+            thread(LockKind::Monitor, vec![frame(None), frame(Some(7))]),
+            thread(LockKind::Concurrent, Vec::new()),
+        ]);
         for note in [
             Note::Format(1),
+            Note::Deadlock(deadlock),
             Note::Run(String::new()),
             Note::Sequence(7),
             Note::Fact(Fact::Main, awkward.clone()),

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use crate::timeline::coarsen;
-use crate::{Clock, Gauge, Map, Section, Site, SiteCounts, Sites, Span, TraceId};
+use crate::{
+    Clock, Deadlock, Gauge, Map, MonitorDump, Section, Site, SiteCounts, Sites, Span, TraceId, WaitEvent,
+};
 
 /// The stored hash and the index slot of each entry in a [`Map`].
 pub(crate) const MAP_ENTRY_OVERHEAD: usize = 18;
@@ -114,6 +116,10 @@ pub struct Run {
     pub sites: Option<Sites>,
     pub calls: Map<TraceId, CallTime>,
     pub locks: Map<Site, LockTime>,
+    pub deadlocks: Vec<Deadlock>,
+    /// These two wait for the next dump in text. No reader fills them.
+    pub waits: Vec<WaitEvent>,
+    pub monitors: Option<MonitorDump>,
 }
 
 impl Run {
@@ -124,6 +130,10 @@ impl Run {
     /// Recorded by our agent, which did not get to finish the file.
     pub fn is_unfinished(&self) -> bool {
         self.fact(Fact::Agent).is_some() && self.fact(Fact::Ended).is_none()
+    }
+
+    pub fn sections_of(&self, clock: Clock) -> impl Iterator<Item = &Section> {
+        self.sections.iter().filter(move |section| section.head.clock == clock)
     }
 
     /// From the first recorded moment to the last.
@@ -151,5 +161,6 @@ impl Run {
             + self.sites.as_ref().map_or(0, |sites| table::<Site, SiteCounts>(&sites.rows))
             + table(&self.calls)
             + table(&self.locks)
+            + size_of_val(&*self.waits)
     }
 }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use hprofrs_model::names::UNKNOWN;
 use hprofrs_model::notes::{FORMAT_VERSION, Note};
 use hprofrs_model::{
-    CallTime, Fact, LockTime, Map, NameId, Profile, Run, Section, SectionHead, Site, SiteCounts, Sites,
-    SitesHead, StackId, Symbols, Thread, ThreadId, Trace, TraceId,
+    CallTime, Deadlock, Fact, LockTime, Map, NameId, Profile, Run, Section, SectionHead, Site, SiteCounts,
+    Sites, SitesHead, StackId, Symbols, Thread, ThreadId, Trace, TraceId,
 };
 
 use crate::limits::DEEPEST_STACK;
@@ -56,6 +56,7 @@ pub struct Draft {
     pub calls: Map<u32, CallTime>,
     pub locks: Map<(NameId, u32), LockTime>,
     pub facts: Vec<(Fact, String)>,
+    pub deadlocks: Vec<Deadlock>,
     pub contents: Contents,
     pub problems: Vec<Problem>,
     /// The data stops before the profile does, and `problems` says so.
@@ -77,6 +78,7 @@ impl Draft {
             calls: Map::default(),
             locks: Map::default(),
             facts: Vec::new(),
+            deadlocks: Vec::new(),
             contents: Contents::default(),
             problems: Vec::new(),
             is_cut: false,
@@ -166,6 +168,7 @@ impl Draft {
         let mut outline = Outline { runs: vec![Run::default()], ..Outline::default() };
         let mut calls: Map<(usize, u32), CallTime> = Map::default();
         let mut locks: Map<(usize, &str, u32), LockTime> = Map::default();
+        let mut deadlocks = hprofrs_model::Set::default();
         let mut has_begun = false;
         for note in &self.notes {
             if matches!(note, Note::Run(_)) && std::mem::replace(&mut has_begun, true) {
@@ -188,6 +191,9 @@ impl Draft {
                 Note::Loss(kind, count) => drop(run.losses.insert(kind.clone(), *count)),
                 Note::Section(head) => outline.section_heads.push((index, *head)),
                 Note::Sites(head) => outline.site_heads.push((index, *head)),
+                // Text sent to a pipe repeats its notes at each dump.
+                Note::Deadlock(deadlock) if !deadlocks.insert((index, deadlock)) => {}
+                Note::Deadlock(deadlock) => run.deadlocks.push(deadlock.clone()),
                 Note::Gauge(gauge) => run.gauges.push(*gauge),
                 Note::Call { trace, time } => drop(calls.insert((index, *trace), *time)),
                 Note::Lock { trace, class, time } => drop(locks.insert((index, class, *trace), *time)),
@@ -260,6 +266,7 @@ impl Draft {
 
     fn add_plain_tables(&mut self, run: &mut Run, traces: &mut Traces) {
         run.facts.extend(self.facts.drain(..));
+        run.deadlocks.append(&mut self.deadlocks);
         for (&serial, &time) in &self.calls {
             *run.calls.entry(traces.get(serial, &mut self.symbols)).or_default() += time;
         }

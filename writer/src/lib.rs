@@ -19,7 +19,7 @@ use hprofrs_model::{Profile, Run};
 
 pub use date::Date;
 pub use output::{Claim, DumpFile, OutputFile, OutputSettings, Placement, is_being_written, is_stream};
-pub use text::printable;
+pub use text::{CallLayout, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -47,7 +47,7 @@ pub fn write_binary_runs(
 pub fn write_text(profile: &Profile, out: impl Write) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
     let dumps: Vec<text::Dump<'_>> = profile.runs.iter().map(text::Dump::whole).collect();
-    text::Encoder::new(0).document(&mut out, profile, &dumps, None)?;
+    text::Encoder::default().document(&mut out, profile, &dumps, None)?;
     out.flush()
 }
 

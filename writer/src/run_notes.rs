@@ -3,7 +3,7 @@
 use hprofrs_model::notes::Note;
 use hprofrs_model::{Fact, Profile, Run, Symbols, TraceId};
 
-/// Facts, labels, warnings and losses. How the run ended is left to [`ending`].
+/// Facts, labels, warnings, losses and deadlocks. How the run ended is left to [`ending`].
 pub fn description(run: &Run) -> impl Iterator<Item = Note> {
     let facts = run.facts.iter().filter(|(fact, _)| **fact != Fact::Ended);
     facts
@@ -11,6 +11,7 @@ pub fn description(run: &Run) -> impl Iterator<Item = Note> {
         .chain(run.labels.iter().map(|(key, value)| Note::Label(key.clone(), value.clone())))
         .chain(run.warnings.iter().cloned().map(Note::Warning))
         .chain(run.losses.iter().map(|(kind, &count)| Note::Loss(kind.clone(), count)))
+        .chain(run.deadlocks.iter().cloned().map(Note::Deadlock))
 }
 
 pub fn beginning(run: &Run) -> Note {

@@ -17,6 +17,8 @@ struct Document<'a> {
     group_by: Option<&'static str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     groups: Vec<Group<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    deadlocks: Vec<Value>,
     runs: Vec<Value>,
     warnings: &'a [String],
 }
@@ -31,9 +33,9 @@ struct Group<'a> {
 #[derive(Serialize)]
 struct Tables<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
-    cpu: Option<Value>,
+    cpu: Option<SampleTables<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    wall: Option<Value>,
+    wall: Option<SampleTables<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     allocation: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,6 +44,36 @@ struct Tables<'a> {
     times: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     locks: Vec<LockRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct SampleTables<'a> {
+    #[serde(flatten)]
+    summary: Value,
+    methods: Vec<MethodRow<'a>>,
+    lines: Vec<LineRow<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tree: Option<Vec<MethodRow<'a>>>,
+}
+
+#[derive(Serialize)]
+struct MethodRow<'a> {
+    name: &'a str,
+    /// In a tree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    depth: Option<usize>,
+    #[serde(rename = "self")]
+    own: u64,
+    total: u64,
+}
+
+#[derive(Serialize)]
+struct LineRow<'a> {
+    name: &'a str,
+    file: Option<&'a str>,
+    line: u32,
+    #[serde(rename = "self")]
+    own: u64,
 }
 
 #[derive(Serialize)]
@@ -80,6 +112,7 @@ impl Report<'_> {
             groups: (aggregate.groups.iter())
                 .map(|group| Group { name: &group.name, tables: self.tables(&group.totals) })
                 .collect(),
+            deadlocks: self.deadlocks_json(),
             runs: aggregate.tasks.iter().map(run).collect(),
             warnings: &aggregate.warnings,
         }
@@ -99,7 +132,10 @@ impl Report<'_> {
         });
         Tables {
             cpu: totals.cpu.as_ref().map(|samples| self.samples(samples, totals, Metric::Cpu)),
-            wall: totals.wall.as_ref().map(|samples| self.samples(samples, totals, Metric::Wall)),
+            wall: totals.wall.as_ref().map(|samples| {
+                let tables = self.samples(samples, totals, Metric::Wall);
+                SampleTables { summary: self.with_activities(tables.summary, samples), ..tables }
+            }),
             allocation: totals.sites.as_ref().map(allocation),
             sites: totals.sites.as_ref().map(|sites| self.sites(sites)),
             times: times.take(self.top).collect(),
@@ -107,26 +143,29 @@ impl Report<'_> {
         }
     }
 
-    fn samples(&self, samples: &Samples, totals: &Totals, metric: Metric) -> Value {
+    fn samples(&self, samples: &Samples, totals: &Totals, metric: Metric) -> SampleTables<'_> {
         let symbols = &self.aggregate.symbols;
         let methods = (self.names.methods(&samples.counts, symbols).into_iter().take(self.top))
-            .map(|row| json!({"name": row.name, "self": row.own, "total": row.total}));
+            .map(|row| MethodRow { name: row.name, depth: None, own: row.own, total: row.total });
         let lines = (self.names.lines(&samples.counts, symbols).into_iter().take(self.top))
-            .map(|row| json!({"name": row.name, "file": row.source_file, "line": row.line, "self": row.own}));
-        let mut section = json!({
+            .map(|row| LineRow { name: row.name, file: row.source_file, line: row.line, own: row.own });
+        let tree = self.tree(totals, metric).map(|rows| {
+            (rows.into_iter())
+                .map(|row| MethodRow {
+                    name: row.name,
+                    depth: Some(row.depth),
+                    own: row.own,
+                    total: row.total,
+                })
+                .collect()
+        });
+        let summary = json!({
             "samples": samples.total(),
             "interval_ms": samples.interval_ns.map(millis),
             "taken": samples.taken,
             "unlisted": samples.unlisted,
         });
-        section["methods"] = methods.collect();
-        section["lines"] = lines.collect();
-        if let Some(rows) = self.tree(totals, metric) {
-            section["tree"] = (rows.into_iter())
-                .map(|row| json!({"name": row.name, "depth": row.depth, "self": row.own, "total": row.total}))
-                .collect();
-        }
-        section
+        SampleTables { summary, methods: methods.collect(), lines: lines.collect(), tree }
     }
 
     fn sites(&self, sites: &Sites) -> Vec<SiteRow<'_>> {

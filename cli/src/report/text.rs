@@ -14,6 +14,7 @@ impl Report<'_> {
     pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         let whole = &self.aggregate.whole;
         self.write_overview(out)?;
+        self.write_deadlocks(out)?;
         self.write_samples(out)?;
         self.write_sites(out)?;
         self.write_locks(whole, "Locks by time blocked", self.top, out)?;

@@ -4,6 +4,7 @@
 mod call_pairs;
 mod frame_lines;
 mod lines;
+mod monitor_dump;
 mod tables;
 
 use std::io::BufRead;
@@ -15,6 +16,7 @@ use hprofrs_model::{FrameId, Thread};
 use self::call_pairs::CallPairs;
 use self::frame_lines::FrameLines;
 use self::lines::Heading;
+use self::monitor_dump::MonitorDump;
 use self::tables::Table;
 use crate::draft::Draft;
 use crate::found::HeapSink;
@@ -46,6 +48,7 @@ pub fn parse(source: &mut Source<'_>, draft: &mut Draft, heap: HeapSink<'_>) {
         frames: FrameLines::default(),
         stack: Vec::new(),
         call_pairs: CallPairs::default(),
+        monitor_dump: MonitorDump::default(),
         garbled: Repeated::default(),
     };
     loop {
@@ -100,6 +103,8 @@ struct Parser<'a> {
     frames: FrameLines,
     stack: Vec<FrameId>,
     call_pairs: CallPairs,
+    /// The latest.
+    monitor_dump: MonitorDump,
     garbled: Repeated,
 }
 
@@ -133,7 +138,11 @@ impl Parser<'_> {
             return self.heading(heading, line);
         }
         let is_understood = match &mut self.state {
-            State::Between | State::MonitorDump | State::HeapDump => true,
+            State::Between | State::HeapDump => true,
+            State::MonitorDump => {
+                self.monitor_dump.line(&decode_name(line), self.draft);
+                true
+            }
             State::Thread(start) => {
                 start.push(b'\n');
                 start.extend_from_slice(whole_line);
@@ -191,6 +200,7 @@ impl Parser<'_> {
             }
             Heading::MonitorDump => {
                 contents.monitor_dumps += 1;
+                self.monitor_dump = MonitorDump::default();
                 self.state = State::MonitorDump;
             }
             Heading::End | Heading::Rule | Heading::Wait => {}
@@ -269,6 +279,7 @@ impl Parser<'_> {
         }
         self.close();
         self.call_pairs.finish(self.draft);
+        self.monitor_dump.finish(self.draft);
         self.draft.problems.extend(self.garbled.summary());
     }
 }

@@ -68,6 +68,10 @@ impl Destination for Journal {
         }
     }
 
+    fn set_slices(&mut self, slices: usize) {
+        self.settings.slices = slices;
+    }
+
     fn dump(&mut self, profile: &mut Profile, heap: Option<DumpFile>) -> io::Result<()> {
         if has_ended(profile) {
             profile.runs[0].sites = listed_sites(&profile.runs[0], self.settings.cutoff);

@@ -3,6 +3,8 @@
 mod claim;
 mod dump_file;
 mod journal;
+mod listing;
+mod net;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
@@ -14,9 +16,9 @@ mod text_file;
 use std::io::{self, ErrorKind, Seek};
 use std::path::{Path, PathBuf};
 
-use hprofrs_model::{Fact, Profile, Run};
+use hprofrs_model::{Clock, Fact, Profile, Run};
 
-use crate::{Format, cutoff, text};
+use crate::{CallLayout, Format, cutoff, text};
 pub use claim::Claim;
 pub use dump_file::DumpFile;
 pub use os::{is_being_written, is_stream};
@@ -32,9 +34,13 @@ pub struct OutputSettings {
     pub slices: usize,
     /// Rows with a smaller share are dropped at a dump.
     pub cutoff: f64,
+    /// Where calls are timed.
+    pub calls: Option<CallLayout>,
     /// For the dates in text.
     pub utc_offset_seconds: i64,
 }
+
+const CLOCKS: [Clock; 2] = [Clock::Cpu, Clock::Wall];
 
 /// Where a heap dump goes. Other readers expect one dump in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +64,11 @@ trait Destination: Send {
         self.secure(profile)
     }
     fn bound_slices(&mut self, profile: &mut Profile);
+    fn set_slices(&mut self, slices: usize);
+    /// Whether a heap dump before the end belongs here too, and in no file of its own.
+    fn takes_every_heap_dump(&self) -> bool {
+        false
+    }
 }
 
 /// The output of one run, which is the only run of every profile given to it.
@@ -94,6 +105,14 @@ impl OutputFile {
         Ok((Self { destination, dump_stem: path.clone(), path, settings, run_id }, claim))
     }
 
+    /// Connects to `HOST:PORT`, which is sent what a pipe would be, and every heap dump.
+    pub fn connect(address: &str, settings: OutputSettings, profile: &Profile) -> io::Result<Self> {
+        let run_id = profile.runs[0].id.clone().unwrap_or_default();
+        let destination = Box::new(stream::Stream::connect(address, settings)?);
+        let dump_stem = std::env::temp_dir().join("hprofrs");
+        Ok(Self { destination, path: address.into(), dump_stem, settings, run_id })
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -128,6 +147,17 @@ impl OutputFile {
         self.destination.bound_slices(profile);
     }
 
+    /// Makes the timeline coarser, to save memory. False if it is down to one slice already.
+    pub fn halve_slices(&mut self, profile: &mut Profile) -> bool {
+        if self.settings.slices <= 1 {
+            return false;
+        }
+        self.settings.slices /= 2;
+        self.destination.set_slices(self.settings.slices);
+        self.bound_slices(profile);
+        true
+    }
+
     pub fn begin_heap_dump(&self, profile: &Profile) -> io::Result<DumpFile> {
         DumpFile::create(self.dump_folder(), &self.run_id, self.settings.format, profile)
     }
@@ -143,6 +173,9 @@ impl OutputFile {
             self.close_sections(&mut profile.runs[0]);
             return self.destination.dump(profile, Some(heap)).map(|()| self.path.clone());
         };
+        if self.destination.takes_every_heap_dump() {
+            return self.destination.dump(profile, Some(heap)).map(|()| self.path.clone());
+        }
         profile.runs[0].facts.insert(Fact::Ended, reason.to_owned());
         let joined = match self.settings.format {
             Format::Binary => heap.append_profile(profile).map(|()| heap.name),
@@ -159,12 +192,7 @@ impl OutputFile {
         let dumps = [text::Dump::whole(&profile.runs[0])];
         heap.file.rewind()?;
         write_buffered(&mut name.create()?, |out| {
-            text::Encoder::new(self.settings.utc_offset_seconds).document(
-                out,
-                profile,
-                &dumps,
-                Some(&mut heap.file),
-            )
+            text::Encoder::for_output(self.settings).document(out, profile, &dumps, Some(&mut heap.file))
         })?;
         Ok(name)
     }
@@ -187,12 +215,13 @@ impl OutputFile {
 
     fn close_sections(&self, run: &mut Run) {
         run.sequence += 1;
-        let open = run.sections.iter().rposition(|section| section.head.ends_dump).map_or(0, |last| last + 1);
-        if self.settings.cutoff > 0.0 {
-            cutoff::cut_sections(&mut run.sections[open..], self.settings.cutoff);
-        }
-        if let Some(last) = run.sections.last_mut() {
-            last.head.ends_dump = true;
+        run.sections.sort_by_key(|section| section.head.clock);
+        for sections in run.sections.chunk_by_mut(|a, b| a.head.clock == b.head.clock) {
+            let open = sections.iter().rposition(|section| section.head.ends_dump).map_or(0, |last| last + 1);
+            if self.settings.cutoff > 0.0 {
+                cutoff::cut_sections(&mut sections[open..], self.settings.cutoff);
+            }
+            sections[sections.len() - 1].head.ends_dump = true;
         }
     }
 }

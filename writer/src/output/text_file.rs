@@ -3,11 +3,12 @@
 use std::io::{self, Read, Seek};
 use std::time::{Duration, Instant};
 
-use hprofrs_model::{Profile, Sites};
+use hprofrs_model::{Profile, Run};
 
+use super::listing::{Baseline, Listing};
 use super::regular::RegularFile;
-use super::{Destination, DumpFile, OutputSettings, coarsen_for_text, has_ended, listed_sites};
-use crate::text::{Dump, Encoder};
+use super::{CLOCKS, Destination, DumpFile, OutputSettings, coarsen_for_text};
+use crate::text::Encoder;
 
 /// Periodic writes are spaced so that they average no more than this.
 const BYTES_PER_SECOND: f64 = 4e6;
@@ -15,40 +16,51 @@ const BYTES_PER_SECOND: f64 = 4e6;
 pub struct TextFile {
     file: RegularFile,
     settings: OutputSettings,
-    dumps: Vec<PastDump>,
+    dumps: Vec<Part>,
+    baseline: Baseline,
     next_flush: Instant,
 }
 
-struct PastDump {
-    sites: Option<Sites>,
-    /// How many of the run's sections belong to this dump and those before it.
-    sections: usize,
+/// A dump, or what has been counted since the last.
+struct Part {
+    listing: Listing,
+    /// How many of the run's sections of each clock belong to this part and those before it.
+    sections: [usize; 2],
+}
+
+impl Part {
+    fn new(listing: Listing, run: &Run) -> Self {
+        Self { listing, sections: CLOCKS.map(|clock| run.sections_of(clock).count()) }
+    }
 }
 
 impl TextFile {
     pub fn new(file: RegularFile, settings: OutputSettings) -> Self {
-        Self { file, settings, dumps: Vec::new(), next_flush: Instant::now() }
+        Self { file, settings, dumps: Vec::new(), baseline: Baseline::default(), next_flush: Instant::now() }
     }
 
-    /// Writes the past dumps, and with `so_far` also what has been counted since.
-    fn write(&mut self, profile: &Profile, so_far: bool, heap: Option<&mut dyn Read>) -> io::Result<()> {
-        let run = &profile.runs[0];
-        let past = self.dumps.iter().map(|dump| (dump.sites.as_ref(), dump.sections));
-        let mut dumps: Vec<Dump<'_>> = Vec::new();
-        let mut start = 0;
-        for (sites, end) in past.chain(so_far.then_some((run.sites.as_ref(), run.sections.len()))) {
-            dumps.push(Dump { run, sites, sections: &run.sections[start..end], is_last: false });
-            start = end;
-        }
-        dumps.last_mut().into_iter().for_each(|dump| dump.is_last = true);
-        let (mut encoder, is_private) = (Encoder::new(self.settings.utc_offset_seconds), heap.is_some());
-        if is_private {
+    /// Writes the past dumps, and one more part.
+    fn write(&mut self, profile: &Profile, last: &Part, heap: Option<&mut dyn Read>) -> io::Result<()> {
+        let (run, mut starts) = (&profile.runs[0], [0; 2]);
+        let dumps = Vec::from_iter(self.dumps.iter().chain([last]).map(|part| {
+            let ranges = std::mem::replace(&mut starts, part.sections).into_iter().zip(part.sections);
+            let sections = (CLOCKS.into_iter().zip(ranges))
+                .flat_map(|(clock, (start, end))| run.sections_of(clock).take(end).skip(start));
+            part.listing.as_dump(run, sections.collect(), std::ptr::eq(part, last))
+        }));
+        if heap.is_some() {
             self.file.make_private()?;
         }
+        let mut encoder = Encoder::for_output(self.settings);
         let written = self.file.replace(|out| encoder.document(out, profile, &dumps, heap));
         self.next_flush =
             Instant::now() + Duration::from_secs_f64(self.file.length() as f64 / BYTES_PER_SECOND);
         written
+    }
+
+    fn so_far(&mut self, profile: &mut Profile) -> Part {
+        self.bound_slices(profile);
+        Part::new(self.baseline.so_far(&profile.runs[0]), &profile.runs[0])
     }
 }
 
@@ -58,32 +70,34 @@ impl Destination for TextFile {
     }
 
     fn secure(&mut self, profile: &mut Profile) -> io::Result<()> {
-        coarsen_for_text(&mut profile.runs[0], self.settings.slices);
-        self.write(profile, true, None)
+        let part = self.so_far(profile);
+        self.write(profile, &part, None)
     }
 
     fn end(&mut self, profile: &mut Profile) -> io::Result<()> {
-        self.bound_slices(profile);
-        let run = &profile.runs[0];
-        let has_more = self.dumps.last().is_none_or(|last| last.sections < run.sections.len());
-        self.write(profile, has_more, None)
+        let mut part = self.so_far(profile);
+        if self.dumps.last().is_some_and(|last| last.sections == part.sections) {
+            part.listing.sites = None;
+        }
+        self.write(profile, &part, None)
     }
 
     fn bound_slices(&mut self, profile: &mut Profile) {
         coarsen_for_text(&mut profile.runs[0], self.settings.slices);
     }
 
+    fn set_slices(&mut self, slices: usize) {
+        self.settings.slices = slices;
+    }
+
+    /// After a failure the next dump lists it all, as does a second try without the heap dump.
     fn dump(&mut self, profile: &mut Profile, mut heap: Option<DumpFile>) -> io::Result<()> {
-        let run = &mut profile.runs[0];
-        coarsen_for_text(run, self.settings.slices);
-        let dump = PastDump { sites: listed_sites(run, self.settings.cutoff), sections: run.sections.len() };
-        self.dumps.push(dump);
+        self.bound_slices(profile);
+        let part = Part::new(self.baseline.for_dump(&profile.runs[0], self.settings), &profile.runs[0]);
         let lines = heap.as_mut().map(|heap| heap.file.rewind().map(|()| &mut heap.file as &mut dyn Read));
-        let written = self.write(profile, false, lines.transpose()?);
-        // The last dump is tried again without its heap dump, and must not then appear twice.
-        if written.is_err() && has_ended(profile) {
-            self.dumps.pop();
-        }
-        written
+        self.write(profile, &part, lines.transpose()?)?;
+        self.baseline.advance(&mut profile.runs[0]);
+        self.dumps.push(part);
+        Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! The text format, in the original agent's layout.
 
+mod monitors;
+mod old;
 mod tables;
 
 use std::borrow::Cow;
@@ -7,10 +9,13 @@ use std::io::{self, Read, Write};
 
 use hprofrs_model::format::MAGIC;
 use hprofrs_model::notes::{FORMAT_VERSION, Note};
-use hprofrs_model::{Line, Profile, Run, Section, Sites, Symbols, ThreadId, TraceId};
+use hprofrs_model::{
+    CallTime, Line, LockTime, Map, MonitorDump, Profile, Run, Section, Site, Sites, Symbols, ThreadId,
+    TraceId, WaitEvent,
+};
 
 use crate::binary::{Serials, Written};
-use crate::{Date, run_notes};
+use crate::{Date, OutputSettings, run_notes};
 
 /// The legend names no record in capitals, because some scripts match those before the dashes too.
 const LEGEND: &str = "\
@@ -20,19 +25,45 @@ Below the dashes come threads, stack traces with the innermost frame first, and 
 traces by number. The lines that follow here describe the run and its tables.
 ";
 
-/// The tables that one dump writes.
-#[derive(Clone, Copy)]
+/// How text lists call times.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CallLayout {
+    #[default]
+    Table,
+    /// The pairs of `cpu=old`, among other sections.
+    Pairs,
+    /// Those pairs and nothing else, not even a header.
+    PairsAlone,
+}
+
+/// What one dump writes, in its order.
 pub struct Dump<'a> {
     pub run: &'a Run,
+    pub waits: &'a [WaitEvent],
+    pub monitors: Option<&'a MonitorDump>,
+    pub locks: &'a Map<Site, LockTime>,
     pub sites: Option<&'a Sites>,
-    pub sections: &'a [Section],
-    /// The run's last, which also carries its gauges, call times and lock times.
+    pub sections: Vec<&'a Section>,
+    pub calls: Option<&'a Map<TraceId, CallTime>>,
+    /// For the tables of locks and calls. Their notes keep every row.
+    pub cutoff: f64,
+    /// The run's last, which also carries the notes of its gauges, call times and lock times.
     pub is_last: bool,
 }
 
 impl<'a> Dump<'a> {
     pub fn whole(run: &'a Run) -> Self {
-        Self { run, sites: run.sites.as_ref(), sections: &run.sections, is_last: true }
+        Self {
+            run,
+            waits: &[],
+            monitors: None,
+            locks: &run.locks,
+            sites: run.sites.as_ref(),
+            sections: run.sections.iter().collect(),
+            calls: Some(&run.calls).filter(|calls| !calls.is_empty()),
+            cutoff: 0.0,
+            is_last: true,
+        }
     }
 }
 
@@ -40,15 +71,19 @@ impl<'a> Dump<'a> {
 #[derive(Debug, Default)]
 pub struct Encoder {
     utc_offset_seconds: i64,
+    call_layout: CallLayout,
     serials: Serials,
+    has_empty_trace: bool,
     traces: Written,
     started: Written,
     ended: Written,
 }
 
 impl Encoder {
-    pub fn new(utc_offset_seconds: i64) -> Self {
-        Self { utc_offset_seconds, ..Self::default() }
+    pub fn for_output(settings: OutputSettings) -> Self {
+        let (utc_offset_seconds, call_layout) =
+            (settings.utc_offset_seconds, settings.calls.unwrap_or_default());
+        Self { utc_offset_seconds, call_layout, ..Self::default() }
     }
 
     /// A whole file. The dumps of each run are adjacent, and `heap_dump` goes into the last of all.
@@ -59,6 +94,9 @@ impl Encoder {
         dumps: &[Dump<'_>],
         mut heap_dump: Option<&mut dyn Read>,
     ) -> io::Result<()> {
+        if self.call_layout == CallLayout::PairsAlone {
+            return dumps.iter().try_for_each(|dump| self.append(out, &profile.symbols, dump, None));
+        }
         let created = self.date(run_notes::created_ms(profile));
         writeln!(out, "{MAGIC}1.0.1, created {created}\n\n{LEGEND}\n{}", Note::Format(FORMAT_VERSION))?;
         for of_one_run in dumps.chunk_by(|a, b| std::ptr::eq(a.run, b.run)) {
@@ -77,11 +115,14 @@ impl Encoder {
         &mut self,
         out: &mut impl Write,
         symbols: &Symbols,
-        dump: Dump<'_>,
+        dump: &Dump<'_>,
         heap_dump: Option<&mut dyn Read>,
     ) -> io::Result<()> {
-        self.notes(out, symbols, &[dump])?;
-        self.body(out, symbols, &dump, heap_dump)
+        if self.call_layout == CallLayout::PairsAlone {
+            return dump.calls.map_or(Ok(()), |calls| old::call_pairs(out, symbols, calls));
+        }
+        self.notes(out, symbols, std::slice::from_ref(dump))?;
+        self.body(out, symbols, dump, heap_dump)
     }
 
     fn notes(&self, out: &mut impl Write, symbols: &Symbols, dumps: &[Dump<'_>]) -> io::Result<()> {
@@ -109,12 +150,19 @@ impl Encoder {
         let run = dump.run;
         let span = dump.sections.last().and_then(|section| section.head.span).or(run.span());
         let date = self.date(span.map_or(run_notes::started_ms(run), |span| span.end_ms));
-        self.threads(out, symbols)?;
-        if dump.is_last && !run.locks.is_empty() {
-            self.monitor_time(out, symbols, run, &date)?;
+        if !dump.waits.is_empty() {
+            self.threads(out, symbols, false)?;
+            self.waits(out, symbols, dump.waits)?;
+        }
+        self.threads(out, symbols, true)?;
+        if let Some(monitors) = dump.monitors {
+            self.monitor_dump(out, symbols, monitors)?;
+        }
+        if !dump.locks.is_empty() {
+            self.monitor_time(out, symbols, dump.locks, dump.cutoff, &date)?;
         }
         if let Some(lines) = heap_dump {
-            writeln!(out, "TRACE {}:\n\t<empty>", self.serials.empty_trace())?;
+            self.define_empty_trace(out)?;
             let sites = run.sites.iter().flat_map(|sites| sites.rows.keys());
             self.define(out, symbols, sites.map(|site| site.trace))?;
             io::copy(lines, out)?;
@@ -122,17 +170,30 @@ impl Encoder {
         if let Some(sites) = dump.sites {
             self.sites(out, symbols, sites, &date)?;
         }
-        for section in dump.sections {
+        for section in &dump.sections {
             let date = section.head.span.map_or_else(|| date.clone(), |span| self.date(span.end_ms));
             self.cpu_samples(out, symbols, section, &date)?;
         }
-        if dump.is_last && !run.calls.is_empty() {
-            self.cpu_time(out, symbols, run, &date)?;
+        match dump.calls {
+            Some(calls) if self.call_layout == CallLayout::Table => {
+                self.cpu_time(out, symbols, calls, dump.cutoff, &date)
+            }
+            Some(calls) => {
+                self.define(out, symbols, calls.keys().copied())?;
+                old::call_pairs(out, symbols, calls)
+            }
+            None => Ok(()),
         }
-        Ok(())
     }
 
-    fn threads(&mut self, out: &mut impl Write, symbols: &Symbols) -> io::Result<()> {
+    fn define_empty_trace(&mut self, out: &mut impl Write) -> io::Result<()> {
+        if std::mem::replace(&mut self.has_empty_trace, true) {
+            return Ok(());
+        }
+        writeln!(out, "TRACE {}:\n\t<empty>", self.serials.empty_trace())
+    }
+
+    fn threads(&mut self, out: &mut impl Write, symbols: &Symbols, with_ends: bool) -> io::Result<()> {
         for handle in (0..symbols.thread_count()).map(ThreadId::from_index) {
             let (thread, serial) = (symbols.thread(handle), self.serials.thread(handle));
             if self.started.insert(handle.index()) {
@@ -144,7 +205,7 @@ impl Encoder {
                     "THREAD START (obj={object:x}, id = {serial}, name=\"{name}\", group=\"{group}\")"
                 )?;
             }
-            if thread.ended && self.ended.insert(handle.index()) {
+            if with_ends && thread.ended && self.ended.insert(handle.index()) {
                 writeln!(out, "THREAD END (id = {serial})")?;
             }
         }

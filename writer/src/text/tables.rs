@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use hprofrs_model::{Run, Section, SiteCounts, Sites, Symbols, TraceId};
+use hprofrs_model::{CallTime, LockTime, Map, Section, Site, SiteCounts, Sites, Symbols, TraceId};
 
 use super::{Encoder, printable};
 
@@ -41,39 +41,40 @@ impl Encoder {
     ) -> io::Result<()> {
         let rows = section.counts.iter().map(|(&trace, &count)| method_row(symbols, trace, count, count));
         let title = format!("CPU SAMPLES BEGIN (total = {}) {date}", section.total());
-        self.table(out, symbols, [&title, "method", "CPU SAMPLES END"], section.total(), rows.collect())
+        self.table(out, symbols, [&title, "method", "CPU SAMPLES END"], section.total(), 0.0, rows.collect())
     }
 
     pub(super) fn cpu_time(
         &mut self,
         out: &mut impl Write,
         symbols: &Symbols,
-        run: &Run,
+        calls: &Map<TraceId, CallTime>,
+        cutoff: f64,
         date: &str,
     ) -> io::Result<()> {
-        let rows =
-            run.calls.iter().map(|(&trace, time)| method_row(symbols, trace, time.self_ns, time.calls));
-        let total = run.calls.values().map(|time| time.self_ns).fold(0, u64::saturating_add);
+        let rows = calls.iter().map(|(&trace, time)| method_row(symbols, trace, time.self_ns, time.calls));
+        let total = calls.values().map(|time| time.self_ns).fold(0, u64::saturating_add);
         let title = format!("CPU TIME (ms) BEGIN (total = {}) {date}", total / NANOS_PER_MILLI);
-        self.table(out, symbols, [&title, "method", "CPU TIME (ms) END"], total, rows.collect())
+        self.table(out, symbols, [&title, "method", "CPU TIME (ms) END"], total, cutoff, rows.collect())
     }
 
     pub(super) fn monitor_time(
         &mut self,
         out: &mut impl Write,
         symbols: &Symbols,
-        run: &Run,
+        locks: &Map<Site, LockTime>,
+        cutoff: f64,
         date: &str,
     ) -> io::Result<()> {
-        let rows = run.locks.iter().map(|(site, time)| Row {
+        let rows = locks.iter().map(|(site, time)| Row {
             weight: time.blocked_ns,
             count: time.count,
             trace: site.trace,
             subject: format!("{} (Java)", symbols.name(site.class)),
         });
-        let total = run.locks.values().map(|time| time.blocked_ns).fold(0, u64::saturating_add);
+        let total = locks.values().map(|time| time.blocked_ns).fold(0, u64::saturating_add);
         let title = format!("MONITOR TIME BEGIN (total = {} ms) {date}", total / NANOS_PER_MILLI);
-        self.table(out, symbols, [&title, "monitor", "MONITOR TIME END"], total, rows.collect())
+        self.table(out, symbols, [&title, "monitor", "MONITOR TIME END"], total, cutoff, rows.collect())
     }
 
     fn table(
@@ -82,10 +83,12 @@ impl Encoder {
         symbols: &Symbols,
         [title, last_column, end]: [&str; 3],
         total: u64,
+        cutoff: f64,
         mut rows: Vec<Row>,
     ) -> io::Result<()> {
         rows.sort_by_key(|row| (Reverse((row.weight, row.count)), row.trace));
         self.define(out, symbols, rows.iter().map(|row| row.trace))?;
+        rows.retain(|row| row.weight as f64 >= cutoff * total as f64);
         writeln!(out, "{title}")?;
         if !rows.is_empty() {
             writeln!(out, "rank   self  accum   count trace {last_column}")?;
