@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::options::{Defaults, Options};
+use crate::options::{CallTimes, Defaults, Options};
 
 pub fn say(message: impl Display) {
     say_plainly(format_args!("hprofrs: {message}"));
@@ -20,7 +20,8 @@ pub fn say_plainly(line: impl Display) {
 #[derive(Debug)]
 pub enum Refusal {
     BadOption(String),
-    Unwritable { path: PathBuf, error: io::Error },
+    Unwritable { path: PathBuf, error: io::Error, dumps_heap: bool },
+    Unreachable { address: String, error: io::Error },
     LoadedTwice,
     Other(String),
 }
@@ -29,11 +30,14 @@ impl Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BadOption(message) | Self::Other(message) => f.write_str(message),
-            Self::Unwritable { path, error } => write!(
+            Self::Unwritable { path, error, .. } => write!(
                 f,
                 "cannot write {}: {error}; give file= a writable path in a folder that exists",
                 path.display()
             ),
+            Self::Unreachable { address, error } => {
+                write!(f, "cannot connect to {address}: {error}; start the listener for net= first")
+            }
             Self::LoadedTwice => {
                 f.write_str("the agent is named twice; remove one, which may be in JAVA_TOOL_OPTIONS")
             }
@@ -54,9 +58,34 @@ impl From<crate::jvmti::Error> for Refusal {
 }
 
 /// Ends the process. Only for failures before `main`; returning an error would add the JVM's own lines.
-pub fn refuse_to_start(refusal: &Refusal, _defaults: Defaults) -> ! {
-    say(refusal);
-    std::process::exit(1)
+pub fn refuse_to_start(refusal: &Refusal, defaults: Defaults) -> ! {
+    if defaults == Defaults::Current {
+        say(refusal);
+        std::process::exit(1)
+    }
+    // The old agent's words and exit codes. Its brackets held a place in its source, and ours hold the cause.
+    const TERMINATED: i32 = 9;
+    let (message, cause, code) = match refusal {
+        Refusal::BadOption(fault) => (format!("hprof option error: {fault}"), None, 1),
+        Refusal::Unwritable { path, error, dumps_heap: true } => {
+            (format!("can't create temp heap file: {}.TMP", path.display()), Some(error), TERMINATED)
+        }
+        Refusal::Unwritable { path, error, .. } => {
+            (format!("can't create profile file: {}", path.display()), Some(error), 1)
+        }
+        Refusal::Unreachable { address, error } => (format!("can't connect to {address}"), Some(error), 1),
+        Refusal::LoadedTwice => {
+            let message = "Cannot load this JVM TI agent twice, check your java command line for duplicate hprof options.";
+            (message.into(), None, TERMINATED)
+        }
+        Refusal::Other(message) => (message.clone(), None, 1),
+    };
+    let cause = cause.map(|error| format!(": {error}")).unwrap_or_default();
+    say_plainly(format_args!("HPROF ERROR: {message} [hprofrs{cause}]"));
+    if code == TERMINATED {
+        say_plainly("HPROF TERMINATED PROCESS");
+    }
+    std::process::exit(code)
 }
 
 /// Says which files a dump has written.
@@ -65,14 +94,18 @@ pub fn announce_dump(options: &Options, written: &[PathBuf]) {
         return;
     }
     if options.defaults == Defaults::Current {
-        let paths: Vec<String> = written.iter().map(|path| path.display().to_string()).collect();
+        let mut paths: Vec<String> = written.iter().map(|path| path.display().to_string()).collect();
+        paths.dedup();
         return say(format_args!("wrote {}", paths.join(" and ")));
     }
     // Scripts wait for the original's line.
     let parts = [
+        (options.monitor, " contended monitor usage ..."),
         (options.heap_dump, " Java heap ..."),
         (options.heap_sites, " allocation sites ..."),
-        (options.cpu_samples, " CPU usage by sampling running threads ..."),
+        (options.cpu_samples || options.cpu_wall, " CPU usage by sampling running threads ..."),
+        (options.call_times == Some(CallTimes::Times), " CPU usage by timing methods ..."),
+        (options.call_times == Some(CallTimes::Old), " CPU usage in old prof format ..."),
     ];
     let parts: String = parts.into_iter().filter_map(|(is_on, part)| is_on.then_some(part)).collect();
     say_plainly(format_args!("Dumping{parts} done."));

@@ -90,6 +90,7 @@ unsafe fn enter(
 
 fn on_load(vm: JavaVm, text: &[u8], defaults: Defaults) -> i32 {
     static LOADED: AtomicBool = AtomicBool::new(false);
+    let text = &*options::with_environment(text, defaults);
     if text == b"help" {
         let _ = std::io::stdout().write_all(options::HELP.as_bytes());
         std::process::exit(0);

@@ -10,6 +10,7 @@ mod bytes;
 mod class;
 mod code;
 pub mod opcodes;
+pub mod parking;
 mod pool;
 mod probes;
 

@@ -12,6 +12,7 @@ pub const ILOAD: u8 = 21;
 pub const ILOAD_0: u8 = 26;
 pub const ILOAD_1: u8 = 27;
 pub const ILOAD_2: u8 = 28;
+pub const LLOAD_1: u8 = 0x1F;
 pub const LLOAD_2: u8 = 32;
 pub const ALOAD_0: u8 = 42;
 pub const ALOAD_1: u8 = 43;

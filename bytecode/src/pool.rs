@@ -28,13 +28,15 @@ pub struct Member<'a> {
 pub struct Pool<'a> {
     /// With their tags. Index 0 and the slot after a long or a double are empty.
     parsed: Vec<&'a [u8]>,
+    /// The new classes of parsed members, by index.
+    moved: HashMap<usize, u16>,
     added: Vec<u8>,
     added_indexes: HashMap<Vec<u8>, u16>,
 }
 
 impl Default for Pool<'_> {
     fn default() -> Self {
-        Self { parsed: vec![&[]], added: Vec::new(), added_indexes: HashMap::new() }
+        Self { parsed: vec![&[]], moved: HashMap::new(), added: Vec::new(), added_indexes: HashMap::new() }
     }
 }
 
@@ -66,7 +68,15 @@ impl<'a> Pool<'a> {
 
     pub(crate) fn write(&self, out: &mut Vec<u8>) {
         out.put_u16((self.parsed.len() + self.added_indexes.len()) as u16);
-        self.parsed.iter().for_each(|entry| out.extend(*entry));
+        for (index, entry) in self.parsed.iter().enumerate() {
+            match (entry, self.moved.get(&index)) {
+                ([tag, _, _, names @ ..], Some(&class)) => {
+                    out.put_tagged(*tag, class);
+                    out.extend(names);
+                }
+                _ => out.extend(*entry),
+            }
+        }
         out.extend(&self.added);
     }
 
@@ -96,6 +106,11 @@ impl<'a> Pool<'a> {
     pub fn methods(&self) -> impl Iterator<Item = (u16, Member<'a>)> {
         let indexes = (0..=u16::MAX).zip(&self.parsed).filter(|(_, entry)| entry.first() == Some(&METHOD));
         indexes.filter_map(|(index, _)| Some((index, self.member(index).ok()?)))
+    }
+
+    /// Makes a reference to a member lead to the same name in another class.
+    pub(crate) fn move_member(&mut self, member: u16, class: u16) {
+        self.moved.insert(member.into(), class);
     }
 
     fn add(&mut self, entry: Vec<u8>) -> Result<u16> {

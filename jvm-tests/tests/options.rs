@@ -9,7 +9,6 @@ fn a_bad_option_or_path_gives_one_line_before_main() {
         for (options, cause) in [
             ("depth=deep", "\"depth=deep\""),
             ("colour=red", "no option colour"),
-            ("cpu=times", "does not have that mode"),
             ("file=missing/a.hprof", "missing/a.hprof: No such file"),
             ("file=.", "Is a directory"),
         ] {

@@ -34,9 +34,11 @@ pub fn prepare(context: &Context) -> Result<(), String> {
 pub fn write(jvm: Jvm<'_>, request: &Request<'_>, file: &mut DumpFile) -> Result<Vec<String>, String> {
     let Context { vm, options, runtime, .. } = request.context;
     let can_collect = vm.can_force_gc();
-    // The JVM's dumper knows no sites, and needs room to run Java code.
-    let is_for_walker =
-        request.sampled.is_some() || request.is_out_of_memory || options.sampler == Sampler::Jvmti;
+    // The JVM's dumper knows no sites, leaves nothing out, and needs room to run Java code.
+    let is_for_walker = !(options.primitive_fields && options.primitive_arrays)
+        || request.sampled.is_some()
+        || request.is_out_of_memory
+        || options.sampler == Sampler::Jvmti;
     if !is_for_walker
         && vm.has_hprof_dumper()
         && file.takes_jvm_dump()

@@ -47,7 +47,7 @@ fn walk_heap<'a>(
     let classes = jvm.local_frame(|jvm| Classes::list(jvm, &mut objects, &mut roots))??;
     jvm.local_frame(|jvm| roots.list_threads(jvm, &mut objects))??;
 
-    let mut walk = Walk::new(objects, classes, roots, writer);
+    let mut walk = Walk::new(objects, classes, roots, writer, &request.context.options);
     jvm.follow_references(&mut walk)?;
     walk.failure.take().map_or(Ok(()), Err)?;
     walk.close().map_err(|error| error.to_string())?;

@@ -14,6 +14,7 @@ use super::classes::{Classes, Layout, Value};
 use super::objects::{Objects, Pending};
 use super::roots::Roots;
 use crate::jvmti::heap::{Flow, HeapVisitor, Link, RootKind, Target};
+use crate::options::Options;
 
 pub struct Walk<'a> {
     pub objects: Objects,
@@ -22,6 +23,8 @@ pub struct Walk<'a> {
     /// Why the walk was broken off.
     pub failure: Option<String>,
     out: Output<'a>,
+    keeps_primitive_fields: bool,
+    keeps_primitive_arrays: bool,
     /// The object whose run of references is under way, or 0.
     open: Id,
     content: Content,
@@ -45,9 +48,26 @@ struct Output<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(objects: Objects, classes: Classes, roots: Roots, writer: &'a mut dyn HeapWriter) -> Self {
+    pub fn new(
+        objects: Objects,
+        classes: Classes,
+        roots: Roots,
+        writer: &'a mut dyn HeapWriter,
+        options: &Options,
+    ) -> Self {
         let (out, waiting) = (Output { writer, row: Vec::new(), misfits: 0 }, HashMap::default());
-        Self { objects, classes, roots, failure: None, out, open: 0, content: Content::default(), waiting }
+        Self {
+            objects,
+            classes,
+            roots,
+            failure: None,
+            out,
+            keeps_primitive_fields: options.primitive_fields,
+            keeps_primitive_arrays: options.primitive_arrays,
+            open: 0,
+            content: Content::default(),
+            waiting,
+        }
     }
 
     /// Ends the run that is under way.
@@ -216,7 +236,7 @@ impl HeapVisitor for Walk<'_> {
 
     fn primitive(&mut self, tag: i64, link: Link, kind: BasicType, bits: u64) -> Flow {
         let id = tag as Id;
-        if bits != 0 {
+        if bits != 0 && self.keeps_primitive_fields {
             let values =
                 if id == self.open { &mut self.content.values } else { self.waiting.entry(id).or_default() };
             values.push(Value { link, kind, bits });
@@ -227,6 +247,7 @@ impl HeapVisitor for Walk<'_> {
     fn elements(&mut self, tag: i64, kind: BasicType, elements: &[u8]) -> Flow {
         let Some(array) = self.objects.pending(tag as Id) else { return Flow::Continue(()) };
         self.objects.set_written(array.object.id);
+        let elements = if self.keeps_primitive_arrays { elements } else { &[] };
         let written = self.out.writer.primitive_array(array.object, kind, elements);
         self.go_on_if(written)
     }

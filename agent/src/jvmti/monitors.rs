@@ -1,1 +1,265 @@
-//! The events and calls that tell of locks.
+//! The events and calls that tell who waits for a lock, and who holds it.
+
+use std::ffi::{CStr, c_char};
+use std::ptr;
+
+use hprofrs_bytecode::parking;
+use hprofrs_model::OwnedMonitor;
+use jni::objects::{JLongArray, JString};
+use jni::sys::{JNIEnv, jclass, jfieldID, jobject};
+use jni::{JValue, jni_sig, jni_str};
+use jvmti_sys::{
+    JVMTI_THREAD_STATE_INTERRUPTED, JVMTI_THREAD_STATE_SUSPENDED, JVMTI_THREAD_STATE_WAITING_INDEFINITELY,
+    jvmtiMonitorUsage,
+};
+
+use super::memory::Allocated;
+use super::rewriting::{ClassHook, Hooked, Native};
+use super::{Error, Event, Global, JavaVm, Jvm, Object, Result, Subscription, ThreadState};
+
+/// Each call comes on the thread that waits, which may be a virtual one that changes its carrier meanwhile.
+pub trait MonitorListener: Sync {
+    fn entering(&self, jvm: Jvm<'_>, thread: Object<'_>, monitor: Object<'_>);
+    fn entered(&self, jvm: Jvm<'_>, thread: Object<'_>);
+    fn waiting(&self, jvm: Jvm<'_>, thread: Object<'_>, monitor: Object<'_>, timeout_ms: u64);
+    fn waited(&self, jvm: Jvm<'_>, thread: Object<'_>, monitor: Object<'_>);
+}
+
+/// The same for the locks of `java.util.concurrent`.
+pub trait ParkListener: ClassHook {
+    fn parking(&self, jvm: Jvm<'_>, thread: Object<'_>, lock: Object<'_>);
+    fn parked(&self, jvm: Jvm<'_>, thread: Object<'_>);
+}
+
+pub static MONITOR_EVENTS: Subscription<dyn MonitorListener> = Subscription::new();
+static PARKS: Subscription<dyn ParkListener> = Subscription::new();
+
+thread_callbacks! { MONITOR_EVENTS:
+    contended_enter(thread, monitor;) |listener, jvm| listener.entering(jvm, thread, monitor);
+    contended_entered(thread, _monitor;) |listener, jvm| listener.entered(jvm, thread);
+    wait(thread, monitor; timeout: i64) |listener, jvm| listener.waiting(jvm, thread, monitor, timeout.max(0) as u64);
+    waited(thread, monitor; _has_timed_out: u8) |listener, jvm| listener.waited(jvm, thread, monitor);
+}
+
+impl Subscription<dyn MonitorListener> {
+    pub fn listen(&self, vm: JavaVm, listener: &'static dyn MonitorListener) -> Result<()> {
+        let callbacks = [
+            (Event::MonitorContendedEnter, contended_enter as *const ()),
+            (Event::MonitorContendedEntered, contended_entered as _),
+            (Event::MonitorWait, wait as _),
+            (Event::MonitorWaited, waited as _),
+        ];
+        // SAFETY: each callback has its event's signature.
+        unsafe { self.connect(vm, listener, &callbacks) }
+    }
+}
+
+impl Hooked for dyn ParkListener {
+    fn subscription() -> &'static Subscription<Self> {
+        &PARKS
+    }
+
+    fn natives() -> Vec<Native> {
+        unsafe extern "system" fn before(env: *mut JNIEnv, _: jclass, thread: jobject, lock: jobject) {
+            // SAFETY: the JVM passes the current thread's JNIEnv, and references that last for the call.
+            PARKS.deliver(|jvmti, listener| unsafe {
+                let (thread, lock) = Object::from_raw(thread).zip(Object::from_raw(lock))?;
+                listener.parking(Jvm::from_raw(jvmti, env), thread, lock);
+                Some(())
+            });
+        }
+        unsafe extern "system" fn after(env: *mut JNIEnv, _: jclass, thread: jobject) {
+            // SAFETY: as above.
+            PARKS.deliver(|jvmti, listener| unsafe {
+                Object::from_raw(thread).map(|thread| listener.parked(Jvm::from_raw(jvmti, env), thread))
+            });
+        }
+        vec![Native(parking::NATIVE_PARKING, before as _), Native(parking::NATIVE_PARKED, after as _)]
+    }
+}
+
+impl ThreadState {
+    pub fn has_no_timeout(self) -> bool {
+        self.0 & JVMTI_THREAD_STATE_WAITING_INDEFINITELY != 0
+    }
+
+    pub fn is_suspended(self) -> bool {
+        self.0 & JVMTI_THREAD_STATE_SUSPENDED != 0
+    }
+
+    pub fn is_interrupted(self) -> bool {
+        self.0 & JVMTI_THREAD_STATE_INTERRUPTED != 0
+    }
+}
+
+/// Reads threads and locks without running Java code. Whatever is passed as a thread must be one.
+pub struct LockFields {
+    thread_id: jfieldID,
+    park_blocker: jfieldID,
+    exclusive_owner: jfieldID,
+    ownable_class: Global,
+    virtual_class: Option<Global>,
+}
+
+// SAFETY: the id of a boot class's field is valid on every thread, for the life of the JVM.
+unsafe impl Send for LockFields {}
+// SAFETY: as above.
+unsafe impl Sync for LockFields {}
+
+impl LockFields {
+    pub fn find(jvm: Jvm<'_>) -> Result<Self> {
+        let field = |class: Object<'_>, name: &CStr, descriptor: &CStr| {
+            // SAFETY: the reference is a class, and both strings end with a NUL.
+            let id =
+                unsafe { jni!(jvm.raw_env(), GetFieldID, class.raw(), name.as_ptr(), descriptor.as_ptr()) };
+            jvm.clear_exception();
+            Some(id).filter(|id| !id.is_null()).ok_or(Error::not_available("GetFieldID"))
+        };
+        let thread = jvm.boot_class(c"java/lang/Thread")?;
+        let ownable = jvm.boot_class(c"java/util/concurrent/locks/AbstractOwnableSynchronizer")?;
+        let virtual_class = jvm.boot_class(c"java/lang/BaseVirtualThread").ok();
+        Ok(Self {
+            thread_id: field(thread, c"tid", c"J")?,
+            park_blocker: field(thread, c"parkBlocker", c"Ljava/lang/Object;")?,
+            exclusive_owner: field(ownable, c"exclusiveOwnerThread", c"Ljava/lang/Thread;")?,
+            ownable_class: jvm.global(ownable).ok_or(Error::not_available("NewGlobalRef"))?,
+            virtual_class: virtual_class.and_then(|class| jvm.global(class)),
+        })
+    }
+
+    /// 0 while the thread's constructor runs.
+    pub fn thread_id(&self, jvm: Jvm<'_>, thread: Object<'_>) -> i64 {
+        // SAFETY: it is a field of every thread.
+        unsafe { jni!(jvm.raw_env(), GetLongField, thread.raw(), self.thread_id) }
+    }
+
+    pub fn is_virtual(&self, jvm: Jvm<'_>, thread: Object<'_>) -> bool {
+        self.virtual_class.as_ref().is_some_and(|class| jvm.is_instance(thread, class.object()))
+    }
+
+    pub fn park_blocker<'frame>(&self, jvm: Jvm<'frame>, thread: Object<'_>) -> Option<Object<'frame>> {
+        // SAFETY: it is a field of every thread, and the call gives null or a local reference.
+        unsafe { Object::from_raw(jni!(jvm.raw_env(), GetObjectField, thread.raw(), self.park_blocker)) }
+    }
+
+    /// `None` also for an object that is no synchronizer, and for one that is held in shared mode.
+    pub fn exclusive_owner<'frame>(&self, jvm: Jvm<'frame>, lock: Object<'_>) -> Option<Object<'frame>> {
+        if !jvm.is_instance(lock, self.ownable_class.object()) {
+            return None;
+        }
+        // SAFETY: the object has the field, and the call gives null or a local reference.
+        unsafe { Object::from_raw(jni!(jvm.raw_env(), GetObjectField, lock.raw(), self.exclusive_owner)) }
+    }
+}
+
+/// A thread that the JVM's own detector finds deadlocked.
+pub struct StuckThread {
+    pub id: i64,
+    pub lock_class: String,
+    pub holder_id: i64,
+}
+
+impl<'frame> Jvm<'frame> {
+    pub fn is_same(self, one: Object<'_>, other: Object<'_>) -> bool {
+        // SAFETY: both references are valid.
+        unsafe { jni!(self.raw_env(), IsSameObject, one.raw(), other.raw()) }
+    }
+
+    fn is_instance(self, object: Object<'_>, class: Object<'_>) -> bool {
+        // SAFETY: both references are valid, and the second is a class.
+        unsafe { jni!(self.raw_env(), IsInstanceOf, object.raw(), class.raw()) }
+    }
+
+    /// Of an object's class, such as `Ljava/lang/String;`.
+    pub fn signature_of(self, object: Object<'_>) -> Option<String> {
+        let (class, mut signature) = (self.class_of(object)?, Allocated::new(self.jvmti));
+        // SAFETY: the reference is valid, and the generic signature may be left out.
+        unsafe {
+            call!(self.jvmti, GetClassSignature, class.raw(), signature.out(), ptr::null_mut::<*mut c_char>())
+        }
+        .ok()?;
+        Some(signature.text())
+    }
+
+    pub fn owned_monitors(self, thread: Object<'_>) -> Vec<Object<'frame>> {
+        let (mut count, mut monitors) = (0, Allocated::<jobject>::new(self.jvmti));
+        // SAFETY: the call gives `count` local references in the current frame, and none if it fails.
+        unsafe {
+            let _ = call!(self.jvmti, GetOwnedMonitorInfo, thread.raw(), &raw mut count, monitors.out());
+            self.expect_references(count);
+            monitors.slice(count).iter().filter_map(|&monitor| Object::from_raw(monitor)).collect()
+        }
+    }
+
+    pub fn contended_monitor(self, thread: Object<'_>) -> Option<Object<'frame>> {
+        let mut monitor = ptr::null_mut();
+        // SAFETY: the call gives null or a local reference in the current frame.
+        unsafe {
+            call!(self.jvmti, GetCurrentContendedMonitor, thread.raw(), &raw mut monitor).ok()?;
+            Object::from_raw(monitor)
+        }
+    }
+
+    /// It stops the world once. From JDK 23 on it leaves virtual threads out.
+    pub fn monitor_usage(self, monitor: Object<'_>) -> Option<OwnedMonitor<Object<'frame>>> {
+        let (signature, mut usage) = (self.signature_of(monitor)?, jvmtiMonitorUsage::default());
+        // SAFETY: the call fills `usage` with local references, in two arrays of ours that have these lengths.
+        unsafe {
+            call!(self.jvmti, GetObjectMonitorUsage, monitor.raw(), &raw mut usage).ok()?;
+            self.expect_references(usage.waiter_count.saturating_add(usage.notify_waiter_count));
+            let threads = |array, count| {
+                let array = Allocated::<jobject>::adopt(self.jvmti, array);
+                array
+                    .slice(count)
+                    .iter()
+                    .map(|&thread| Object::from_raw(thread))
+                    .filter(Option::is_some)
+                    .collect()
+            };
+            Some(OwnedMonitor {
+                signature,
+                owner: Object::from_raw(usage.owner),
+                entry_count: usage.entry_count.max(0) as u32,
+                waiting_to_enter: threads(usage.waiters, usage.waiter_count),
+                waiting_to_be_notified: threads(usage.notify_waiters, usage.notify_waiter_count),
+            })
+        }
+    }
+
+    /// Runs Java code of the module `java.management`.
+    pub fn stuck_threads(self) -> Result<Vec<StuckThread>> {
+        self.with_jni(|env| {
+            let factory = jni_str!("java/lang/management/ManagementFactory");
+            let signature = jni_sig!("()Ljava/lang/management/ThreadMXBean;");
+            let bean = env.call_static_method(factory, jni_str!("getThreadMXBean"), signature, &[])?.l()?;
+            let array =
+                env.call_method(&bean, jni_str!("findDeadlockedThreads"), jni_sig!("()[J"), &[])?.l()?;
+            if array.is_null() {
+                return Ok(Vec::new());
+            }
+            let array = env.cast_local::<JLongArray>(array)?;
+            let mut ids = vec![0; array.len(env)?];
+            array.get_region(env, 0, &mut ids)?;
+            let stuck = |id| {
+                env.with_local_frame(8, |env| {
+                    let signature = jni_sig!("(J)Ljava/lang/management/ThreadInfo;");
+                    let info = env
+                        .call_method(&bean, jni_str!("getThreadInfo"), signature, &[JValue::Long(id)])?
+                        .l()?;
+                    let holder_id =
+                        env.call_method(&info, jni_str!("getLockOwnerId"), jni_sig!("()J"), &[])?.j()?;
+                    let lock = env.call_method(
+                        &info,
+                        jni_str!("getLockName"),
+                        jni_sig!("()Ljava/lang/String;"),
+                        &[],
+                    )?;
+                    let lock = env.cast_local::<JString>(lock.l()?)?.try_to_string(env)?;
+                    let lock_class = lock.rsplit_once('@').map_or(&*lock, |(class, _)| class).to_owned();
+                    Ok(StuckThread { id, lock_class, holder_id })
+                })
+            };
+            ids.into_iter().map(stuck).collect()
+        })
+    }
+}

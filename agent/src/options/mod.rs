@@ -1,11 +1,14 @@
 //! The agent's options. `docs/options.md` is their manual.
 
+mod original;
 mod parse;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use hprofrs_writer::Format;
+
+pub use original::with_environment;
 
 pub const HELP: &str = include_str!("help.txt");
 
@@ -19,7 +22,7 @@ pub enum Defaults {
 
 impl Defaults {
     pub fn for_library(file_name: &str) -> Self {
-        if file_name == "libhprof.so" { Self::Original } else { Self::Current }
+        if matches!(file_name, "libhprof.so" | "hprof.dll") { Self::Original } else { Self::Current }
     }
 }
 
@@ -70,8 +73,12 @@ pub struct Options {
     pub jit: Vec<JitFormat>,
     pub heap_sites: bool,
     pub heap_dump: bool,
+    pub primitive_fields: bool,
+    pub primitive_arrays: bool,
     /// With its placeholders not yet expanded.
     pub file: PathBuf,
+    /// `HOST:PORT`, in place of the file.
+    pub net: Option<String>,
     pub format: Format,
     pub depth: usize,
     pub interval: Duration,

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use hprofrs_writer::Format;
 
-use super::{AllocInterval, CallTimes, Defaults, JitFormat, OnFailure, Options, Sampler, ThreadMode};
+use super::{
+    AllocInterval, CallTimes, Defaults, JitFormat, OnFailure, Options, Sampler, ThreadMode, original,
+};
 use crate::console::Refusal;
 use crate::os;
 
@@ -14,8 +16,17 @@ use crate::os;
 const MOST_FRAMES: usize = 100_000;
 const LONGEST_PERIOD: Duration = Duration::from_secs(365 * 24 * 3600);
 
-/// The original agent's options, and our own planned ones, that this release does not have.
-const NOT_SUPPORTED: &[&str] = &["net", "msa", "gc_okay", "primfields", "primarrays"];
+enum Fault {
+    UnknownName,
+    /// With its cure.
+    BadValue(String),
+}
+
+impl<T: Into<String>> From<T> for Fault {
+    fn from(cure: T) -> Self {
+        Self::BadValue(cure.into())
+    }
+}
 
 /// Options whose defaults depend on others.
 #[derive(Default)]
@@ -38,6 +49,20 @@ impl OnFailure {
 impl Options {
     pub fn parse(text: &[u8], defaults: Defaults) -> Result<Self, Refusal> {
         let (mut options, mut given) = (Self::starting_from(defaults), Given::default());
+        match defaults {
+            Defaults::Current => options.read(&mut given, text),
+            Defaults::Original => (options.read_as_original(&mut given, text))
+                .map_err(|fault| format!("{fault} ({})", String::from_utf8_lossy(text))),
+        }
+        .map_err(Refusal::BadOption)?;
+        if options.net.is_some() && options.rotate.is_some() {
+            return Err(Refusal::BadOption("rotate needs files, so it cannot go with net".into()));
+        }
+        options.complete(given);
+        Ok(options)
+    }
+
+    fn read(&mut self, given: &mut Given, text: &[u8]) -> Result<(), String> {
         let text = text.strip_suffix(b",").unwrap_or(text);
         for item in text.split(|&byte| byte == b',').filter(|_| !text.is_empty()) {
             let shown = String::from_utf8_lossy(item);
@@ -45,12 +70,31 @@ impl Options {
                 Some(at) => (String::from_utf8_lossy(&item[..at]), &item[at + 1..]),
                 None => (shown.clone(), &[][..]),
             };
-            options
-                .set(&mut given, &name, value)
-                .map_err(|fault| Refusal::BadOption(format!("bad option \"{shown}\": {fault}")))?;
+            self.set(given, &name, value).map_err(|fault| {
+                let cure = match (fault, &*name) {
+                    (Fault::BadValue(cure), _) => cure,
+                    (_, "help") => "help must be the only option".into(),
+                    (_, "") => "write options as name=value, with one comma between them".into(),
+                    _ => format!("there is no option {name}; the option help lists them"),
+                };
+                format!("bad option \"{shown}\": {cure}")
+            })?;
         }
-        options.complete(given);
-        Ok(options)
+        Ok(())
+    }
+
+    fn read_as_original(&mut self, given: &mut Given, text: &[u8]) -> Result<(), String> {
+        for (name, value) in original::items(text) {
+            let (name, has_output) =
+                (String::from_utf8_lossy(name), given.file.is_some() || self.net.is_some());
+            self.set(given, &name, &original::normalized(&name, value)).map_err(|fault| {
+                original::fault(&name, value, has_output).unwrap_or_else(|| match fault {
+                    Fault::UnknownName => original::unknown(&name),
+                    Fault::BadValue(cure) => format!("{name} option: {cure}"),
+                })
+            })?;
+        }
+        Ok(())
     }
 
     fn starting_from(defaults: Defaults) -> Self {
@@ -64,7 +108,10 @@ impl Options {
             jit: Vec::new(),
             heap_sites: false,
             heap_dump: false,
+            primitive_fields: true,
+            primitive_arrays: true,
             file: PathBuf::new(),
+            net: None,
             format: Format::Text,
             depth: if is_current { 1024 } else { 4 },
             interval: Duration::from_millis(10),
@@ -92,7 +139,7 @@ impl Options {
         }
     }
 
-    fn set(&mut self, given: &mut Given, name: &str, raw: &[u8]) -> Result<(), String> {
+    fn set(&mut self, given: &mut Given, name: &str, raw: &[u8]) -> Result<(), Fault> {
         let value = &*String::from_utf8_lossy(raw);
         let path = || match raw {
             [] => Err(format!("{name} needs a path")),
@@ -140,6 +187,10 @@ impl Options {
                     .ok_or("the value must be bytes from 1m up, such as 64m or 1g")?
             }
             "file" if given.file.is_some() => return Err("file may be given only once".into()),
+            "file" | "net" if given.file.is_some() || self.net.is_some() => {
+                return Err("give one file or one net, and no more".into());
+            }
+            "net" => self.net = Some(address(value)?),
             "file" => given.file = Some(path()?),
             "format" => given.format = Some(choice(value, &[("a", Format::Text), ("b", Format::Binary)])?),
             "depth" => {
@@ -187,12 +238,15 @@ impl Options {
                 _ => return Err("write label=KEY:VALUE".into()),
             },
             "owner" => self.owner = Some(path()?),
-            "help" => return Err("help must be the only option".into()),
-            "" => return Err("write options as name=value, with one comma between them".into()),
-            _ if NOT_SUPPORTED.contains(&name) => {
-                return Err(format!("this release does not have {name}; leave it out"));
+            "primfields" => self.primitive_fields = switch(value)?,
+            "primarrays" => self.primitive_arrays = switch(value)?,
+            // The old agent's switches for Solaris, and for debugging itself.
+            "msa" | "gc_okay" | "debug" | "coredump" | "errorexit" | "pause" => _ = switch(value)?,
+            "logflags" | "debugflags" | "X" if value.is_empty() => {
+                return Err("the value must be a number".into());
             }
-            _ => return Err(format!("there is no option {name}; the option help lists them")),
+            "logflags" | "debugflags" | "X" => {}
+            _ => return Err(Fault::UnknownName),
         }
         Ok(())
     }
@@ -231,6 +285,14 @@ fn switch(value: &str) -> Result<bool, String> {
 
 fn number<T: FromStr>(value: &str, expected: &str, is_valid: impl Fn(&T) -> bool) -> Result<T, String> {
     value.trim_start().parse().ok().filter(is_valid).ok_or_else(|| format!("the value must be {expected}"))
+}
+
+fn address(value: &str) -> Result<String, String> {
+    let is_port = |port: &str| port.parse::<u16>().is_ok_and(|port| port > 0);
+    match value.rsplit_once(':') {
+        Some((host, port)) if !host.is_empty() && is_port(port) => Ok(value.into()),
+        _ => Err("write net=HOST:PORT, with a port from 1 to 65535".into()),
+    }
 }
 
 fn alloc_interval(value: &str) -> Result<AllocInterval, String> {
@@ -319,7 +381,9 @@ mod tests {
             (",depth=1", "one comma"),
             ("rotate=0.5", "1 seconds or more"),
             ("maxmemory=64", "from 1m up"),
-            ("net=localhost:1", "does not have net"),
+            ("net=localhost", "HOST:PORT"),
+            ("net=localhost:1,file=a", "one file or one net"),
+            ("rotate=1m,net=localhost:1", "needs files"),
             ("cpu=samples,help", "only option"),
         ] {
             let fault = Options::parse(text.as_bytes(), Defaults::Current).unwrap_err().to_string();

@@ -83,7 +83,7 @@ impl Sources {
             self.all.push(calls::new(context, run)?);
         }
         if options.monitor {
-            self.all.push(locks::new(context, run)?);
+            self.all.push(locks::new(context)?);
         }
         if !options.jit.is_empty() {
             self.all.push(jit::new(context, run)?);

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use hprofrs_model::Profile;
-use hprofrs_writer::{Claim, Format, OutputFile, OutputSettings};
+use hprofrs_writer::{CallLayout, Claim, Format, OutputFile, OutputSettings};
 
 use crate::console::{self, Refusal};
-use crate::options::Options;
+use crate::options::{CallTimes, Options};
 use crate::os;
 
 /// Writes the profile as it stands, and says so if the name could not simply be taken.
@@ -16,10 +16,22 @@ pub fn open(options: &Options, named: &Path, profile: &mut Profile) -> Result<Ou
         force: options.force,
         slices: options.slices,
         cutoff: options.cutoff,
+        calls: options.call_times.map(|layout| match layout {
+            CallTimes::Times => CallLayout::Table,
+            CallTimes::Old if (Options { call_times: None, ..options.clone() }).writes_profile() => {
+                CallLayout::Pairs
+            }
+            CallTimes::Old => CallLayout::PairsAlone,
+        }),
         utc_offset_seconds: if options.format == Format::Text { os::utc_offset_seconds() } else { 0 },
     };
-    let (output, claim) = OutputFile::create(named, settings, profile)
-        .map_err(|error| Refusal::Unwritable { path: named.to_owned(), error })?;
+    if let Some(address) = &options.net {
+        return OutputFile::connect(address, settings, profile)
+            .map_err(|error| Refusal::Unreachable { address: address.clone(), error });
+    }
+    let (output, claim) = OutputFile::create(named, settings, profile).map_err(|error| {
+        Refusal::Unwritable { path: named.to_owned(), error, dumps_heap: options.heap_dump }
+    })?;
     let (named, taken) = (named.display(), output.path().display());
     match claim {
         Claim::InUse => {

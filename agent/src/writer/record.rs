@@ -1,6 +1,8 @@
 //! What the resolver tells the writer.
 
-use hprofrs_model::{CallTime, Line, SiteCounts, SitesHead};
+use hprofrs_model::{
+    CallTime, DeadlockedThread, Line, LockTime, OwnedMonitor, SiteCounts, SitesHead, WaitStep,
+};
 
 use crate::jvmti::{MethodInfo, ThreadInfo};
 
@@ -21,6 +23,24 @@ pub enum Record {
     Call {
         stack: Stack,
         time: CallTime,
+    },
+    /// Adds to the figures of a class of locks at the stack.
+    Lock {
+        class: String,
+        stack: Stack,
+        time: LockTime,
+    },
+    /// Each thread's stack is to be filled in from the one beside it.
+    Deadlock(Vec<(DeadlockedThread, Stack)>),
+    Wait {
+        signature: String,
+        thread: Option<u32>,
+        step: WaitStep,
+    },
+    /// The running threads, each with its stack and status.
+    MonitorDump {
+        threads: Vec<(u32, Stack, String)>,
+        monitors: Vec<OwnedMonitor<u32>>,
     },
     Site {
         class: String,

@@ -1,7 +1,8 @@
 //! Adds the resolver's records up into a profile.
 
 use hprofrs_model::{
-    Frame, Method, MethodId, Profile, Run, Section, Site, SiteCounts, Sites, Thread, ThreadId, TraceId,
+    Deadlock, DeadlockedThread, Frame, Method, MethodId, MonitorDump, OwnedMonitor, Profile, Run, Section,
+    Site, SiteCounts, Sites, Thread, ThreadId, TraceId, WaitEvent,
 };
 
 use super::traces::Traces;
@@ -60,6 +61,18 @@ impl Tally {
                 let trace = self.trace(&stack);
                 *self.run().calls.entry(trace).or_default() += time;
             }
+            Record::Lock { class, stack, time } => {
+                let site =
+                    Site { class: self.profile.symbols.intern_name(&class), trace: self.trace(&stack) };
+                *self.run().locks.entry(site).or_default() += time;
+            }
+            Record::Deadlock(threads) => self.add_deadlock(threads),
+            Record::Wait { signature, thread, step } => {
+                let signature = self.profile.symbols.intern_name(&signature);
+                let thread = thread.map(|thread| self.threads[thread as usize]);
+                self.run().waits.push(WaitEvent { signature, thread, step });
+            }
+            Record::MonitorDump { threads, monitors } => self.set_monitor_dump(threads, monitors),
             Record::Site { class, stack } => self.define_site(&class, &stack),
             Record::SiteCounts { site, counts } => self.set_site_counts(site, counts),
             Record::SitesHead(head) => self.sites_table().head = head,
@@ -106,6 +119,35 @@ impl Tally {
         let (class, method) = marker.class_and_method();
         let frame = self.profile.symbols.intern_bare_frame(class, method);
         self.open_cpu.add(self.profile.symbols.intern_trace(&[frame], None), count);
+    }
+
+    fn add_deadlock(&mut self, threads: Vec<(DeadlockedThread, Stack)>) {
+        let with_stack = |(thread, stack): (DeadlockedThread, Stack)| {
+            let frames = stack
+                .frames
+                .iter()
+                .map(|&(method, line)| Frame { method: self.methods[method as usize], line });
+            DeadlockedThread {
+                stack: frames.map(|frame| self.profile.symbols.named_frame(frame)).collect(),
+                ..thread
+            }
+        };
+        let deadlock = Deadlock(threads.into_iter().map(with_stack).collect());
+        self.run().deadlocks.push(deadlock);
+    }
+
+    fn set_monitor_dump(&mut self, running: Vec<(u32, Stack, String)>, monitors: Vec<OwnedMonitor<u32>>) {
+        let ended = self.threads.iter().filter(|&&thread| self.profile.symbols.thread(thread).ended);
+        let mut threads = Vec::from_iter(ended.map(|&thread| (thread, None, "ZO".to_owned())));
+        for (thread, stack, status) in running {
+            let trace = (!stack.frames.is_empty()).then(|| self.trace(&stack));
+            threads.push((self.threads[thread as usize], trace, status));
+        }
+        threads.sort_by_key(|&(thread, ..)| thread);
+        let monitors = monitors
+            .into_iter()
+            .map(|monitor| monitor.map_threads(|thread| Some(self.threads[thread as usize])));
+        self.run().monitors = Some(MonitorDump { threads, monitors: monitors.collect() });
     }
 
     fn define_site(&mut self, class: &str, stack: &Stack) {

@@ -1,0 +1,134 @@
+//! The threads that are blocked now, and the time of waits that the resolver has not yet taken.
+//!
+//! No table is locked while the JVM is called, which dropping a [`Blocking`] does.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::time::Instant;
+
+use hprofrs_model::{LockKind, LockTime, Map, names};
+use parking_lot::Mutex;
+
+use crate::frame::{Marker, RawFrame};
+use crate::jvmti::{Frames, Global};
+use crate::threads::ThreadIndex;
+
+const SHARDS: usize = 16;
+/// Of one shard between two rounds. Further waits count without their stack.
+const MOST_PLACES: usize = 1024;
+/// Of one shard. Only virtual threads come in such numbers.
+const MOST_BLOCKED: usize = 1 << 13;
+
+/// Where time is booked.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Place {
+    pub kind: LockKind,
+    pub signature: String,
+    pub thread: Option<ThreadIndex>,
+    pub frames: Frames<RawFrame>,
+}
+
+/// One wait for a lock.
+pub struct Blocking {
+    pub thread_id: i64,
+    pub thread: Global,
+    pub lock: Global,
+    pub place: Arc<Place>,
+    pub began: Instant,
+    /// It has been followed in search of a deadlock.
+    pub is_examined: AtomicBool,
+    /// How many times in a row the thread was seen to wait no longer.
+    pub doubts: AtomicU8,
+}
+
+struct Open {
+    blocking: Arc<Blocking>,
+    booked_until: Option<Instant>,
+}
+
+#[derive(Default)]
+struct Shard {
+    /// A virtual thread may meet a monitor while it parks.
+    open: Map<(i64, LockKind), Open>,
+    times: Times,
+}
+
+#[derive(Default)]
+struct Times(Map<Arc<Place>, LockTime>);
+
+impl Times {
+    /// Books a wait up to `now`. It counts once, however often it is booked.
+    fn book(&mut self, open: &mut Open, now: Instant) {
+        let from = open.booked_until.unwrap_or(open.blocking.began);
+        let count = open.booked_until.replace(now.max(from)).is_none().into();
+        let mut place = open.blocking.place.clone();
+        if self.0.len() >= MOST_PLACES && !self.0.contains_key(&place) {
+            let frames = Frames::from_slice(&[Marker::QueueFull.into()]);
+            place =
+                Arc::new(Place { kind: place.kind, signature: names::UNKNOWN.into(), thread: None, frames });
+        }
+        let blocked_ns = now.saturating_duration_since(from).as_nanos() as u64;
+        *self.0.entry(place).or_default() += LockTime { count, blocked_ns };
+    }
+}
+
+#[derive(Default)]
+pub struct Waits([Mutex<Shard>; SHARDS]);
+
+impl Waits {
+    fn shard(&self, thread_id: i64) -> &Mutex<Shard> {
+        &self.0[thread_id as usize % SHARDS]
+    }
+
+    /// False if there is no room.
+    pub fn begin(&self, blocking: Blocking) -> bool {
+        let (key, blocking) = ((blocking.thread_id, blocking.place.kind), Arc::new(blocking));
+        let mut shard = self.shard(key.0).lock();
+        let has_room = shard.open.len() < MOST_BLOCKED;
+        let _replaced = has_room.then(|| shard.open.insert(key, Open { blocking, booked_until: None }));
+        drop(shard);
+        has_room
+    }
+
+    pub fn end(&self, thread_id: i64, kind: LockKind, now: Instant) {
+        let mut shard = self.shard(thread_id).lock();
+        let mut ended = shard.open.swap_remove(&(thread_id, kind));
+        ended.iter_mut().for_each(|open| shard.times.book(open, now));
+        drop(shard);
+    }
+
+    /// For a wait whose end will never be told. The caller's handle outlasts the lock.
+    pub fn abandon(&self, blocking: &Arc<Blocking>) {
+        let open = &mut self.shard(blocking.thread_id).lock().open;
+        open.retain(|_, open| !Arc::ptr_eq(&open.blocking, blocking));
+    }
+
+    pub fn of_thread(&self, thread_id: i64, kind: LockKind) -> Option<Arc<Blocking>> {
+        self.shard(thread_id).lock().open.get(&(thread_id, kind)).map(|open| open.blocking.clone())
+    }
+
+    pub fn all(&self) -> Vec<Arc<Blocking>> {
+        let of_shard = |shard: &Mutex<Shard>| {
+            Vec::from_iter(shard.lock().open.values().map(|open| open.blocking.clone()))
+        };
+        self.0.iter().flat_map(of_shard).collect()
+    }
+
+    /// Books the waits that go on, so that one that never ends still shows.
+    pub fn book_open(&self, now: Instant) {
+        for shard in &self.0 {
+            let Shard { open, times } = &mut *shard.lock();
+            open.values_mut().for_each(|open| times.book(open, now));
+        }
+    }
+
+    pub fn take_times(&self) -> impl Iterator<Item = (Arc<Place>, LockTime)> {
+        self.0.iter().flat_map(|shard| std::mem::take(&mut shard.lock().times.0))
+    }
+
+    pub fn clear(&self) {
+        for shard in &self.0 {
+            let _taken = std::mem::take(&mut *shard.lock());
+        }
+    }
+}

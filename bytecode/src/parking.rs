@@ -1,0 +1,62 @@
+//! Times the locks of `java.util.concurrent`, for which the JVM has no event.
+//!
+//! The classes that queue threads for a lock are made to park them through a helper class. Only the constant
+//! pool changes: the references to two methods of `LockSupport` lead to the helper's methods of those names.
+
+use crate::assembler::{ClassBuilder, PUBLIC, Signature};
+use crate::opcodes::{ALOAD_0, INVOKESTATIC, LLOAD_1, RETURN};
+use crate::{ClassFile, Result};
+
+/// Conditions are classes of their own, so a thread that awaits one is not seen.
+pub const QUEUES: [&str; 3] = [
+    "java/util/concurrent/locks/AbstractQueuedSynchronizer",
+    "java/util/concurrent/locks/AbstractQueuedLongSynchronizer",
+    "java/util/concurrent/locks/StampedLock",
+];
+
+/// Takes the current thread and the lock.
+pub const NATIVE_PARKING: Signature<'_> = ("parking", "(Ljava/lang/Thread;Ljava/lang/Object;)V");
+/// Takes the current thread.
+pub const NATIVE_PARKED: Signature<'_> = ("parked", "(Ljava/lang/Thread;)V");
+
+const LOCK_SUPPORT: &str = "java/util/concurrent/locks/LockSupport";
+const CURRENT_THREAD: Signature<'_> = ("currentThread", "()Ljava/lang/Thread;");
+/// With the instructions that load their arguments.
+const PARKS: [(Signature<'_>, &[u8]); 2] = [
+    (("park", "(Ljava/lang/Object;)V"), &[ALOAD_0]),
+    (("parkNanos", "(Ljava/lang/Object;J)V"), &[ALOAD_0, LLOAD_1]),
+];
+
+/// No native frame is on the stack during the park, so a virtual thread can leave its carrier.
+pub fn helper_class(name: &str) -> Result<Vec<u8>> {
+    let mut class = ClassBuilder::new(name);
+    class.native(NATIVE_PARKING);
+    class.native(NATIVE_PARKED);
+    for (park, arguments) in PARKS {
+        class.method(PUBLIC, park, [3, 3], |code| {
+            code.member(INVOKESTATIC, "java/lang/Thread", CURRENT_THREAD)
+                .ops(&[ALOAD_0])
+                .call(NATIVE_PARKING);
+            code.ops(arguments).member(INVOKESTATIC, LOCK_SUPPORT, park);
+            code.member(INVOKESTATIC, "java/lang/Thread", CURRENT_THREAD).call(NATIVE_PARKED).ops(&[RETURN]);
+        });
+    }
+    class.finish()
+}
+
+/// `None` for a class that is none of [`QUEUES`].
+pub fn detour(bytes: &[u8], helper: &str) -> Option<Vec<u8>> {
+    ClassFile::name_in(bytes).filter(|&name| QUEUES.iter().any(|queue| queue.as_bytes() == name))?;
+    let mut class = ClassFile::parse(bytes).ok()?;
+    let helper = class.pool.add_class(helper).ok()?;
+    let parks = class.pool.methods().filter(|(_, method)| {
+        let is_called = |(name, descriptor): Signature<'_>| {
+            (name.as_bytes(), descriptor.as_bytes()) == (method.name, method.descriptor)
+        };
+        method.class == LOCK_SUPPORT.as_bytes() && PARKS.iter().any(|&(park, _)| is_called(park))
+    });
+    for (index, _) in Vec::from_iter(parks) {
+        class.pool.move_member(index, helper);
+    }
+    Some(class.to_bytes())
+}
