@@ -99,21 +99,16 @@ impl Scenario {
 
     /// The exit code, and what the program printed without the lines that the JVM or the agent added.
     fn outcome(self, run: &Finished) -> (i32, Vec<String>) {
-        let is_the_programs = |line: &&str| {
-            // HotSpot logs this whenever an agent has asked to hear of an OutOfMemoryError.
-            !line.contains("Posting Resource Exhausted event")
-                && (!line.starts_with("hprofrs: ") || line.contains("internal error"))
-        };
-        // A thread dump may begin in the middle of a line.
-        let results = run.stdout.find("results [").map(|at| &run.stdout[at..]);
-        let stdout = match results.and_then(|rest| rest.split_inclusive(']').next()) {
-            Some(results) if self.gets_sigquit => results,
-            _ => &run.stdout,
-        };
-        (
-            run.code,
-            stdout.lines().chain(run.stderr.lines()).filter(is_the_programs).map(str::to_owned).collect(),
-        )
+        assert!(!run.stderr.contains("internal error"), "{run:?}");
+        // A thread dump may go to either stream, and begin in the middle of a line.
+        if let (true, Some((_, rest))) = (self.gets_sigquit, run.stdout.split_once("results [")) {
+            return (run.code, rest.split(']').take(1).map(str::to_owned).collect());
+        }
+        // HotSpot logs the second whenever an agent has asked to hear of an OutOfMemoryError.
+        let is_added =
+            |line: &str| line.starts_with("hprofrs: ") || line.contains("Posting Resource Exhausted event");
+        let lines = run.stdout.lines().chain(run.stderr.lines());
+        (run.code, lines.filter(|line| !is_added(line)).map(str::to_owned).collect())
     }
 }
 
