@@ -79,7 +79,7 @@ public class Hostile {
 
     static Object children() throws Exception {
         // A child must not hold the profile open.
-        String script = "ls -l /proc/$$/fd | grep -c /out/; exit 3";
+        String script = "ls -l /proc/$$/fd 2>/dev/null | grep -c /out/; exit 3";
         Process child = new ProcessBuilder("sh", "-c", script).redirectErrorStream(true).start();
         try (InputStream output = child.getInputStream()) {
             return (char) output.read() + " " + child.waitFor() + " " + new Busy().getAsLong();
