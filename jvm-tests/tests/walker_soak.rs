@@ -18,8 +18,18 @@ fn accepts(jdk: &Jdk, flags: &str) -> bool {
         == 0
 }
 
-/// In the short form it runs on the first JDK from `preferred` on that accepts the flags.
 fn soak(preferred: u32, flags: &str, redefines: bool) {
+    soak_with(
+        &std::env::var("HPROFRS_SOAK_OPTIONS").unwrap_or("native=n".into()),
+        preferred,
+        flags,
+        redefines,
+    );
+}
+
+/// In the short form it runs on the first JDK from `preferred` on that accepts the flags.
+fn soak_with(options: &str, preferred: u32, flags: &str, redefines: bool) {
+    let scenario = std::thread::current().name().unwrap_or_default().to_owned();
     let seconds = std::env::var("HPROFRS_SOAK_SECONDS").ok().map(|text| text.parse().expect("whole seconds"));
     let flags = format!("-Xmx256m -XX:+UnlockExperimentalVMOptions {flags}");
     let (mut jdks, wanted) = (hotspots(8), if seconds.is_some() { usize::MAX } else { 1 });
@@ -32,7 +42,8 @@ fn soak(preferred: u32, flags: &str, redefines: bool) {
         let (scene, seconds) = (Scene::default(), seconds.unwrap_or(2));
         let agent = if redefines { redefining_agent(&scene, jdk) } else { String::new() };
         let arguments = format!("{flags} {agent} Soak {seconds}");
-        let mut java = scene.java(jdk, "walker", "cpu=samples,interval=1,file=p.hprof", &arguments);
+        let mut java =
+            scene.java(jdk, "walker", &format!("cpu=samples,interval=1,file=p.hprof,{options}"), &arguments);
         let run = Running::start(&mut java).allow(Duration::from_secs(seconds)).wait();
         let report = scene.file_names().into_iter().find(|name| name.starts_with("hs_err"));
         assert!(report.is_none(), "{jdk} {flags} crashed:\n{}", scene.text(&report.unwrap_or_default()));
@@ -42,11 +53,13 @@ fn soak(preferred: u32, flags: &str, redefines: bool) {
         let mut stacks = scene.stacks("p.hprof");
         // The walk was right if a class is then unloaded before the resolver gets its turn.
         stacks.0.iter_mut().for_each(|stack| stack.frames.retain(|frame| frame != "<lost>.unknown_method"));
-        let (lost, in_java) = (stacks.sum(is_lost), stacks.sum(|stack| !stack.leaf().starts_with("<jvm>")));
-        let verdict = format!("{jdk} {flags} {agent}: {lost} of {in_java} samples lost in whole or in part");
+        let (lost, walked) = (stacks.sum(is_lost), stacks.sum(|stack| !stack.leaf().starts_with("<jvm>")));
+        let verdict = format!(
+            "{scenario}, {jdk}, {options}: survived {seconds} s, lost {lost} of {walked} samples in whole or in part"
+        );
         println!("{verdict}");
         assert!(
-            in_java > 0.0 && lost <= 0.02 * in_java + 20.0,
+            walked > 0.0 && lost <= 0.02 * walked + 20.0,
             "{verdict}: {:?}",
             stacks.0.iter().filter(|stack| is_lost(stack)).take(5).collect::<Vec<_>>()
         );
@@ -101,4 +114,14 @@ fn redefinition() {
 #[test]
 fn flight_recorder() {
     soak(25, "-XX:StartFlightRecording=settings=profile,filename=beside.jfr", false);
+}
+
+#[test]
+fn native_frames_with_redefinition() {
+    soak_with("native=y", 21, "-XX:+UseG1GC", true);
+}
+
+#[test]
+fn native_frames_with_zgc() {
+    soak_with("native=y", 25, "-XX:+UseZGC", false);
 }
