@@ -16,7 +16,10 @@ fn push(ring: &Ring, number: u64) -> Option<u64> {
 
 fn drain(ring: &Ring, into: &mut Vec<u64>) {
     ring.drain(&mut Vec::new(), |record| {
-        assert!(matches!(*record, [number @ 1.., negative] if negative == number.wrapping_neg()), "{record:?}");
+        assert!(
+            matches!(*record, [number @ (1..), negative] if negative == number.wrapping_neg()),
+            "{record:?}"
+        );
         into.push(record[0]);
     });
 }
@@ -27,7 +30,9 @@ fn check(words: usize, producers: &'static [&'static [u64]]) {
         let (ring, mut arrived) = (Arc::new(Ring::new(words)), Vec::new());
         let produce = |numbers: &'static &[u64]| {
             let ring = ring.clone();
-            thread::spawn(move || numbers.iter().filter_map(|&number| push(&ring, number)).collect::<Vec<_>>())
+            thread::spawn(move || {
+                numbers.iter().filter_map(|&number| push(&ring, number)).collect::<Vec<_>>()
+            })
         };
         let threads: Vec<_> = producers.iter().map(produce).collect();
         drain(&ring, &mut arrived);

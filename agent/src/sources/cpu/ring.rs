@@ -54,14 +54,14 @@ impl Ring {
     }
 
     /// Gives the position after them.
-    fn store<T: Copy>(&self, mut at: usize, values: &[T], to_word: impl Fn(T) -> u64) -> usize {
-        for &value in values {
-            if let Some(word) = self.words.get(at & self.words.len().wrapping_sub(1)) {
-                word.store(to_word(value), Relaxed);
-            }
-            at = at.wrapping_add(1);
+    fn store<T: Copy>(&self, at: usize, values: &[T], to_word: impl Fn(T) -> u64) -> usize {
+        let (before, from_here) =
+            self.words.split_at_checked(at & (self.words.len() - 1)).unwrap_or_default();
+        let (first, wrapped) = values.split_at_checked(from_here.len()).unwrap_or((values, &[]));
+        for (words, values) in [(from_here, first), (before, wrapped)] {
+            words.iter().zip(values).for_each(|(word, &value)| word.store(to_word(value), Relaxed));
         }
-        at
+        at.wrapping_add(values.len())
     }
 
     /// Hands over every record pushed before this call, each in `buffer`.

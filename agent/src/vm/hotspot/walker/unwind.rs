@@ -3,7 +3,7 @@
 
 use super::code::{Blob, Kind, Vm};
 use super::cpu;
-use super::memo::{Entry, Memo};
+use super::memo::{Entry, Memo, Owner};
 use super::reader::{Address, WORD};
 use crate::frame::{FrameKind, RawFrame};
 use crate::native;
@@ -158,16 +158,15 @@ impl<'a, M: Memory> Unwinder<'a, M> {
         let vm = self.vm;
         let owner = vm.read.address(fp.slot(cpu::METHOD_SLOT))?;
         let saved = vm.read.address(fp.slot(vm.layout.interpreter.bytecode_slot))?;
-        let is_current = |entry: &Entry| match entry.frames().first().map(|frame| frame.kind()) {
-            Some(FrameKind::Java(id, _)) => vm.read.address(Address(id.address())) == Some(entry.owner),
+        let is_current = |entry: &Entry| match entry.frames[0].kind() {
+            FrameKind::Java(id, _) => vm.read.address(Address(id.address())) == Some(owner),
             _ => false,
         };
-        let remembered = self.memo.find(running_at.unwrap_or(saved), is_current);
-        let frame = match remembered.filter(|entry| entry.owner == owner) {
-            Some(entry) => *entry.frames().first()?,
-            None => self.decode_interpreted(owner, running_at, saved)?,
-        };
-        self.stack.push(frame);
+        let key = running_at.unwrap_or(saved);
+        if self.memo.recall(key, |kept| kept.address == owner, is_current, self.stack).is_none() {
+            let frame = self.decode_interpreted(owner, running_at, saved)?;
+            self.stack.push(frame);
+        }
         Some(())
     }
 
@@ -185,21 +184,17 @@ impl<'a, M: Memory> Unwinder<'a, M> {
             return self.vm.frame(method, saved.0).filter(|_| is_sound);
         };
         let frame = self.vm.frame(method, index)?;
-        self.memo.keep(bytecode, owner, 0, 0, &[frame]);
+        self.memo.keep(bytecode, Owner { address: owner, compile_id: 0, frame_bytes: 0 }, &[frame]);
         Some(frame)
     }
 
     /// Adds the frames of a return address that was seen before, and gives the size of its machine frame.
     #[inline(always)]
     pub fn add_remembered(&mut self, pc: Address) -> Option<usize> {
-        let entry = self.memo.find(pc, |entry| {
-            entry.frame_bytes != 0 && self.vm.compile_id(entry.owner) == Some(entry.compile_id)
-        });
-        let entry = entry.filter(|entry| entry.frame_bytes != 0)?;
-        for &frame in entry.frames() {
-            self.stack.push(frame);
-        }
-        Some(entry.frame_bytes as usize)
+        let is_in_place =
+            |entry: &Entry| self.vm.compile_id(entry.owner.address) == Some(entry.owner.compile_id);
+        let owner = self.memo.recall(pc, |owner| owner.frame_bytes != 0, is_in_place, self.stack)?;
+        Some(owner.frame_bytes as usize)
     }
 
     /// Adds the frames of a compiled or native method that has made a call.
@@ -216,7 +211,9 @@ impl<'a, M: Memory> Unwinder<'a, M> {
         let frames = self.stack.frames().get(before..)?;
         let are_named = frames.iter().all(|frame| matches!(frame.kind(), FrameKind::Java(..)));
         if are_named && !self.stack.is_full() {
-            self.memo.keep(pc, blob.start, self.vm.compile_id(blob.start)?, blob.frame_bytes, frames);
+            let (compile_id, frame_bytes) =
+                (self.vm.compile_id(blob.start)?, blob.frame_bytes.try_into().ok()?);
+            self.memo.keep(pc, Owner { address: blob.start, compile_id, frame_bytes }, frames);
         }
         Some(())
     }
