@@ -1,5 +1,7 @@
 //! The code cache: which blob of generated code holds an address, and the Java frames that a blob stands for.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::layout::Layout;
 use super::reader::{Address, Reader, WORD};
 use crate::native::{self, Tables};
@@ -83,8 +85,15 @@ impl<M: Memory> Vm<'_, M> {
         }
         let frame_bytes = self.read.count(start + code.frame_words).unwrap_or(0) * WORD;
         // Before release 23 only its name tells what a blob is.
-        let kind = match &self.read.bytes(self.read.address(start + code.blob_name)?)? {
-            b"nmethod\0" => Kind::Compiled,
+        let name = self.read.address(start + code.blob_name)?;
+        if name.0 == code.compiled_name.load(Relaxed) && name.0 != 0 {
+            return Some(Blob { start, kind: Kind::Compiled, frame_bytes });
+        }
+        let kind = match &self.read.bytes(name)? {
+            b"nmethod\0" => {
+                code.compiled_name.store(name.0, Relaxed);
+                Kind::Compiled
+            }
             // The linkers of method handles.
             b"native n" if frame_bytes == 0 => Kind::Dispatch,
             b"native n" => Kind::Native,
@@ -151,6 +160,10 @@ impl<M: Memory> Vm<'_, M> {
         }
         let scope = self.read.count(descriptor(low) + compiled.descriptor_scope)?;
         (low < count && scope != 0).then_some((Scope(scope), offset(low)? == wanted))
+    }
+
+    pub fn address_of(&self, blob: Blob, Scope(scope): Scope) -> Option<Address> {
+        Some(self.layout.compiled.scopes.of(blob.start, &self.read)? + scope)
     }
 
     /// Visits a scope and those that it is inlined into, each with its method and bytecode index.

@@ -1,6 +1,7 @@
 //! Where this JVM keeps what a walk reads. All that differs between releases is settled here, once.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
 
 use super::super::vmstructs::VmStructs;
 use super::cpu;
@@ -45,6 +46,8 @@ pub struct CodeLayout {
     pub block_is_used: usize,
     pub block_header_bytes: usize,
     pub blob_name: usize,
+    /// Where the name of all compiled methods is, once a walk has met one. Reading it would miss the cache.
+    pub compiled_name: AtomicUsize,
     pub blob_bytes: usize,
     pub frame_words: usize,
     pub frame_complete: usize,
@@ -188,6 +191,7 @@ impl CodeLayout {
             block_is_used: tables.field(&["HeapBlock::Header"], "_used")?,
             block_header_bytes: tables.size(&["HeapBlock"])?,
             blob_name: blob("_name")?,
+            compiled_name: AtomicUsize::new(0),
             blob_bytes: blob("_size")?,
             frame_words: blob("_frame_size")?,
             frame_complete: blob("_frame_complete_offset")?,

@@ -35,20 +35,33 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Memo {
     entries: Box<[Entry]>,
+    /// Ids by their methods. Each needs no key, since it points to its method.
+    ids: Box<[Address]>,
     walk: u32,
+}
+
+#[inline(always)]
+fn place(key: Address) -> usize {
+    key.0.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - ENTRY_BITS)
 }
 
 /// The place and the key of each entry for an address. No address has the top bits that number them.
 #[inline(always)]
 fn part(key: Address, number: usize) -> (usize, Address) {
-    let first = key.0.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - ENTRY_BITS);
-    ((first + number) % (1 << ENTRY_BITS), Address(key.0 ^ number << 48))
+    ((place(key) + number) % (1 << ENTRY_BITS), Address(key.0 ^ number << 48))
 }
 
 impl Memo {
     pub fn new() -> Self {
         // SAFETY: an entry is all integers. Zeroed pages cost no memory until they are used.
-        Self { entries: unsafe { Box::new_zeroed_slice(1 << ENTRY_BITS).assume_init() }, walk: 0 }
+        let entries = unsafe { Box::new_zeroed_slice(1 << ENTRY_BITS).assume_init() };
+        // SAFETY: so is an address.
+        Self { entries, ids: unsafe { Box::new_zeroed_slice(1 << ENTRY_BITS).assume_init() }, walk: 0 }
+    }
+
+    /// Where the id of this method is kept, or that of another, or null.
+    pub fn id(&mut self, method: Address) -> Option<&mut Address> {
+        self.ids.get_mut(place(method))
     }
 
     pub fn begin_walk(&mut self) {
@@ -64,7 +77,7 @@ impl Memo {
         still_holds: impl FnOnce(&Entry) -> bool,
         stack: &mut StackBuffer,
     ) -> Option<Owner> {
-        let entry = self.entries.get_mut(part(key, 0).0)?;
+        let entry = self.entries.get_mut(place(key))?;
         if entry.key != key || entry.frame_count == 0 || !is_wanted(entry.owner) {
             return None;
         }

@@ -28,11 +28,18 @@ impl Method {
 
 impl<M: Memory> Vm<'_, M> {
     /// `None` unless the method's class knows it, or knows one that has replaced it.
-    pub fn method(&self, method: Address) -> Option<Method> {
+    ///
+    /// `last_id` is null or a true id, and becomes this method's. If it is that already, it spares five loads.
+    pub fn method(&self, method: Address, last_id: Option<&mut Address>) -> Option<Method> {
         let layout = &self.layout.method;
         let body = self.read.address(method + layout.body)?;
+        let id = match last_id {
+            Some(&mut id) if self.read.address(id) == Some(method) => Some(id),
+            Some(last_id) => self.id_of(method).inspect(|&id| *last_id = id),
+            None => self.id_of(method),
+        };
         Some(Method {
-            id: self.id_of(method).or_else(|| Some(self.id_of(self.namesake(body)?).unwrap_or_default()))?,
+            id: id.or_else(|| Some(self.id_of(self.namesake(body)?).unwrap_or_default()))?,
             body,
             bytecodes: body + layout.body_header_bytes,
             bytecode_count: self.read.u16(body + layout.code_bytes)?.into(),

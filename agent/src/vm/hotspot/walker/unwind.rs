@@ -1,7 +1,7 @@
 //! From a frame that has made a call, down to the thread's first. Such frames are regular, so each is held to
 //! strict checks, and a walk that passes them all can be believed.
 
-use super::code::{Blob, Kind, Vm};
+use super::code::{Blob, Kind, Scope, Vm};
 use super::cpu;
 use super::memo::{Entry, Memo, Owner};
 use super::reader::{Address, WORD};
@@ -147,7 +147,7 @@ impl<'a, M: Memory> Unwinder<'a, M> {
     }
 
     fn is_continuation_entry(&self, blob: Blob, frame: Frame) -> bool {
-        let method = || self.vm.method(self.vm.method_of(blob)?);
+        let method = || self.vm.method(self.vm.method_of(blob)?, None);
         self.is_at_continuation(frame)
             && method().is_some_and(|method| self.vm.name_starts_with(method, b"enterSpecial"))
     }
@@ -176,7 +176,7 @@ impl<'a, M: Memory> Unwinder<'a, M> {
         running_at: Option<Address>,
         saved: Address,
     ) -> Option<RawFrame> {
-        let method = self.vm.method(owner)?;
+        let method = self.vm.method(owner, self.memo.id(owner))?;
         let bytecode = running_at.filter(|&bytecode| method.index_of(bytecode).is_some()).unwrap_or(saved);
         let Some(index) = method.index_of(bytecode) else {
             // During a collection release 8 puts the index itself into the slot.
@@ -191,9 +191,16 @@ impl<'a, M: Memory> Unwinder<'a, M> {
     /// Adds the frames of a return address that was seen before, and gives the size of its machine frame.
     #[inline(always)]
     pub fn add_remembered(&mut self, pc: Address) -> Option<usize> {
+        self.recall_compiled(pc, None)
+    }
+
+    #[inline(always)]
+    fn recall_compiled(&mut self, key: Address, blob: Option<Address>) -> Option<usize> {
+        let is_wanted =
+            |owner: Owner| owner.frame_bytes != 0 && blob.is_none_or(|blob| blob == owner.address);
         let is_in_place =
             |entry: &Entry| self.vm.compile_id(entry.owner.address) == Some(entry.owner.compile_id);
-        let owner = self.memo.recall(pc, |owner| owner.frame_bytes != 0, is_in_place, self.stack)?;
+        let owner = self.memo.recall(key, is_wanted, is_in_place, self.stack)?;
         Some(owner.frame_bytes as usize)
     }
 
@@ -206,6 +213,11 @@ impl<'a, M: Memory> Unwinder<'a, M> {
         let Some((scope, true)) = self.vm.scope_at(blob, pc) else {
             return if is_return { None } else { self.add_running(blob, pc) };
         };
+        self.add_scopes(pc, blob, scope)
+    }
+
+    /// Adds the frames of a scope, and remembers them under `key`.
+    fn add_scopes(&mut self, key: Address, blob: Blob, scope: Scope) -> Option<()> {
         let before = self.stack.frames().len();
         self.vm.each_scope(blob, scope, |method, index| self.add_at(method, index))?;
         let frames = self.stack.frames().get(before..)?;
@@ -213,7 +225,7 @@ impl<'a, M: Memory> Unwinder<'a, M> {
         if are_named && !self.stack.is_full() {
             let (compile_id, frame_bytes) =
                 (self.vm.compile_id(blob.start)?, blob.frame_bytes.try_into().ok()?);
-            self.memo.keep(pc, Owner { address: blob.start, compile_id, frame_bytes }, frames);
+            self.memo.keep(key, Owner { address: blob.start, compile_id, frame_bytes }, frames);
         }
         Some(())
     }
@@ -222,7 +234,13 @@ impl<'a, M: Memory> Unwinder<'a, M> {
     pub fn add_running(&mut self, blob: Blob, pc: Address) -> Option<()> {
         let has_scopes = blob.kind == Kind::Compiled && !self.vm.is_in_prologue(blob, pc)?;
         match has_scopes.then(|| self.vm.scope_at(blob, pc)).flatten() {
-            Some((scope, _)) => self.vm.each_scope(blob, scope, |method, index| self.add_at(method, index)),
+            Some((scope, _)) => {
+                // Many instructions share a scope. Its key is no address, so no return address finds it.
+                let key = Address(self.vm.address_of(blob, scope)?.0 | 1 << 63);
+                self.recall_compiled(key, Some(blob.start))
+                    .map(drop)
+                    .or_else(|| self.add_scopes(key, blob, scope))
+            }
             None => self.add_method(self.vm.method_of(blob)?),
         }
     }
@@ -233,7 +251,8 @@ impl<'a, M: Memory> Unwinder<'a, M> {
     }
 
     fn add_at(&mut self, method: Address, bytecode_index: usize) -> Option<()> {
-        self.stack.push(self.vm.frame(self.vm.method(method)?, bytecode_index)?);
+        let method = self.vm.method(method, self.memo.id(method))?;
+        self.stack.push(self.vm.frame(method, bytecode_index)?);
         Some(())
     }
 }
