@@ -60,11 +60,15 @@ impl<'frame> Jvm<'frame> {
         }
     }
 
-    /// Makes the JVM create an id for each method of a prepared class.
-    pub fn create_method_ids(self, class: Object<'_>) {
+    /// Makes the JVM create an id for each method of a prepared class. Gives the first, and how many there are.
+    pub fn create_method_ids(self, class: Object<'_>) -> Option<(MethodId, usize)> {
         let (mut count, mut methods) = (0, Allocated::<jmethodID>::new(self.jvmti));
-        // SAFETY: the reference is valid, and `methods` frees the result.
-        let _ = unsafe { call!(self.jvmti, GetClassMethods, class.raw(), &raw mut count, methods.out()) };
+        // SAFETY: the reference is valid, and `methods` frees the result, which has `count` ids.
+        let ids = unsafe {
+            call!(self.jvmti, GetClassMethods, class.raw(), &raw mut count, methods.out()).ok()?;
+            methods.slice(count)
+        };
+        Some((MethodId(*ids.first()? as usize), ids.len()))
     }
 
     pub fn class_signature(self, class: Object<'_>) -> Result<ClassSignature> {

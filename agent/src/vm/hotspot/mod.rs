@@ -5,6 +5,7 @@
     allow(dead_code, reason = "for our walker")
 )]
 mod flags;
+mod id_lists;
 mod plain;
 #[cfg_attr(
     not(all(target_os = "linux", target_arch = "x86_64")),
@@ -14,6 +15,8 @@ mod vmstructs;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod walker;
 
+use std::sync::OnceLock;
+
 use jni::{jni_sig, jni_str};
 
 use super::asgct::AsyncGetCallTrace;
@@ -22,6 +25,7 @@ use crate::frame::Marker;
 use crate::jvmti::{Capability, Event, Jvm, Jvmti, MethodId, Object};
 use crate::os::{self, OsThread};
 use flags::Flag;
+use id_lists::IdLists;
 use plain::PlainWalker;
 use vmstructs::VmStructs;
 
@@ -31,6 +35,8 @@ const NEWEST_RELEASE: u32 = 25;
 pub struct HotSpot {
     structs: Option<VmStructs>,
     release: u32,
+    /// For release 8.
+    id_lists: OnceLock<Option<IdLists>>,
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     knowledge: walker::Knowledge,
 }
@@ -40,6 +46,7 @@ impl HotSpot {
         Self {
             structs: VmStructs::load(),
             release: jvmti.major_version().max(8),
+            id_lists: OnceLock::new(),
             #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
             knowledge: walker::Knowledge::default(),
         }
@@ -77,7 +84,7 @@ impl Vm for HotSpot {
     }
 
     fn signal_walker(&'static self, jvmti: Jvmti) -> Result<Box<dyn SignalWalker>, String> {
-        let walker = PlainWalker(AsyncGetCallTrace::find(jvmti)?);
+        let walker = PlainWalker { hotspot: self, asgct: AsyncGetCallTrace::find(jvmti)? };
         self.keep_precise_debug_info(jvmti)?;
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         let walker = walker::Walker::new(self, walker);

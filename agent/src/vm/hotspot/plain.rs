@@ -1,23 +1,34 @@
 //! Walks with `AsyncGetCallTrace` alone, where our own walker knows the CPU or the release too little.
 
+use super::HotSpot;
+use super::id_lists::IdLists;
 use crate::jvmti::{Jvm, Object};
 use crate::os::Interrupted;
 use crate::vm::asgct::AsyncGetCallTrace;
 use crate::vm::{SignalWalker, StackBuffer, Walk};
 
-pub struct PlainWalker(pub AsyncGetCallTrace);
+pub struct PlainWalker {
+    pub hotspot: &'static HotSpot,
+    pub asgct: AsyncGetCallTrace,
+}
 
 /// A walk cannot create method ids, so they are made ahead of it.
 impl SignalWalker for PlainWalker {
     fn start(&self, jvm: Jvm<'_>) -> Result<(), String> {
         let create_all = |jvm: Jvm<'_>| {
-            jvm.loaded_classes().map(|all| all.into_iter().for_each(|class| jvm.create_method_ids(class)))
+            jvm.loaded_classes().map(|all| all.into_iter().for_each(|class| self.class_prepared(jvm, class)))
         };
         Ok(jvm.local_frame(create_all)??)
     }
 
     fn class_prepared(&self, jvm: Jvm<'_>, class: Object<'_>) {
-        jvm.create_method_ids(class);
+        let HotSpot { structs, release, id_lists, .. } = self.hotspot;
+        if let (Some((id, count)), Some(structs), 8) = (jvm.create_method_ids(class), structs, release)
+            && let Some(lists) = id_lists.get_or_init(|| IdLists::new(structs, id))
+        {
+            // SAFETY: the id is of that class, to which we hold a reference.
+            unsafe { lists.note(id, count) };
+        }
     }
 
     unsafe fn walk(
@@ -27,7 +38,7 @@ impl SignalWalker for PlainWalker {
         stack: &mut StackBuffer,
     ) -> Walk {
         // SAFETY: our caller's promise is the one that it needs.
-        if let Err(reason) = unsafe { self.0.walk(jni_env, interrupted, stack) } {
+        if let Err(reason) = unsafe { self.asgct.walk(jni_env, interrupted, stack) } {
             stack.push(reason.into());
         }
         Walk::Done

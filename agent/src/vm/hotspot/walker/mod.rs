@@ -186,7 +186,7 @@ impl Visitor for JavaThread<'_> {
                 vm.read.refuel(search::fuel_for(stack.limit()));
                 let is_id = |id| vm.is_method_id(Address(id));
                 // SAFETY: the promise made for `jni_env` is the one that it needs.
-                unsafe { walker.fallback.0.walk_guarded(guard, jni_env, interrupted, stack, is_id) }
+                unsafe { walker.fallback.asgct.walk_guarded(guard, jni_env, interrupted, stack, is_id) }
             }
             (Outcome::Broken | Outcome::OnlyThawed, _) => Err(Marker::InJava),
         };
