@@ -5,7 +5,7 @@ use hprofrs_jvm_tests::{Scene, Stack, Stacks, assert_near};
 use hprofrs_test_support::{finish, hotspot, hotspots, openj9s};
 
 mod walker_support;
-use walker_support::{assert_rare, c_library, is_lost};
+use walker_support::{assert_rare, is_lost};
 
 const OPTIONS: &str = "cpu=samples,interval=1,native=y,file=p.hprof";
 const NO_FRAME_POINTERS: &str = "-fomit-frame-pointer";
@@ -79,8 +79,7 @@ fn the_native_function_is_the_leaf_under_its_java_caller() {
         hotspots(8).into_iter().map(|jdk| (jdk, "")).chain(hotspot(21).map(|jdk| (jdk, "-Xcheck:jni")));
     for (jdk, flag) in runs {
         let scene = Scene::default();
-        let Some(library) = c_library(&scene, jdk, "native/natives.c", "libnatives.so", &[NO_FRAME_POINTERS])
-        else {
+        let Some(library) = scene.jni_library(jdk, "native/natives.c", &[NO_FRAME_POINTERS]) else {
             return;
         };
         scene.run(jdk, "native", OPTIONS, &format!("{flag} Natives {} 150", library.display()));
@@ -91,11 +90,13 @@ fn the_native_function_is_the_leaf_under_its_java_caller() {
 #[test]
 fn libraries_that_come_and_go_show_by_exported_names_and_else_by_file() {
     let (Some(jdk), scene) = (hotspot(21), Scene::default()) else { return };
-    let Some(library) = c_library(&scene, jdk, "native/natives.c", "libnatives.so", &[]) else { return };
+    let Some(library) = scene.jni_library(jdk, "native/natives.c", &[]) else { return };
     // The second is likely to get the address of the first, and has no rules.
-    c_library(&scene, jdk, "native/plugin.c", "first.so", &[NO_FRAME_POINTERS, "-s"]);
     let without_rules = ["-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer", "-O0", "-s"];
-    c_library(&scene, jdk, "native/plugin.c", "second.so", &without_rules);
+    for (file, flags) in [("first.so", &[NO_FRAME_POINTERS, "-s"][..]), ("second.so", &without_rules)] {
+        let built = scene.jni_library(jdk, "native/plugin.c", flags).expect("there is a compiler");
+        std::fs::rename(built, scene.path(file)).expect("a writable folder");
+    }
     let arguments = format!("Natives {} 200 ./first.so ./second.so", library.display());
     scene.run(jdk, "native", "cpu=samples,interval=1,native=y,file=p.txt", &arguments);
     let stacks = through(&scene.stacks("p.txt"), "Natives.plugin");

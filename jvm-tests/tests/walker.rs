@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use hprofrs_jvm_tests::{Scene, Stack, Stacks, assert_near};
-use hprofrs_test_support::{Finished, Jdk, agent_arg, finish, hotspots, workspace};
+use hprofrs_test_support::{Finished, Jdk, agent, agent_arg, finish, hotspots, workspace};
 
 mod walker_support;
-use walker_support::{as_printed, assert_rare, c_library, is_lost, printed_stacks, redefining_agent};
+use walker_support::{as_printed, assert_rare, is_lost, printed_stacks, redefining_agent};
 
 const OPTIONS: &str = "cpu=samples,interval=1,file=p.hprof";
 
 /// The library of `Known` and `Faults`.
 fn native_library(scene: &Scene, jdk: &Jdk) -> Option<PathBuf> {
-    c_library(scene, jdk, "walker/known.c", "libknown.so", &[])
+    scene.jni_library(jdk, "walker/known.c", &[])
 }
 
 fn of_main_thread(scene: &Scene, arguments: &[&str]) -> Stacks {
@@ -159,15 +159,20 @@ fn lines_of_run(stacks: &Stacks, phase: &str) -> Vec<String> {
 fn a_redefined_class_keeps_its_names_and_each_version_its_lines() {
     for jdk in hotspots(8) {
         let scene = Scene::default();
-        let agent = redefining_agent(&scene, jdk);
-        scene.run(jdk, "walker", OPTIONS, &format!("{agent} Redefine 150 0"));
+        let redefiner = redefining_agent(&scene, jdk);
+        scene.run(jdk, "walker", OPTIONS, &format!("{redefiner} Redefine 150 0"));
         let stacks = of_main_thread(&scene, &["--lines"]);
         for (phase, line) in [("Redefine.before", 6), ("Redefine.during", 6), ("Redefine.after", 8)] {
             assert_eq!(lines_of_run(&stacks, phase), [format!("VersionA.run:{line}")], "{jdk}: {phase}");
         }
 
         let scene = Scene::default();
-        scene.run(jdk, "walker", &format!("{OPTIONS},sampler=jvmti"), &format!("{agent} Redefine 200 300"));
+        scene.run(
+            jdk,
+            "walker",
+            &format!("{OPTIONS},sampler=jvmti"),
+            &format!("{redefiner} Redefine 200 300"),
+        );
         let stacks = of_main_thread(&scene, &["--lines"]);
         assert_eq!(lines_of_run(&stacks, "Redefine.after"), ["VersionA.run:8"], "{jdk}: sampler=jvmti");
     }
@@ -202,5 +207,24 @@ fn the_stacks_of_javac_reach_main() {
         assert_rare(&stacks, 0.005, &jdk.to_string(), |stack| {
             stack.frames[0] != "com.sun.tools.javac.Main.main"
         });
+    }
+}
+
+#[test]
+fn sessions_in_turn_name_the_methods_of_classes_that_were_loaded_before() {
+    for jdk in hotspots(8) {
+        let scene = Scene::default();
+        let Some(library) = scene.jni_library(jdk, "walker-late/late.c", &[]) else { return };
+        let files = ["first.hprof", "second.hprof"];
+        let mut java = jdk.java("walker-late");
+        java.current_dir(scene.folder()).arg("Late").arg(library).arg(agent()).arg("2000");
+        java.arg(format!("interval=1,native=y,duration=1,file={}", files[0]));
+        finish(java.arg(format!("interval=1,native=y,file={}", files[1]))).succeeded();
+        for file in files {
+            let mut stacks = scene.stacks(file);
+            stacks.0.retain(|stack| stack.thread == "main" && !stack.has("Late.attach"));
+            assert!(stacks.under("Late$Copy02000.applyAsInt") > 0.0, "{jdk} {file}: {stacks:?}");
+            assert_rare(&stacks, 0.1, &format!("{jdk} {file}"), is_lost);
+        }
     }
 }

@@ -2,11 +2,9 @@
 #![allow(dead_code, reason = "each test program uses a part")]
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::process::Command;
 
 use hprofrs_jvm_tests::{Scene, Stack, Stacks};
-use hprofrs_test_support::{Jdk, finish, tool, workspace};
+use hprofrs_test_support::{Jdk, finish};
 
 /// Whether a walk failed. Time for which no signal came is no fault of the walker's.
 pub fn is_lost(stack: &Stack) -> bool {
@@ -20,15 +18,6 @@ pub fn assert_rare(stacks: &Stacks, share: f64, what: &str, is_wrong: impl Fn(&S
     let wrong: Vec<_> = stacks.0.iter().filter(|stack| is_wrong(stack)).take(5).collect();
     let (count, total) = (stacks.sum(&is_wrong), stacks.total());
     assert!(total > 0.0 && count <= share * total, "{what}: {count} of {total}, such as {wrong:?}");
-}
-
-/// Builds a C file of `programs/` into a library in the scene. `None` without a compiler.
-pub fn c_library(scene: &Scene, jdk: &Jdk, source: &str, name: &str, flags: &[&str]) -> Option<PathBuf> {
-    let (mut cc, library) = (Command::new(tool("cc")?), scene.path(name));
-    cc.args(["-shared", "-fPIC", "-O2"]).args(flags).arg("-o").arg(&library);
-    cc.args(["include", "include/linux"].map(|folder| format!("-I{}", jdk.home.join(folder).display())));
-    finish(cc.arg(workspace().join("jvm-tests/programs").join(source))).succeeded();
-    Some(library)
 }
 
 /// The lines `stack METHOD:LINE METHOD:LINE ...` of a program's output, without their first word.
