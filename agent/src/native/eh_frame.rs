@@ -221,13 +221,13 @@ impl<'a> Evaluator<'a> {
     /// The two expressions that linkers and compilers write.
     fn recognize(&self, expression: UnwindExpression<usize>) -> Option<Rule> {
         const LITERAL_0: u8 = gimli::DW_OP_lit0.0;
-        match expression.get(&self.section).ok()?.0.slice() {
+        match *expression.get(&self.section).ok()?.0.slice() {
             // rsp + 8 + ((rip & 15) >= LITERAL) << 3
-            &[0x77, 8, 0x80, 0, 0x3F, 0x1A, literal, 0x2A, 0x33, 0x24, 0x22] => {
+            [0x77, 8, 0x80, 0, 0x3F, 0x1A, literal, 0x2A, 0x33, 0x24, 0x22] => {
                 Some(Rule::Plt { pushed_from: literal.checked_sub(LITERAL_0)? })
             }
             // *(rbp + OFFSET), with a negative offset of seven bits
-            &[0x76, offset @ 0x40..0x80, 0x06] => {
+            [0x76, offset @ 0x40..0x80, 0x06] => {
                 Some(Rule::Realigned { words: words(0x80 - i64::from(offset))? })
             }
             _ => None,

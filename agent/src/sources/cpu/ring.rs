@@ -1,13 +1,16 @@
 //! A ring of records, for any producer that finds it free and one consumer at a time.
 //!
-//! `scripts/check-rings` compiles this file alone against `loom`, and tries every order of its memory accesses.
+//! `scripts/check-rings` compiles this file alone against `loom`, and tries the orders of its memory accesses.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 #[cfg(not(loom))]
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 #[cfg(loom)]
-use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use {
+    crate::PlainWord as AtomicU64,
+    loom::sync::atomic::{AtomicBool, AtomicUsize},
+};
 
 /// Aligned so that two rings share no cache line.
 #[repr(align(64))]
