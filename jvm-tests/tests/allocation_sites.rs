@@ -38,15 +38,36 @@ fn check_exact(jdk: &Jdk, options: &str, count: f64) {
 
 #[test]
 fn an_interval_of_zero_counts_every_object() {
-    for jdk in hotspots(11) {
+    for jdk in hotspots(8) {
         check_exact(jdk, "heap=sites,allocinterval=0", 20_000.0);
     }
 }
 
 #[test]
 fn a_small_program_is_counted_exactly_by_default() {
-    for jdk in hotspots(11) {
+    for jdk in hotspots(8) {
         check_exact(jdk, "heap=sites,cpu=samples,format=a", 200.0);
+    }
+}
+
+/// Enough of them for the JIT to put its own code in place of the JDK's.
+#[test]
+fn probes_see_each_clone_copy_and_concatenation_once() {
+    let Some(jdk) = hotspot(8) else { return };
+    let scene = Scene::default();
+    scene.run(jdk, "sites", "heap=sites,allocinterval=0,depth=3", "-Xbatch Copies 40000");
+    let report = scene.report("java.hprof");
+    for (class, method, each_time) in [
+        ("Copies$Plain", "Copies.clones", 1.0),
+        ("Copies$Again", "Copies$Again.clone", 1.0),
+        ("Copies$Again", "Copies.clones", 0.0),
+        ("double[]", "Copies.clones", 1.0),
+        ("Copies$Link[]", "Copies.copies", 2.0),
+        ("Copies$Link", "Copies.chain", 2.0),
+        ("Copies$Link", "Copies$Link.<init>", 1.0),
+        ("java.lang.String", "Copies.concatenate", 1.0),
+    ] {
+        assert_eq!(site_sum(&report, class, method, "objects"), each_time * 40_000.0, "{class} in {method}");
     }
 }
 
@@ -69,7 +90,7 @@ fn check_sizes(jdk: &Jdk, threads: u32, turns: u32) {
 
 #[test]
 fn estimates_hold_for_every_object_size_on_one_thread_and_a_hundred() {
-    for jdk in jdks(11) {
+    for jdk in jdks(8) {
         check_sizes(jdk, 1, 1);
         check_sizes(jdk, 100, 1);
     }
@@ -83,7 +104,7 @@ fn from_jdk_25_they_hold_where_the_sizes_alternate() {
 
 #[test]
 fn a_strict_pattern_does_not_fool_the_sampling() {
-    for jdk in hotspot(21).into_iter().chain(openj9s()) {
+    for jdk in hotspot(8).into_iter().chain(hotspot(21)).chain(openj9s()) {
         for options in ["heap=sites", "heap=sites,allocinterval=512k"] {
             let scene = Scene::default();
             scene.run(jdk, "sites", options, "Pattern 20000000");
@@ -120,7 +141,7 @@ fn assert_no_litter_lives(report: &Value, what: &str) {
 
 #[test]
 fn a_leak_after_five_gigabytes_of_garbage_comes_first() {
-    for (jdk, name) in jdks(11).into_iter().zip(["a.hprof", "a.txt"].into_iter().cycle()) {
+    for (jdk, name) in jdks(8).into_iter().zip(["a.hprof", "a.txt"].into_iter().cycle()) {
         let scene = Scene::default();
         scene.run(jdk, "sites", &format!("heap=sites,file={name}"), "-Xmx400m Leak 5120 100 return");
         let report = scene.report(name);
@@ -139,7 +160,7 @@ fn a_leak_after_five_gigabytes_of_garbage_comes_first() {
 
 #[test]
 fn a_program_that_leaks_to_death_names_the_leak() {
-    for jdk in jdks(11) {
+    for jdk in jdks(8) {
         for holder in ["static", "local"] {
             for flag in ["", "-XX:+ExitOnOutOfMemoryError"] {
                 let scene = Scene::default();
@@ -161,7 +182,7 @@ fn a_program_that_leaks_to_death_names_the_leak() {
 
 #[test]
 fn sites_survive_a_kill_and_say_how_fresh_they_are() {
-    for (jdk, name) in jdks(11).into_iter().zip(["a.txt", "a.hprof"].into_iter().cycle()) {
+    for (jdk, name) in jdks(8).into_iter().zip(["a.txt", "a.hprof"].into_iter().cycle()) {
         let scene = Scene::default();
         let options = format!("heap=sites,file={name}");
         let mut running =
@@ -198,7 +219,7 @@ fn bounded_tracking_keeps_totals_and_small_sites_exact() {
 
 #[test]
 fn every_collector_ends_by_every_route_without_counting_garbage() {
-    for jdk in hotspots(11) {
+    for jdk in hotspots(8) {
         for collector in ["G1", "Serial", "Parallel", "Z", "Shenandoah"] {
             let flags = format!("-XX:+UnlockExperimentalVMOptions -XX:+Use{collector}GC -Xmx300m");
             if finish(jdk.tool("java").args(flags.split(' ')).arg("-version")).code != 0 {

@@ -1,0 +1,2 @@
+/** Reads nothing but `java.base`. */
+module shop {}
