@@ -1,74 +1,122 @@
 import java.io.BufferedOutputStream;
+import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.File;
 import java.io.FileOutputStream;
 import java.net.URI;
-import java.net.URL;
-import java.net.URLClassLoader;
-import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
-import java.util.ArrayList;
-import java.util.List;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.zip.ZipEntry;
+import java.util.zip.ZipFile;
 
 /**
  * Links, and so verifies, every class of java.base (on JDK 8, of rt.jar), or of the jars in the folder JARS. It writes
  * each one's bytes after their length to the file OUT, and prints each that the verifier refuses, and then two counts.
  */
-public class Corpus {
-    static int found;
-    static int linked;
+public class Corpus extends ClassLoader {
+    final Map<String, byte[]> classes = new LinkedHashMap<>();
 
-    static Path root(Path jar) throws Exception {
-        return FileSystems.newFileSystem(jar, (ClassLoader) null).getPath("/");
+    void add(String file, byte[] bytes) {
+        classes.putIfAbsent(file.substring(0, file.length() - ".class".length()).replace('/', '.'), bytes);
     }
 
-    static void link(Path root, ClassLoader loader, DataOutputStream out) throws Exception {
-        for (Path file : (Iterable<Path>) Files.walk(root)::iterator) {
-            String name = root.relativize(file).toString();
-            if (!name.endsWith(".class")) {
-                continue;
+    void addJar(File jar) throws Exception {
+        try (ZipFile zip = new ZipFile(jar)) {
+            for (ZipEntry entry : Collections.list(zip.entries())) {
+                if (entry.getName().endsWith(".class")) {
+                    byte[] bytes = new byte[(int) entry.getSize()];
+                    try (DataInputStream in = new DataInputStream(zip.getInputStream(entry))) {
+                        in.readFully(bytes);
+                    }
+                    add(entry.getName(), bytes);
+                }
             }
-            byte[] bytes = Files.readAllBytes(file);
-            out.writeInt(bytes.length);
-            out.write(bytes);
-            found++;
+        }
+    }
+
+    void addJavaBase() throws Exception {
+        Path root = FileSystems.getFileSystem(URI.create("jrt:/")).getPath("/modules/java.base");
+        for (Path file : (Iterable<Path>) Files.walk(root)::iterator) {
+            if (file.toString().endsWith(".class")) {
+                add(root.relativize(file).toString(), Files.readAllBytes(file));
+            }
+        }
+    }
+
+    @Override
+    protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
+        // Asking the parent first would cost an exception for each class.
+        byte[] bytes = name.startsWith("java") ? null : classes.get(name);
+        return bytes == null ? super.loadClass(name, resolve) : defineClass(name, bytes, 0, bytes.length);
+    }
+
+    @Override
+    protected Class<?> findClass(String name) throws ClassNotFoundException {
+        byte[] bytes = classes.get(name);
+        return bytes == null ? super.findClass(name) : defineClass(name, bytes, 0, bytes.length);
+    }
+
+    static void link(Class<?> loaded) {
+        loaded.getDeclaredFields();
+    }
+
+    static final class Control {
+        static int number() {
+            return 0x7654;
+        }
+    }
+
+    /** Makes that method return its number as an object. */
+    static boolean refusesABrokenClass() throws Exception {
+        byte[] bytes = Files.readAllBytes(Paths.get(Corpus.class.getResource("Corpus$Control.class").toURI()));
+        bytes[new String(bytes, "ISO-8859-1").indexOf("\u0076\u0054\u00ac") + 2] = (byte) 0xb0;
+        try {
+            link(new Corpus().defineClass(null, bytes, 0, bytes.length));
+            return false;
+        } catch (VerifyError expected) {
+            return true;
+        }
+    }
+
+    public static void main(String[] args) throws Exception {
+        if (!refusesABrokenClass()) {
+            throw new AssertionError("linking does not verify");
+        }
+        Corpus corpus = new Corpus();
+        File oldRuntime = new File(System.getProperty("java.home"), "lib/rt.jar");
+        if (args.length > 1) {
+            for (File jar : new File(args[1]).listFiles((folder, name) -> name.endsWith(".jar"))) {
+                corpus.addJar(jar);
+            }
+        } else if (oldRuntime.exists()) {
+            corpus.addJar(oldRuntime);
+        } else {
+            corpus.addJavaBase();
+        }
+        try (DataOutputStream out = new DataOutputStream(new BufferedOutputStream(new FileOutputStream(args[0])))) {
+            for (byte[] bytes : corpus.classes.values()) {
+                out.writeInt(bytes.length);
+                out.write(bytes);
+            }
+        }
+        int linked = 0;
+        for (String name : corpus.classes.keySet()) {
             try {
-                Class.forName(name.substring(0, name.length() - 6).replace('/', '.'), false, loader).getConstructors();
+                link(Class.forName(name, false, args.length > 1 ? corpus : null));
                 linked++;
             } catch (UnsupportedClassVersionError forLaterJdks) {
                 continue;
             } catch (VerifyError | ClassFormatError broken) {
                 System.out.println(name + ": " + broken);
-            } catch (LinkageError | ClassNotFoundException | SecurityException needsAnotherJar) {
+            } catch (LinkageError | ClassNotFoundException needsAnotherJar) {
                 continue;
             }
         }
-    }
-
-    public static void main(String[] args) throws Exception {
-        try (DataOutputStream out = new DataOutputStream(new BufferedOutputStream(new FileOutputStream(args[0])))) {
-            Path oldRuntime = Paths.get(System.getProperty("java.home"), "lib", "rt.jar");
-            if (args.length > 1) {
-                List<URL> urls = new ArrayList<>();
-                for (File jar : new File(args[1]).listFiles((folder, name) -> name.endsWith(".jar"))) {
-                    urls.add(jar.toURI().toURL());
-                }
-                ClassLoader loader = new URLClassLoader(urls.toArray(new URL[0]));
-                for (URL jar : urls) {
-                    link(root(Paths.get(jar.toURI())), loader, out);
-                }
-            } else if (Files.exists(oldRuntime)) {
-                link(root(oldRuntime), null, out);
-            } else {
-                FileSystem modules = FileSystems.getFileSystem(URI.create("jrt:/"));
-                link(modules.getPath("/modules/java.base"), null, out);
-            }
-        }
-        System.out.println("found=" + found + "\nlinked=" + linked);
-        // Some of these classes start threads.
-        System.exit(0);
+        System.out.println("found=" + corpus.classes.size() + "\nlinked=" + linked);
     }
 }

@@ -10,7 +10,16 @@ use crate::warnings;
 fn verify(jdk: &Jdk, mode: &str, jars: &str, least_classes: f64) -> Vec<Vec<u8>> {
     let (scene, what) = (Scene::default(), format!("{jdk} {mode} {jars}"));
     let options = format!("{mode},depth=1,maxmemory=1024m");
-    let ran = scene.run(jdk, "corpus", &options, &format!("-Xverify:all Corpus classes {jars}"));
+    let haste = match (jdk.is_openj9, jdk.version) {
+        (true, _) => "-Xquickstart",
+        // Its tables do not grow by themselves.
+        (_, 8) => {
+            "-XX:TieredStopAtLevel=1 -XX:MetaspaceSize=1g -XX:+UnlockExperimentalVMOptions \
+             -XX:PredictedLoadedClassCount=100000 -XX:SymbolTableSize=2000003"
+        }
+        _ => "-XX:TieredStopAtLevel=1",
+    };
+    let ran = scene.run(jdk, "corpus", &options, &format!("{haste} -Xverify:all Corpus classes {jars}"));
     assert!(!ran.stdout.contains("Error"), "{what}: {}", ran.stdout);
     let (found, linked) = (ran.value("found"), ran.value("linked"));
     // The rest need a jar that is optional.
@@ -75,7 +84,7 @@ fn java_base() {
 #[test]
 fn the_runtime_of_jdk_8() {
     let Some(jdk) = hotspot(8) else { return };
-    assert_written_as_read(&verify(jdk, "cpu=times,heap=sites", "", 15_000.0));
+    assert_written_as_read(&verify(jdk, "heap=sites", "", 15_000.0));
 }
 
 /// On JDK 8 both kinds of probe go in, the one over the other.
