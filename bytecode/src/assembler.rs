@@ -61,7 +61,11 @@ impl ClassBuilder {
     }
 
     pub fn native(&mut self, signature: Signature<'_>) {
-        let method = self.member(PRIVATE | NATIVE, signature);
+        self.native_with_access(PRIVATE, signature);
+    }
+
+    pub fn native_with_access(&mut self, access: u16, signature: Signature<'_>) {
+        let method = self.member(access | NATIVE, signature);
         self.methods.push(method);
     }
 

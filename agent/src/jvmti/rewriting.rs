@@ -9,10 +9,11 @@ use hprofrs_bytecode::calls;
 use jni::objects::JObject;
 use jni::sys::{JNI_OK, JNIEnv, JNINativeMethod, jclass, jobject, jvalue};
 use jni::{JValue, jni_sig, jni_str};
-use jvmti_sys::jvmtiEnv;
+use jvmti_sys::{jvmtiEnv, jvmtiFrameInfo};
+use smallvec::SmallVec;
 
 pub use super::memory::decode;
-use super::{Error, Event, JavaVm, Jvm, Object, Result, Subscription};
+use super::{Error, Event, JavaVm, Jvm, MethodId, Object, Result, Subscription};
 
 pub trait ClassHook: Sync {
     /// On the thread that loads or retransforms the class. It must not call the JVM.
@@ -41,6 +42,9 @@ pub trait CallListener: ClassHook {
 pub trait AllocationListener: ClassHook {
     /// Gives the bytes that are to pass before the stripe's next sample.
     fn sampled(&self, jvm: Jvm<'_>, object: Object<'_>, origin: Origin, bytes: u64, stripe: usize) -> i32;
+
+    /// From a probe that skips the countdown.
+    fn allocated(&self, jvm: Jvm<'_>, object: Object<'_>, origin: Origin);
 }
 
 static CALLS: Subscription<dyn CallListener> = Subscription::new();
@@ -83,7 +87,19 @@ impl Hooked for dyn AllocationListener {
             });
             gap.map_or(i32::MAX, |gap| gap.unwrap_or(0))
         }
-        vec![Native(allocations::NATIVE_SAMPLE, sample as _)]
+        unsafe extern "system" fn every<const IS_ARRAY: bool>(env: *mut JNIEnv, _: jclass, object: jobject) {
+            ALLOCATIONS.deliver(|jvmti, listener| {
+                // SAFETY: the JVM passes the current thread's JNIEnv, and a reference that lasts for the call.
+                let (jvm, object) = unsafe { (Jvm::from_raw(jvmti, env), Object::from_raw(object)) };
+                let origin = if IS_ARRAY { Origin::Array } else { Origin::Constructor };
+                object.into_iter().for_each(|object| listener.allocated(jvm, object, origin));
+            });
+        }
+        vec![
+            Native(allocations::NATIVE_SAMPLE, sample as _),
+            Native(allocations::NATIVE_INSTANCE, every::<false> as _),
+            Native(allocations::NATIVE_ARRAY, every::<true> as _),
+        ]
     }
 }
 
@@ -223,6 +239,27 @@ impl<'frame> Jvm<'frame> {
         };
         self.clear_exception();
         if has_thrown { Err(Error::not_available("a call of the helper class")) } else { Ok(()) }
+    }
+
+    /// The current thread's stack without its innermost frames, as [`Self::stack_trace`] gives it. Frames that
+    /// are skipped cost the JVM less, and a probe's own are known.
+    pub fn stack_trace_from<T>(
+        self,
+        skipped: usize,
+        most_frames: usize,
+        frame: impl Fn(MethodId, i64) -> T,
+    ) -> Result<SmallVec<[T; 8]>> {
+        let (mut frames, mut count) = (SmallVec::<[jvmtiFrameInfo; 8]>::with_capacity(most_frames), 0);
+        let (thread, [skipped, most]) = (ptr::null_mut(), [skipped, most_frames].map(|number| number as i32));
+        // SAFETY: the buffer has room for `most`, of which the call fills `count` with real method ids.
+        unsafe {
+            call!(self.jvmti, GetStackTrace, thread, skipped, most, frames.as_mut_ptr(), &raw mut count)?;
+            frames.set_len(count as usize);
+            Ok(frames
+                .iter()
+                .map(|each| frame(MethodId::from_address(each.method as usize), each.location))
+                .collect())
+        }
     }
 
     pub fn is_modifiable(self, class: Object<'_>) -> bool {

@@ -25,6 +25,9 @@ const COUNTDOWNS: Signature<'_> = ("COUNTDOWNS", "[I");
 /// Takes the object, its [`Origin`], the bytes that it was counted as, and the thread's stripe. Gives the bytes
 /// that are to pass before the stripe's next sample.
 pub const NATIVE_SAMPLE: Signature<'_> = ("sample0", "(Ljava/lang/Object;IJI)I");
+/// The probes that skip the countdown.
+pub const NATIVE_INSTANCE: Signature<'_> = ("instance0", TAKES_OBJECT);
+pub const NATIVE_ARRAY: Signature<'_> = ("array0", TAKES_OBJECT);
 /// Takes any number, and allocates an array with its probe.
 pub const REHEARSE: Signature<'_> = ("rehearse", "(I)V");
 /// Threads share this many countdowns, by their ids. Each starts at 0.
@@ -90,11 +93,12 @@ fn array_descriptor(array: &str) -> String {
 pub(super) fn insert(
     method: MethodName<'_>,
     code: &Code<'_>,
+    records_all: bool,
     helper: &mut HelperCalls<'_, '_>,
     edits: &mut Edits,
 ) -> Result<()> {
     if (method.class, method.name) == (OBJECT, b"<init>") {
-        edits.prologue = helper.call(&[ALOAD_0], INSTANCE)?;
+        edits.prologue = helper.call(&[ALOAD_0], if records_all { NATIVE_INSTANCE } else { INSTANCE })?;
     }
     if probe_for_result(method.class, method.name, method.descriptor).is_some() {
         return Ok(());
@@ -115,7 +119,8 @@ pub(super) fn insert(
             }
             _ => continue,
         };
-        edits.after.push((index, helper.call(&[DUP], ("array", &array_descriptor(array)))?));
+        let counted = ("array", &*array_descriptor(array));
+        edits.after.push((index, helper.call(&[DUP], if records_all { NATIVE_ARRAY } else { counted })?));
     }
     Ok(())
 }
@@ -153,6 +158,8 @@ fn insert_at_call(
 pub fn helper_class(name: &str) -> Result<Vec<u8>> {
     let mut class = loaders::findable_class(name);
     add_countdown(&mut class);
+    class.native_with_access(PUBLIC, NATIVE_INSTANCE);
+    class.native_with_access(PUBLIC, NATIVE_ARRAY);
     for (probe, origin) in
         [(INSTANCE, Origin::Constructor), (CLONED, Origin::Clone), (SUPER_CLONED, Origin::SuperClone)]
     {

@@ -25,6 +25,9 @@ pub enum Probes<'a> {
     Calls(&'a mut dyn FnMut(MethodName<'_>) -> Option<u32>),
     /// After each allocation.
     Allocations,
+    /// The same where every object is recorded. The common probes are then native methods themselves, which
+    /// leaves fewer frames to walk.
+    EveryAllocation,
     /// None. As with the others, class loaders learn to find the helper.
     LoadersOnly,
 }
@@ -62,7 +65,8 @@ pub fn rewrite<'a>(bytes: &'a [u8], helper: &str, mut probes: Probes<'_>) -> Res
             }
             match &mut probes {
                 Probes::Calls(number) => calls::insert(name, &code, number, &mut calls, &mut edits)?,
-                Probes::Allocations => allocations::insert(name, &code, &mut calls, &mut edits)?,
+                Probes::Allocations => allocations::insert(name, &code, false, &mut calls, &mut edits)?,
+                Probes::EveryAllocation => allocations::insert(name, &code, true, &mut calls, &mut edits)?,
                 Probes::LoadersOnly => {}
             }
             if edits.is_empty() {

@@ -69,8 +69,8 @@ impl Ledger {
     }
 
     pub fn bytes(&self) -> usize {
-        // The key, its hash and its slot in the index.
-        self.sites.capacity() * (size_of::<Entry>() + 26)
+        // Also the key, its hash and its slot in the index, and then the writer's rows.
+        self.sites.capacity() * (size_of::<Entry>() + 26) + self.sites.len() * 150
     }
 
     pub fn add(&mut self, site: u32, weight: f64, object_bytes: u64) {

@@ -97,10 +97,6 @@ impl LiveObjects {
         *self = Self::new(self.capacity);
     }
 
-    pub fn bytes(&self) -> usize {
-        self.tracked.capacity() * size_of::<Tracked>()
-    }
-
     fn forget(&mut self, jvm: Jvm<'_>, mut is_gone: impl FnMut(&Tracked) -> bool) {
         self.tracked
             .extract_if(.., |tracked| is_gone(tracked))

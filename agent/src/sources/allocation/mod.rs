@@ -34,6 +34,9 @@ const QUEUE_LENGTH: usize = 16 * 1024;
 const SAMPLES_PER_WAKE: u64 = 1024;
 const MOST_TRACKED: usize = 1 << 17;
 const MOST_TRACKED_IF_EXACT: usize = 1 << 20;
+/// With a smaller `maxmemory=`, fewer are tracked in proportion.
+const MEMORY_FOR_MOST_TRACKED: f64 = (64 << 20) as f64;
+const LEAST_TRACKED: usize = 4096;
 /// A program that runs for longer after an OutOfMemoryError has survived it.
 const DYING_TIME: Duration = Duration::from_secs(60);
 
@@ -117,8 +120,8 @@ impl Allocations {
         }
         let interval = Interval::new(context, probes.is_some()).map_err(refused)?;
         let most_tracked = if interval.is_exact() { MOST_TRACKED_IF_EXACT } else { MOST_TRACKED };
-        let affordable = context.options.max_memory / 2 / size_of::<Tracked>();
-        let live = LiveObjects::new(most_tracked.min(1 << affordable.max(1).ilog2()));
+        let share = (context.options.max_memory as f64 / MEMORY_FOR_MOST_TRACKED).min(1.0);
+        let live = LiveObjects::new(((most_tracked as f64 * share) as usize).max(LEAST_TRACKED));
         let now = Instant::now();
         let books = Books {
             ledger: Ledger::new(),
@@ -238,15 +241,23 @@ impl Allocations {
     fn book(&self, jvm: Jvm<'_>, books: &mut Books, resolver: &mut Resolver, sample: Sample) {
         let Sample { class, frames, thread, object, born_after, bytes, weight } = sample;
         let thread = thread.and_then(|index| resolver.thread(jvm, index));
+        let budget = &self.context.budget;
         // The frame past `depth` only says that there are more.
-        let (kept, beyond) = frames.split_at(frames.len().min(self.context.options.depth));
-        let identity = (&class, thread, kept, beyond.len());
-        let site = if self.context.budget.is_spent() && !books.ledger.has_site(identity) {
-            Self::lost_site(jvm, books, resolver, Marker::QueueFull)
+        let identity =
+            |depth: usize| (&class, thread, &frames[..frames.len().min(depth)], frames.len() > depth);
+        let depth = self.context.options.depth;
+        let identity = match budget.frames_allowed() {
+            Some(allowed) if !books.ledger.has_site(identity(depth)) => identity(depth.min(allowed)),
+            _ => identity(depth),
+        };
+        let site = if budget.is_spent() && !books.ledger.has_site(identity) {
+            Self::lost_site(jvm, books, resolver, Marker::OverMemoryCap)
         } else {
+            let bytes = books.ledger.bytes();
             books.ledger.site(identity, || {
                 let stack = resolver.stack(jvm, thread, &frames);
                 resolver.push(Record::Site { class: class.java_name(), stack });
+                budget.report(Table::Sites, bytes);
             })
         };
         books.ledger.add(site, weight, bytes);
@@ -313,7 +324,6 @@ impl Source for Allocations {
         for sample in queue.try_iter().take(queue.len()) {
             self.book(jvm, books, resolver, sample);
         }
-        self.context.budget.report(Table::Sites, books.ledger.bytes() + books.live.bytes());
         if resolver.is_backed_up() {
             return;
         }

@@ -17,9 +17,9 @@ use crate::rewriting::Rewriter;
 use crate::session::Context;
 
 /// The native method, the countdown and the probe.
-const HELPER_FRAMES: usize = 3;
-/// That of `Object`, and usually no more than two others.
-const CONSTRUCTOR_FRAMES: usize = 3;
+const COUNTDOWN_FRAMES: usize = 3;
+/// Besides that of `Object`, most objects run no more.
+const USUAL_CONSTRUCTORS: usize = 2;
 
 pub struct ProbeSampler {
     pub rewriter: Rewriter<dyn AllocationListener>,
@@ -58,16 +58,19 @@ impl ProbeSampler {
     }
 
     /// The stack from the line that allocates, as later JVMs give it.
-    fn frames(&self, jvm: Jvm<'_>, origin: Origin, wanted: usize) -> Frames<RawFrame> {
-        let mut spare = HELPER_FRAMES + if origin == Origin::Constructor { CONSTRUCTOR_FRAMES } else { 0 };
+    fn frames(&self, jvm: Jvm<'_>, origin: Origin, helper_frames: usize, wanted: usize) -> Frames<RawFrame> {
+        let (skipped, mut spare) = match origin {
+            Origin::Constructor => (helper_frames + 1, USUAL_CONSTRUCTORS),
+            _ => (helper_frames, 0),
+        };
         loop {
-            let all = jvm.stack_trace(None, spare + wanted, RawFrame::at_location).unwrap_or_default();
-            let frames = all.get(HELPER_FRAMES..).unwrap_or_default();
-            let frames = &frames[frames.iter().take_while(|&&frame| self.is_inner(jvm, frame)).count()..];
+            let all =
+                jvm.stack_trace_from(skipped, spare + wanted, RawFrame::at_location).unwrap_or_default();
+            let frames = &all[all.iter().take_while(|&&frame| self.is_inner(jvm, frame)).count()..];
             if frames.len() >= wanted || all.len() < spare + wanted {
                 return Frames::from_slice(&frames[..wanted.min(frames.len())]);
             }
-            spare *= 2;
+            spare = 2 * spare + 2;
         }
     }
 
@@ -78,10 +81,8 @@ impl ProbeSampler {
         let FrameKind::Java(method, Position::Bytecode(offset)) = frame.kind() else { return false };
         let is_chained =
             || jvm.bytecodes(method).is_ok_and(|code| is_chained_constructor_call(&code, offset.into()));
-        let is_inner = jvm.describe_method(method).is_ok_and(|(info, _)| {
-            is_helper(info.class.as_bytes())
-                || info.name == "<init>" && (info.class == "java.lang.Object" || is_chained())
-        });
+        let is_inner = (jvm.describe_method(method))
+            .is_ok_and(|(info, _)| is_helper(info.class.as_bytes()) || info.name == "<init>" && is_chained());
         self.inner_frames.write().insert(frame, is_inner);
         is_inner
     }
@@ -98,28 +99,41 @@ fn is_fresh_clone(jvm: Jvm<'_>, origin: Origin, class: Object<'_>, caller: Optio
     receiver.is_some_and(|class| jvm.inherits_clone(class))
 }
 
+impl Allocations {
+    fn probed(&self, jvm: Jvm<'_>, object: Object<'_>, origin: Origin, helper_frames: usize, weight: f64) {
+        let Some(probes) = self.probes.as_ref().filter(|_| !is_unrecorded()) else { return };
+        let jvm = jvm.in_environment(self.context.jvmti);
+        let frames = probes.frames(jvm, origin, helper_frames, self.context.options.frames_to_capture());
+        let is_clone = matches!(origin, Origin::Clone | Origin::SuperClone);
+        if let Some((class, bytes)) = jvm.class_and_size(object)
+            && (!is_clone || is_fresh_clone(jvm, origin, class, frames.first()))
+        {
+            self.record(jvm, object, class, frames, bytes, weight);
+        }
+    }
+}
+
 impl ClassHook for Allocations {
     fn rewrite(&self, class: &[u8]) -> Option<Vec<u8>> {
-        self.probes.as_ref()?.rewriter.rewrite(class, Probes::Allocations)
+        let probes = if self.interval.is_exact() { Probes::EveryAllocation } else { Probes::Allocations };
+        self.probes.as_ref()?.rewriter.rewrite(class, probes)
     }
 }
 
 impl AllocationListener for Allocations {
+    fn allocated(&self, jvm: Jvm<'_>, object: Object<'_>, origin: Origin) {
+        if !self.is_stopped.load(Relaxed) {
+            self.probed(jvm, object, origin, 1, 1.0);
+        }
+    }
+
     fn sampled(&self, jvm: Jvm<'_>, object: Object<'_>, origin: Origin, bytes: u64, stripe: usize) -> i32 {
         let Some(probes) = self.probes.as_ref().filter(|_| !self.is_stopped.load(Relaxed)) else {
             return i32::MAX;
         };
-        let (jvm, stripe) = (jvm.in_environment(self.context.jvmti), &probes.stripes[stripe % STRIPES]);
-        if !is_unrecorded() {
-            let frames = probes.frames(jvm, origin, self.context.options.frames_to_capture());
-            let is_clone = matches!(origin, Origin::Clone | Origin::SuperClone);
-            if let Some((class, true_bytes)) = jvm.class_and_size(object)
-                && (!is_clone || is_fresh_clone(jvm, origin, class, frames.first()))
-            {
-                let weight = self.interval.weight(stripe.drawn_from.load(Relaxed), bytes);
-                self.record(jvm, object, class, frames, true_bytes, weight);
-            }
-        }
+        let stripe = &probes.stripes[stripe % STRIPES];
+        let weight = self.interval.weight(stripe.drawn_from.load(Relaxed), bytes);
+        self.probed(jvm, object, origin, COUNTDOWN_FRAMES, weight);
         // An exponential gap, as HotSpot draws from JDK 11 on.
         let (interval, random) = (self.interval.current(), xorshift(stripe.random.load(Relaxed)));
         stripe.drawn_from.store(interval, Relaxed);
