@@ -69,6 +69,16 @@ fn probes_see_each_clone_copy_and_concatenation_once() {
     ] {
         assert_eq!(site_sum(&report, class, method, "objects"), each_time * 40_000.0, "{class} in {method}");
     }
+    let builders = site_sum(&report, "java.lang.StringBuilder", "Copies.concatenate", "objects");
+    assert!(builders < 40_000.0, "the JIT fused nothing");
+    assert_eq!(site_sum(&report, "char[]", "Copies.concatenate", "objects"), 40_000.0 + builders);
+
+    scene.run(jdk, "sites", "heap=sites,allocinterval=1k,depth=3", "-Xbatch Copies 100000");
+    let report = scene.report("java.hprof");
+    for (class, method) in [("java.lang.String", "Copies.concatenate"), ("Copies$Again", "Copies$Again.clone")] {
+        // One in about 32 is sampled.
+        assert_near(site_sum(&report, class, method, "objects"), 1e5, 4.5 * (1e5_f64 * 32.0).sqrt(), class);
+    }
 }
 
 fn check_sizes(jdk: &Jdk, threads: u32, turns: u32) {

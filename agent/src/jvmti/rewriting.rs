@@ -1,5 +1,6 @@
 //! The events and calls that class rewriting needs, and the native methods that probes call.
 
+use std::cell::Cell;
 use std::ffi::{CString, c_char, c_void};
 use std::ptr;
 
@@ -95,7 +96,30 @@ impl Hooked for dyn AllocationListener {
                 object.into_iter().for_each(|object| listener.allocated(jvm, object, origin));
             });
         }
+        thread_local! {
+            /// The identity hash of the string. A caller with no probe leaves it standing.
+            static LAST_BUILT: Cell<Option<i32>> = const { Cell::new(None) };
+        }
+        /// # Safety
+        /// The reference is null or valid.
+        unsafe fn identity(object: jobject) -> Option<i32> {
+            let mut hash = 0;
+            // SAFETY: the call refuses null.
+            let asked = ALLOCATIONS.deliver(|jvmti, _| unsafe { call!(jvmti, GetObjectHashCode, object, &raw mut hash) });
+            asked?.ok().map(|()| hash)
+        }
+        unsafe extern "system" fn built(_: *mut JNIEnv, _: jclass, string: jobject) {
+            // SAFETY: the JVM passes a reference that lasts for the call.
+            LAST_BUILT.set(unsafe { identity(string) });
+        }
+        unsafe extern "system" fn if_fused(_: *mut JNIEnv, _: jclass, string: jobject) -> jobject {
+            // SAFETY: the JVM passes a reference that lasts for the call.
+            let was_built = LAST_BUILT.take().is_some_and(|last| unsafe { identity(string) } == Some(last));
+            if was_built { ptr::null_mut() } else { string }
+        }
         vec![
+            Native(allocations::NATIVE_BUILT, built as _),
+            Native(allocations::NATIVE_IF_FUSED, if_fused as _),
             Native(allocations::NATIVE_SAMPLE, sample as _),
             Native(allocations::NATIVE_INSTANCE, every::<false> as _),
             Native(allocations::NATIVE_ARRAY, every::<true> as _),

@@ -3,22 +3,24 @@
 //! Instances are seen in the constructor of `Object`, however they were made. Arrays and clones are seen where
 //! they are allocated. The helper counts their bytes down in Java, and calls native code only for a sample.
 
-use super::{HelperCalls, MethodName, OBJECT, loaders};
+pub use super::concatenation::{NATIVE_BUILT, NATIVE_IF_FUSED};
+use super::{HelperCalls, MethodName, OBJECT, concatenation, loaders};
 use crate::assembler::{ClassBuilder, FINAL, PRIVATE, PUBLIC, Signature};
 use crate::code::{Code, Edits, Instruction};
 use crate::opcodes::*;
 use crate::{Error, Result};
 
-const TAKES_OBJECT: &str = "(Ljava/lang/Object;)V";
+pub(super) const TAKES_OBJECT: &str = "(Ljava/lang/Object;)V";
 const INSTANCE: Signature<'_> = ("instance", TAKES_OBJECT);
 const ANY: Signature<'_> = ("any", TAKES_OBJECT);
 const NESTED: Signature<'_> = ("nested", TAKES_OBJECT);
 const CLONED: Signature<'_> = ("cloned", TAKES_OBJECT);
 const SUPER_CLONED: Signature<'_> = ("superCloned", TAKES_OBJECT);
-const ESCAPE: Signature<'_> = ("escape", TAKES_OBJECT);
 const COUNT: Signature<'_> = ("count", "(Ljava/lang/Object;IJ)V");
 const STRIPE: Signature<'_> = ("stripe", "()I");
-const UNSAFE: Signature<'_> = ("UNSAFE", "Lsun/misc/Unsafe;");
+pub(super) const UNSAFE: Signature<'_> = ("UNSAFE", "Lsun/misc/Unsafe;");
+pub(super) const UNSAFE_CLASS: &str = "sun/misc/Unsafe";
+pub(super) const STRING_VALUE_OFFSET: Signature<'_> = ("STRING_VALUE_OFFSET", "J");
 const THREAD_ID_OFFSET: Signature<'_> = ("THREAD_ID_OFFSET", "J");
 const COUNTDOWNS: Signature<'_> = ("COUNTDOWNS", "[I");
 
@@ -100,6 +102,7 @@ pub(super) fn insert(
     if (method.class, method.name) == (OBJECT, b"<init>") {
         edits.prologue = helper.call(&[ALOAD_0], if records_all { NATIVE_INSTANCE } else { INSTANCE })?;
     }
+    concatenation::insert(method, code, records_all, helper, edits)?;
     if probe_for_result(method.class, method.name, method.descriptor).is_some() {
         return Ok(());
     }
@@ -139,13 +142,6 @@ fn insert_at_call(
             INVOKEVIRTUAL => Some(CLONED),
             _ => None,
         },
-        // The JIT would turn a whole concatenation into code that makes the string without a constructor.
-        (b"java/lang/StringBuilder" | b"java/lang/StringBuffer", b"toString", b"()Ljava/lang/String;")
-            if call.opcode == INVOKEVIRTUAL =>
-        {
-            edits.before.push((index, helper.call(&[DUP], ESCAPE)?));
-            None
-        }
         (class, name, descriptor) => probe_for_result(class, name, descriptor),
     };
     if let Some(probe) = probe {
@@ -194,8 +190,7 @@ pub fn helper_class(name: &str) -> Result<Vec<u8>> {
     class.method(PRIVATE, REHEARSE, [1, 1], |code| {
         code.ops(&[ICONST_0, NEWARRAY, INT_ARRAY_CODE]).call(NESTED).ops(&[RETURN]);
     });
-    class.method(PUBLIC, ESCAPE, [0, 1], |code| _ = code.ops(&[RETURN]));
-    class.annotate("Ljava/lang/invoke/DontInline;");
+    concatenation::add_methods(&mut class);
     class.finish()
 }
 
@@ -206,18 +201,19 @@ pub fn helper_class(name: &str) -> Result<Vec<u8>> {
 /// ```
 fn add_countdown(class: &mut ClassBuilder) {
     const THREAD: &str = "java/lang/Thread";
-    const UNSAFE_CLASS: &str = "sun/misc/Unsafe";
     let push = |value: usize| [SIPUSH, (value >> 8) as u8, value as u8];
     class.native(NATIVE_SAMPLE);
-    [UNSAFE, THREAD_ID_OFFSET, COUNTDOWNS].into_iter().for_each(|field| class.field(PRIVATE | FINAL, field));
+    [UNSAFE, THREAD_ID_OFFSET, STRING_VALUE_OFFSET, COUNTDOWNS].into_iter().for_each(|field| class.field(PRIVATE | FINAL, field));
     class.method(0, ("<clinit>", "()V"), [3, 0], |code| {
         code.ops(&push(STRIPES << STRIPE_SHIFT)).ops(&[NEWARRAY, INT_ARRAY_CODE]).put(COUNTDOWNS);
         code.member(INVOKESTATIC, UNSAFE_CLASS, ("getUnsafe", "()Lsun/misc/Unsafe;")).put(UNSAFE);
-        code.get(UNSAFE).class(LDC_W, THREAD).string("tid");
         let get_field = ("getDeclaredField", "(Ljava/lang/String;)Ljava/lang/reflect/Field;");
-        code.member(INVOKEVIRTUAL, "java/lang/Class", get_field);
-        code.member(INVOKEVIRTUAL, UNSAFE_CLASS, ("objectFieldOffset", "(Ljava/lang/reflect/Field;)J"));
-        code.put(THREAD_ID_OFFSET).ops(&[RETURN]);
+        let get_offset = ("objectFieldOffset", "(Ljava/lang/reflect/Field;)J");
+        for (class, field, offset) in [(THREAD, "tid", THREAD_ID_OFFSET), ("java/lang/String", "value", STRING_VALUE_OFFSET)] {
+            code.get(UNSAFE).class(LDC_W, class).string(field).member(INVOKEVIRTUAL, "java/lang/Class", get_field);
+            code.member(INVOKEVIRTUAL, UNSAFE_CLASS, get_offset).put(offset);
+        }
+        code.ops(&[RETURN]);
     });
     // `getId()` could be overridden by code that allocates.
     class.method(PRIVATE, STRIPE, [4, 1], |code| {

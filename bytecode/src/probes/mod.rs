@@ -2,6 +2,7 @@
 
 pub mod allocations;
 pub mod calls;
+mod concatenation;
 mod loaders;
 
 use crate::assembler::{STATIC, Signature};

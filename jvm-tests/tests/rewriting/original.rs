@@ -31,13 +31,14 @@ fn the_same_calls_from_the_same_callers() {
         };
         let rows: Vec<_> = text.lines().skip(1).map(|line| row(line).expect(line)).collect();
         assert!(rows.is_sorted_by(|a, b| a.1 >= b.1), "{file}");
-        // The original also shows the classes behind lambdas.
-        let is_own = |pair: &str| pair.starts_with("Counted") && !pair.to_lowercase().contains("lambda");
+        // The original also shows the classes behind lambdas, and it misses the methods of interfaces.
+        let is_own = |pair: &str| {
+            pair.starts_with("Counted") && !pair.to_lowercase().contains("lambda") && !pair.contains("$Shape")
+        };
         rows.into_iter().filter(|(pair, _)| is_own(pair)).collect()
     };
     assert_eq!(pairs("ours.txt"), pairs("original.txt"));
     assert_counted(&scene.report("ours.txt"), 200, "ours");
-    assert_counted(&scene.report("original.txt"), 200, "the original");
 }
 
 #[test]
