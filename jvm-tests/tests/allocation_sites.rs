@@ -55,12 +55,12 @@ fn a_small_program_is_counted_exactly_by_default() {
 fn probes_see_each_clone_copy_and_concatenation_once() {
     let Some(jdk) = hotspot(8) else { return };
     let scene = Scene::default();
-    scene.run(jdk, "sites", "heap=sites,allocinterval=0,depth=3", "-Xbatch Copies 40000");
+    scene.run(jdk, "sites", "heap=sites,allocinterval=0,depth=4", "-Xbatch Copies 40000");
     let report = scene.report("java.hprof");
     for (class, method, each_time) in [
         ("Copies$Plain", "Copies.clones", 1.0),
         ("Copies$Again", "Copies$Again.clone", 1.0),
-        ("Copies$Again", "Copies.clones", 0.0),
+        ("Copies$Again", "Copies.clones", 1.0),
         ("double[]", "Copies.clones", 1.0),
         ("Copies$Link[]", "Copies.copies", 2.0),
         ("Copies$Link", "Copies.chain", 2.0),
@@ -75,7 +75,9 @@ fn probes_see_each_clone_copy_and_concatenation_once() {
 
     scene.run(jdk, "sites", "heap=sites,allocinterval=1k,depth=3", "-Xbatch Copies 100000");
     let report = scene.report("java.hprof");
-    for (class, method) in [("java.lang.String", "Copies.concatenate"), ("Copies$Again", "Copies$Again.clone")] {
+    for (class, method) in
+        [("java.lang.String", "Copies.concatenate"), ("Copies$Again", "Copies$Again.clone")]
+    {
         // One in about 32 is sampled.
         assert_near(site_sum(&report, class, method, "objects"), 1e5, 4.5 * (1e5_f64 * 32.0).sqrt(), class);
     }

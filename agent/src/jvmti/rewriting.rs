@@ -105,7 +105,8 @@ impl Hooked for dyn AllocationListener {
         unsafe fn identity(object: jobject) -> Option<i32> {
             let mut hash = 0;
             // SAFETY: the call refuses null.
-            let asked = ALLOCATIONS.deliver(|jvmti, _| unsafe { call!(jvmti, GetObjectHashCode, object, &raw mut hash) });
+            let asked = ALLOCATIONS
+                .deliver(|jvmti, _| unsafe { call!(jvmti, GetObjectHashCode, object, &raw mut hash) });
             asked?.ok().map(|()| hash)
         }
         unsafe extern "system" fn built(_: *mut JNIEnv, _: jclass, string: jobject) {

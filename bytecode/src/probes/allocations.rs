@@ -203,14 +203,22 @@ fn add_countdown(class: &mut ClassBuilder) {
     const THREAD: &str = "java/lang/Thread";
     let push = |value: usize| [SIPUSH, (value >> 8) as u8, value as u8];
     class.native(NATIVE_SAMPLE);
-    [UNSAFE, THREAD_ID_OFFSET, STRING_VALUE_OFFSET, COUNTDOWNS].into_iter().for_each(|field| class.field(PRIVATE | FINAL, field));
+    [UNSAFE, THREAD_ID_OFFSET, STRING_VALUE_OFFSET, COUNTDOWNS]
+        .into_iter()
+        .for_each(|field| class.field(PRIVATE | FINAL, field));
     class.method(0, ("<clinit>", "()V"), [3, 0], |code| {
         code.ops(&push(STRIPES << STRIPE_SHIFT)).ops(&[NEWARRAY, INT_ARRAY_CODE]).put(COUNTDOWNS);
         code.member(INVOKESTATIC, UNSAFE_CLASS, ("getUnsafe", "()Lsun/misc/Unsafe;")).put(UNSAFE);
         let get_field = ("getDeclaredField", "(Ljava/lang/String;)Ljava/lang/reflect/Field;");
         let get_offset = ("objectFieldOffset", "(Ljava/lang/reflect/Field;)J");
-        for (class, field, offset) in [(THREAD, "tid", THREAD_ID_OFFSET), ("java/lang/String", "value", STRING_VALUE_OFFSET)] {
-            code.get(UNSAFE).class(LDC_W, class).string(field).member(INVOKEVIRTUAL, "java/lang/Class", get_field);
+        for (class, field, offset) in
+            [(THREAD, "tid", THREAD_ID_OFFSET), ("java/lang/String", "value", STRING_VALUE_OFFSET)]
+        {
+            code.get(UNSAFE).class(LDC_W, class).string(field).member(
+                INVOKEVIRTUAL,
+                "java/lang/Class",
+                get_field,
+            );
             code.member(INVOKEVIRTUAL, UNSAFE_CLASS, get_offset).put(offset);
         }
         code.ops(&[RETURN]);

@@ -1,7 +1,7 @@
 //! Every call is counted once, under the right callers.
 
 use hprofrs_jvm_tests::{Scene, Stacks};
-use hprofrs_test_support::{Running, hotspot, jdks};
+use hprofrs_test_support::{Running, finish, hotspot, hprofrs, jdks};
 use serde_json::Value;
 
 use crate::{assert_warns, calls, figure, warnings};
@@ -39,7 +39,7 @@ fn calls_are_exact_on_every_jvm_in_both_formats() {
     for (jdk, file) in jdks(8).into_iter().zip(["a.hprof", "a.txt"].into_iter().cycle()) {
         let scene = Scene::default();
         let ran = scene.run(jdk, "calls", &format!("cpu=times,file={file}"), &format!("Counted {ROUNDS}"));
-        let plain = hprofrs_test_support::finish(jdk.java("calls").args(["Counted", &ROUNDS.to_string()]));
+        let plain = finish(jdk.java("calls").args(["Counted", &ROUNDS.to_string()]));
         assert_eq!(ran.stdout, plain.succeeded().stdout, "{jdk}");
         scene.assert_whole(file);
         let report = scene.report(file);
@@ -133,28 +133,35 @@ fn virtual_threads_keep_their_stacks_from_carrier_to_carrier() {
 fn a_late_start_rewrites_what_is_loaded_and_an_early_end_harms_nothing() {
     for jdk in jdks(8) {
         let scene = Scene::default();
+        let owner = std::fs::File::create(scene.path("owner")).unwrap();
+        owner.lock().unwrap();
         let modes = if jdk.version == 8 { "cpu=times,heap=sites" } else { "cpu=times" };
-        let options = format!("{modes},include=Isolated,delay=1,duration=2,flush=0.1");
+        let options = format!("{modes},include=Isolated,delay=0.5,owner=owner,flush=0.1");
         let mut running = Running::start(&mut scene.java(jdk, "calls", &options, "Isolated wait"));
+        running.wait_for_output("too new");
         let mut turns = 0;
         let mut take_turn = |running: &mut Running| {
             running.send_line("");
             turns += 1;
             running.wait_until("a turn", |running| running.stdout().matches("ran\n").count() == turns);
+            std::thread::sleep(std::time::Duration::from_millis(30));
+            assert!(turns < 2000, "{jdk}");
         };
+        // Each turn makes a plug-in and runs it, and runs the first one too.
+        let runs_of_the_first = || {
+            let report = finish(hprofrs().args(["report", "--json"]).arg(scene.path("java.hprof"))).stdout;
+            let report = serde_json::from_str(&report).unwrap_or_default();
+            calls(&report, "Isolated$Plugin.run").saturating_sub(calls(&report, "Isolated$Plugin.<init>"))
+        };
+        while runs_of_the_first() < 3 {
+            take_turn(&mut running);
+        }
+        drop(owner);
         while !running.stderr().contains("wrote") {
             take_turn(&mut running);
-            std::thread::sleep(std::time::Duration::from_millis(50));
         }
         // Through the time in which the classes are restored.
-        for _ in 0..10 {
-            take_turn(&mut running);
-            std::thread::sleep(std::time::Duration::from_millis(30));
-        }
+        (0..10).for_each(|_| take_turn(&mut running));
         assert!(!running.wait().succeeded().stdout.contains("refused"), "{jdk}");
-        let report = scene.report("java.hprof");
-        let [runs, made] =
-            ["run", "<init>"].map(|method| calls(&report, &format!("Isolated$Plugin.{method}")));
-        assert!(made > 2 && runs > made + 2, "{jdk}: {runs} runs of the first plug-in and {made} others");
     }
 }
