@@ -41,10 +41,6 @@ impl Budget {
         self.used[table as usize].fetch_add(bytes, Relaxed);
     }
 
-    pub fn share_of(&self, table: Table) -> f64 {
-        self.used[table as usize].load(Relaxed) as f64 / self.cap as f64
-    }
-
     /// How many frames a stack that is new may keep, if not all. Tables grow by doubling, so this begins early.
     pub fn frames_allowed(&self) -> Option<usize> {
         match self.share_used() {

@@ -4,13 +4,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use hprofrs_model::{Clock, Fact, Gauge, Profile, Run, SectionHead, Sites, Span};
+use hprofrs_model::{Clock, Fact, Gauge, Profile, Run, SectionHead, Span};
 use hprofrs_writer::{DumpFile, OutputFile, Placement};
 
 use super::series::Series;
 use super::tally::Tally;
 use super::vm_threads::VmThreads;
 use super::{Cue, Record, output};
+use crate::budget::Table;
 use crate::console::{self, Refusal};
 use crate::session::Context;
 use crate::{facts, os};
@@ -35,8 +36,8 @@ pub struct Recorder {
     /// `None` until recording begins.
     slice: Option<Readings>,
     next_tick: Instant,
-    /// With `doe=n`, the sites at the last dump.
-    dumped_sites: Option<Sites>,
+    /// With `doe=n` and no periodic writes, the run as the last dump left it.
+    dumped: Run,
     has_warned: bool,
     has_ended: bool,
 }
@@ -77,7 +78,7 @@ impl Recorder {
             vm_threads: VmThreads::default(),
             slice: (!context.starts_late()).then_some(from_the_start),
             next_tick: Instant::now() + context.pace.write_period(),
-            dumped_sites: None,
+            dumped: Run::default(),
             has_warned: false,
             has_ended: false,
         })
@@ -123,6 +124,7 @@ impl Recorder {
             return;
         }
         self.close_slice();
+        self.keep_counts_in_budget();
         if self.context.options.flush.is_some() {
             self.write(OutputFile::flush);
         }
@@ -131,6 +133,20 @@ impl Recorder {
             Some(output) => output.bound_slices(&mut self.tally.profile),
             None => self.tally.run().coarsen(self.context.options.slices),
         }
+    }
+
+    /// Each slice has a row for each of its stacks, so rows can outgrow the stacks themselves.
+    fn keep_counts_in_budget(&mut self) {
+        const ROW_BYTES: usize = 40;
+        let (most_rows, profile) = (self.context.options.max_memory / 4 / ROW_BYTES, &mut self.tally.profile);
+        let is_over = |profile: &Profile| {
+            profile.runs[0].sections.iter().map(|section| section.counts.len()).sum::<usize>() > most_rows
+        };
+        if let (true, Some(output)) = (is_over(profile), &mut self.output) {
+            output.bound_slices(profile);
+            while is_over(profile) && output.halve_slices(profile) {}
+        }
+        self.context.budget.report(Table::Counts, profile.runs[0].heap_bytes());
     }
 
     fn rotate(&mut self) {
@@ -143,7 +159,7 @@ impl Recorder {
             series.put_away(&self.path);
         }
         self.tally = Tally::new(facts::next_run(first_run), &self.context.budget);
-        self.dumped_sites = None;
+        self.dumped = Run::default();
         self.write(OutputFile::secure);
     }
 
@@ -171,10 +187,11 @@ impl Recorder {
     /// Gives whether it was written.
     pub fn dump(&mut self) -> bool {
         self.close_slice();
-        if !self.context.options.dump_on_exit {
-            self.dumped_sites = self.tally.run().sites.clone();
+        let is_written = self.write(OutputFile::dump);
+        if !self.context.options.dump_on_exit && self.context.options.flush.is_none() {
+            self.dumped = self.tally.run().clone();
         }
-        self.write(OutputFile::dump)
+        is_written
     }
 
     /// A file for a heap dump, and the trace serial there of each site, by the resolver's number for it.
@@ -222,11 +239,9 @@ impl Recorder {
 
     /// Leaves the counts as the last dump wrote them.
     fn forget_undumped(&mut self) {
-        let run = self.tally.run();
-        run.sections.truncate(
-            run.sections.iter().rposition(|section| section.head.ends_dump).map_or(0, |last| last + 1),
-        );
-        run.sites = self.dumped_sites.take();
+        let (run, dumped) = (self.tally.run(), std::mem::take(&mut self.dumped));
+        (run.sections, run.sites) = (dumped.sections, dumped.sites);
+        (run.calls, run.locks) = (dumped.calls, dumped.locks);
     }
 
     pub fn warn_of_lost_heap_dump(&mut self, cause: &str) {
@@ -241,9 +256,7 @@ impl Recorder {
             && !std::mem::replace(&mut self.has_warned, true)
         {
             let path = self.path.display();
-            console::say(format_args!(
-                "cannot write {path}: {error}; the program goes on, and the write will be tried again"
-            ));
+            console::say(format_args!("cannot write {path}: {error}; the program goes on"));
         }
         written.is_ok()
     }

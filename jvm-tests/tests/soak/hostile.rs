@@ -53,7 +53,7 @@ fn options(number: u64, jdk: &Jdk) -> String {
         &["cpu=samples", "cpu=samples,sampler=jvmti", native, "cpu=samples", ""],
         &["cpu=wall", "", ""],
         &["heap=all", "heap=sites,allocinterval=4k", "heap=dump", "heap=sites", "", ""],
-        &["monitor=n", "", ""],
+        &["monitor=y", "", ""],
         &["cpu=times,include=Busy,include=Hostile", "cpu=times", "cpu=old,format=a", "", "", "", "", ""],
         &["", "", "", "", "jit=perfmap,jit=jitdump"],
         &["", "", "", "format=a"],

@@ -47,6 +47,19 @@ fn past_the_cap_more_stacks_keep_their_totals_and_grow_neither_memory_nor_file()
 }
 
 #[test]
-fn so_do_more_generated_classes() {
+fn many_stacks_in_every_slice_make_the_slices_fewer() {
+    let Some(jdk) = hotspot(21) else { return };
+    let scene = Scene::default();
+    let options = "cpu=wall,thread=y,maxmemory=1m,flush=0.05,slices=1000,interval=1,file=p.hprof";
+    let run = scene.run(jdk, "services", options, "Waits 600");
+    let report = scene.report_with("p.hprof", &["--top", "1"]);
+    // A quarter of the cap holds 6,500 rows, which is ten slices of 600 threads.
+    let slices = report["runs"][0]["gauges"].as_array().unwrap().len();
+    assert!(slices <= 20, "{slices}");
+    assert!(report["wall"]["samples"].as_f64().unwrap() >= 600.0 * (run.value("all") - 2.0));
+}
+
+#[test]
+fn more_generated_classes_grow_neither_memory_nor_file() {
     ten_times_as_many_grow_nothing("classes", 1_500);
 }
