@@ -13,14 +13,14 @@ public class Spin {
         kept = new long[1000];
     }
 
-    static void outer(long nanos) {
-        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+    static void outer(ThreadMXBean threads, long nanos) {
         for (long end = threads.getCurrentThreadCpuTime() + nanos; threads.getCurrentThreadCpuTime() < end; ) {
             inner();
         }
     }
 
     public static void main(String[] args) {
-        outer((args.length > 0 ? Long.parseLong(args[0]) : 500) * 1_000_000);
+        long millis = args.length > 0 ? Long.parseLong(args[0]) : 500;
+        outer(ManagementFactory.getThreadMXBean(), millis * 1_000_000);
     }
 }
