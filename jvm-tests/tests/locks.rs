@@ -1,0 +1,188 @@
+//! `monitor=y`: blocked time against the program's own clock, deadlocks, and the text sections.
+
+use hprofrs_jvm_tests::{Scene, assert_near};
+use hprofrs_test_support::{Finished, Jdk, Running, finish, hotspot, hprofrs, hprofrs_json, jdks};
+use serde_json::Value;
+
+/// JDK 21 pins a virtual thread to its carrier in `synchronized` code.
+const CARRIERS: &str = "-Djdk.virtualThreadScheduler.parallelism=8";
+const WAITS_OF_EACH_KIND: f64 = 12.0;
+
+/// Each JVM with platform threads, and those that have them with virtual ones. The programs mostly sleep.
+fn on_every_kind_of_thread(test: impl Fn(&Jdk, &str) + Sync) {
+    for (oldest, threads) in [(8, "platform"), (21, "virtual")] {
+        let (test, jdks) = (&test, jdks(oldest));
+        std::thread::scope(|scope| jdks.iter().for_each(|jdk| _ = scope.spawn(move || test(jdk, threads))));
+    }
+}
+
+fn rows_under<'a>(report: &'a Value, method: &str) -> Vec<&'a Value> {
+    let rows = report["locks"].as_array().expect("the report has locks").iter();
+    rows.filter(|row| row["stack"].as_array().unwrap().iter().any(|name| name == method)).collect()
+}
+
+fn assert_contention_measured(jdk: &Jdk, report: &Value, ran: &Finished) {
+    for (method, class, top) in [
+        ("viaMonitor", "Contended$Gate", "Contended.viaMonitor"),
+        ("viaLock", "ReentrantLock$NonfairSync", "ReentrantLock.lock"),
+        ("viaTryLock", "ReentrantLock$NonfairSync", "ReentrantLock.tryLock"),
+        ("viaReadLock", "ReentrantReadWriteLock$NonfairSync", "ReadLock.lock"),
+        ("viaStampedLock", "StampedLock", "StampedLock.acquireWrite"),
+        ("viaSemaphore", "Semaphore$NonfairSync", "Semaphore.acquire"),
+    ] {
+        if method == "viaStampedLock" && jdk.version == 8 {
+            continue;
+        }
+        let ends_with = |name: &Value, end| name.as_str().unwrap().ends_with(end);
+        let mut rows = rows_under(report, &format!("Contended.{method}"));
+        rows.retain(|row| ends_with(&row["class"], class) && ends_with(&row["stack"][0], top));
+        let sum = |figure| rows.iter().map(|row| row[figure].as_f64().unwrap()).sum::<f64>();
+        assert_near(sum("ms"), ran.value(method), 0.1 * ran.value(method), &format!("{jdk} {method}"));
+        // A thread that is woken in vain waits again.
+        assert!((1.0..=3.0).contains(&(sum("count") / WAITS_OF_EACH_KIND)), "{jdk} {method}: {rows:?}");
+    }
+    let idle = rows_under(report, "Contended.idle");
+    assert!(idle.iter().all(|row| row["ms"].as_f64() < Some(40.0)), "{jdk}: {idle:?}");
+}
+
+/// Each deadlock as sorted lines of thread, kind of lock, class and holder.
+fn deadlocks(report: &Value) -> Vec<String> {
+    let threads = report["deadlocks"].as_array().into_iter().flatten().flat_map(|deadlock| {
+        assert_eq!(deadlock["threads"].as_array().unwrap().len(), 2);
+        deadlock["threads"].as_array().unwrap()
+    });
+    let mut lines = Vec::from_iter(threads.map(|thread| {
+        assert!(thread["stack"].as_array().unwrap()[..2].contains(&"Deadlocked.hold".into()), "{thread}");
+        let line = ["name", "kind", "class", "held_by"].map(|key| thread[key].as_str().unwrap()).join(" ");
+        line.replace("java.util.concurrent.locks.", "")
+    }));
+    lines.sort();
+    lines
+}
+
+const DEADLOCKS: [&str; 6] = [
+    "locks-0 concurrent ReentrantLock$FairSync locks-1",
+    "locks-1 concurrent ReentrantLock$NonfairSync locks-0",
+    "mixed-0 concurrent ReentrantLock$NonfairSync mixed-1",
+    "mixed-1 monitor Deadlocked$Left mixed-0",
+    "monitors-0 monitor Deadlocked$Right monitors-1",
+    "monitors-1 monitor Deadlocked$Left monitors-0",
+];
+
+fn count_in_file(scene: &Scene, name: &str, text: &str) -> usize {
+    String::from_utf8_lossy(&std::fs::read(scene.path(name)).unwrap_or_default()).matches(text).count()
+}
+
+#[test]
+fn known_contention_of_every_kind_is_measured_within_a_tenth() {
+    let source = include_str!("../programs/locks/Contended.java");
+    let line = 1 + source.lines().position(|line| line.ends_with("// blocks here")).unwrap();
+    on_every_kind_of_thread(|jdk, threads| {
+        let (scene, file) = (Scene::default(), if jdk.version % 4 == 1 { "a.hprof" } else { "a.txt" });
+        let arguments = format!("-Xcheck:jni {CARRIERS} Contended {threads}");
+        let ran = scene.run(jdk, "locks", &format!("monitor=y,file={file}"), &arguments);
+        assert_eq!((ran.stdout.lines().count(), ran.stderr.lines().count()), (6, 1), "{ran:?}");
+        let report = scene.report(file);
+        assert_contention_measured(jdk, &report, &ran);
+        assert_eq!(rows_under(&report, "Contended.viaMonitor")[0]["lines"][0], line, "{jdk}");
+        assert_eq!((deadlocks(&report).len(), &report["warnings"]), (0, &Value::Array(Vec::new())), "{jdk}");
+        scene.assert_whole(file);
+    });
+}
+
+#[test]
+fn deadlocks_and_their_time_are_in_the_file_of_a_killed_jvm() {
+    on_every_kind_of_thread(|jdk, threads| {
+        let (scene, file) = (Scene::default(), if jdk.version % 4 == 1 { "a.txt" } else { "a.hprof" });
+        let arguments = format!("{CARRIERS} Deadlocked {threads}");
+        let mut java =
+            Running::start(&mut scene.java(jdk, "locks", &format!("monitor=y,file={file}"), &arguments));
+        java.wait_until("three deadlocks", |_| count_in_file(&scene, file, "hprofrs:deadlock=") >= 3);
+        java.signal(libc::SIGKILL);
+        java.wait().exited_with(137);
+        let report = scene.report(file);
+        assert_eq!(deadlocks(&report), DEADLOCKS, "{jdk} {threads}");
+        let blocked_ms: f64 =
+            rows_under(&report, "Deadlocked.hold").iter().filter_map(|row| row["ms"].as_f64()).sum();
+        assert!(blocked_ms >= 3.0 * 250.0, "{jdk} {threads}: {blocked_ms}");
+        let text = finish(hprofrs().arg("report").arg(scene.path(file))).succeeded().stdout;
+        let line = "\"monitors-0\" waits for the monitor of a Deadlocked$Right, held by \"monitors-1\"";
+        assert!(text.contains(line) && text.contains("Locks by time blocked"), "{text}");
+    });
+}
+
+#[test]
+fn each_attach_finds_older_deadlocks_and_times_new_waits() {
+    let test = |jdk: &Jdk| {
+        let scene = Scene::default();
+        let mut java = Running::start(jdk.java("locks").current_dir(scene.folder()).arg("Deadlocked"));
+        java.wait_for_output("deadlocked");
+        for file in ["first.hprof", "second.txt"] {
+            let mut attach = hprofrs();
+            attach
+                .args(["attach", &java.pid().to_string(), "--agent", "monitor=y", "-o"])
+                .arg(scene.path(file));
+            let mut attach = Running::start(&mut attach);
+            attach.wait_until("three deadlocks", |_| count_in_file(&scene, file, "hprofrs:deadlock=") >= 3);
+            java.send_line(file);
+            java.wait_for_output(&format!("done {file}"));
+            attach.signal(libc::SIGINT);
+            let ran = Finished { stdout: java.stdout(), ..attach.wait() };
+            let report = scene.report(file);
+            assert_eq!(deadlocks(&report), DEADLOCKS, "{jdk}");
+            assert_contention_measured(jdk, &report, &ran);
+            assert!(report["warnings"].to_string().contains("already blocked"), "{jdk}");
+        }
+        java.send_line("unprofiled");
+        assert!(java.wait().succeeded().stdout.ends_with("done unprofiled\n"));
+    };
+    let jdks = jdks(8).into_iter().filter(|jdk| jdk.is_openj9 || [8, 25].contains(&jdk.version));
+    std::thread::scope(|scope| jdks.for_each(|jdk| _ = scope.spawn(move || test(jdk))));
+}
+
+#[test]
+fn the_monitor_dump_shows_who_holds_what_and_who_waits() {
+    for jdk in jdks(8) {
+        let scene = Scene::default();
+        let ran = scene.run(jdk, "locks", "monitor=y,thread=y,file=a.txt", "Deadlocked");
+        let text = scene.text("a.txt");
+        let id = |name: &str| {
+            text.split(&format!(", name=\"{name}\"")).next().unwrap().rsplit(' ').next().unwrap()
+        };
+        let (holder, waiter) = (id("monitors-1"), id("monitors-0"));
+        let monitor = format!(
+            "    MONITOR LDeadlocked$Right;\n\towner: thread {holder}, entry count: 1\n\
+             \twaiting to enter: thread {waiter}\n\twaiting to be notified:\n"
+        );
+        assert!(text.contains(&monitor), "{jdk}: {text}\n{ran:?}");
+        for (name, status) in [("monitors-0", "MW"), ("locks-0", "CW")] {
+            let line =
+                text.lines().find(|line| line.starts_with(&format!("    THREAD {}, trace ", id(name))));
+            assert!(line.unwrap().ends_with(&format!(", status: {status}")), "{jdk}: {line:?}");
+        }
+    }
+}
+
+#[test]
+fn a_restless_program_has_no_deadlock_and_bounded_wait_lines() {
+    let Some(jdk) = hotspot(21) else { return };
+    let scene = Scene::default();
+    let ran = scene.run(jdk, "locks", "monitor=y,file=a.txt,flush=0.1", "Restless");
+    assert_eq!(ran.value("count"), 12_000.0);
+    let (report, lines) = (scene.report("a.txt"), count_in_file(&scene, "a.txt", "\nWAIT: "));
+    assert_eq!((deadlocks(&report).len(), lines), (0, 25_000));
+    assert!(report["runs"][0]["losses"]["wait_lines"].as_u64() >= Some(5000), "{}", report["runs"]);
+}
+
+#[test]
+fn profiling_can_stop_while_threads_are_parked_and_diff_compares_locks() {
+    let Some(jdk) = hotspot(17) else { return };
+    let scene = Scene::default();
+    let ran = scene.run(jdk, "locks", "monitor=y,duration=1,file=part.hprof", "Contended");
+    assert_eq!(ran.stdout.lines().count(), 6);
+    assert_eq!(scene.report("part.hprof")["runs"][0]["facts"]["ended"], "stopped");
+    scene.run(jdk, "locks", "monitor=y,file=whole.hprof", "Contended");
+    let [part, whole] = ["part.hprof", "whole.hprof"].map(|name| scene.path(name));
+    let diff = hprofrs_json(["diff".as_ref(), part.as_os_str(), whole.as_os_str()]);
+    assert!(diff["diff"]["rows"].to_string().contains("Semaphore"), "{diff}");
+}
