@@ -1,0 +1,29 @@
+//! What `monitor=y` costs a program with little contention, beside JDK 8's agent.
+
+use hprofrs_bench::peers::Profiler;
+use hprofrs_bench::{Cost, alternate, is_wanted, measure, median, percent_above, report};
+use hprofrs_test_support::hotspot;
+
+fn main() {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let seconds = |cost: &Cost| cost.value("seconds");
+    for (version, peer_name, peer) in
+        [(21, "JFR", Profiler::Jfr), (8, "the original", Profiler::Original("monitor=y"))]
+    {
+        let Some(jdk) = hotspot(version).filter(|_| is_wanted(&version.to_string())) else { continue };
+        let rivals = [Profiler::None, Profiler::Ours("monitor=y"), Profiler::Ours("monitor=y,format=a"), peer];
+        let [none, runs @ ..] = alternate(7, &rivals, |profiler| {
+            measure(&mut profiler.program(jdk, folder.path(), "-Xms256m -Xmx256m Ledgers 30"))
+        });
+        let [binary, text, peer] = runs.each_ref().map(|runs| percent_above(runs, &none, seconds));
+        let outside = |runs: &[Cost]| 1e3 * median(runs, |cost| cost.wall_seconds - seconds(cost));
+        let added_ms = outside(&runs[0]) - outside(&none);
+        report(
+            &format!("slowdown by `monitor=y` with little contention, JDK {version}"),
+            "under 3%",
+            &format!("{binary:.1}%; {text:.1}% in text; {added_ms:.0} ms more to start and end"),
+            &format!("{peer_name} {peer:.1}%"),
+            binary.max(text) < 3.0,
+        );
+    }
+}
