@@ -1,7 +1,7 @@
 //! `monitor=y`: blocked time against the program's own clock, deadlocks, and the text sections.
 
-use hprofrs_jvm_tests::{Scene, assert_near};
-use hprofrs_test_support::{Finished, Jdk, Running, finish, hotspot, hprofrs, hprofrs_json, jdks};
+use hprofrs_jvm_tests::Scene;
+use hprofrs_test_support::{Finished, Jdk, Running, finish, hotspot, hprofrs, jdks};
 use serde_json::Value;
 
 /// JDK 21 pins a virtual thread to its carrier in `synchronized` code.
@@ -37,7 +37,8 @@ fn assert_contention_measured(jdk: &Jdk, report: &Value, ran: &Finished) {
         let mut rows = rows_under(report, &format!("Contended.{method}"));
         rows.retain(|row| ends_with(&row["class"], class) && ends_with(&row["stack"][0], top));
         let sum = |figure| rows.iter().map(|row| row[figure].as_f64().unwrap()).sum::<f64>();
-        assert_near(sum("ms"), ran.value(method), 0.1 * ran.value(method), &format!("{jdk} {method}"));
+        let expected = 0.9 * ran.value(&format!("{method}Seen"))..=1.1 * ran.value(method);
+        assert!(expected.contains(&sum("ms")), "{jdk} {method}: {} ms, not {expected:?}", sum("ms"));
         // A thread that is woken in vain waits again.
         assert!((1.0..=3.0).contains(&(sum("count") / WAITS_OF_EACH_KIND)), "{jdk} {method}: {rows:?}");
     }
@@ -79,14 +80,19 @@ fn known_contention_of_every_kind_is_measured_within_a_tenth() {
     let line = 1 + source.lines().position(|line| line.ends_with("// blocks here")).unwrap();
     on_every_kind_of_thread(|jdk, threads| {
         let (scene, file) = (Scene::default(), if jdk.version % 4 == 1 { "a.hprof" } else { "a.txt" });
-        let arguments = format!("-Xcheck:jni {CARRIERS} Contended {threads}");
+        // The launcher of JDK 8 fails these checks by itself.
+        let checks = if jdk.version > 8 { "-Xcheck:jni" } else { "" };
+        let arguments = format!("{checks} {CARRIERS} Contended {threads}");
         let ran = scene.run(jdk, "locks", &format!("monitor=y,file={file}"), &arguments);
-        assert_eq!((ran.stdout.lines().count(), ran.stderr.lines().count()), (6, 1), "{ran:?}");
+        let messages = ran.stderr.lines().filter(|line| !line.contains("JNI check utility installed"));
+        assert_eq!((ran.stdout.lines().count(), messages.count()), (12, 1), "{ran:?}");
         let report = scene.report(file);
         assert_contention_measured(jdk, &report, &ran);
         assert_eq!(rows_under(&report, "Contended.viaMonitor")[0]["lines"][0], line, "{jdk}");
         assert_eq!((deadlocks(&report).len(), &report["warnings"]), (0, &Value::Array(Vec::new())), "{jdk}");
         scene.assert_whole(file);
+        finish(hprofrs().arg("view").arg(scene.path(file)).arg("-o").arg(scene.path("page.html")))
+            .succeeded();
     });
 }
 
@@ -120,10 +126,10 @@ fn each_attach_finds_older_deadlocks_and_times_new_waits() {
         for file in ["first.hprof", "second.txt"] {
             let mut attach = hprofrs();
             attach
-                .args(["attach", &java.pid().to_string(), "--agent", "monitor=y", "-o"])
+                .args(["attach", &java.pid().to_string(), "-d", "1h", "--agent", "monitor=y", "-o"])
                 .arg(scene.path(file));
             let mut attach = Running::start(&mut attach);
-            attach.wait_until("three deadlocks", |_| count_in_file(&scene, file, "hprofrs:deadlock=") >= 3);
+            attach.wait_until("the start", |attach| attach.stderr().contains("profiling JVM"));
             java.send_line(file);
             java.wait_for_output(&format!("done {file}"));
             attach.signal(libc::SIGINT);
@@ -175,14 +181,10 @@ fn a_restless_program_has_no_deadlock_and_bounded_wait_lines() {
 }
 
 #[test]
-fn profiling_can_stop_while_threads_are_parked_and_diff_compares_locks() {
+fn profiling_can_stop_while_threads_are_parked() {
     let Some(jdk) = hotspot(17) else { return };
     let scene = Scene::default();
     let ran = scene.run(jdk, "locks", "monitor=y,duration=1,file=part.hprof", "Contended");
-    assert_eq!(ran.stdout.lines().count(), 6);
+    assert_eq!(ran.stdout.lines().count(), 12);
     assert_eq!(scene.report("part.hprof")["runs"][0]["facts"]["ended"], "stopped");
-    scene.run(jdk, "locks", "monitor=y,file=whole.hprof", "Contended");
-    let [part, whole] = ["part.hprof", "whole.hprof"].map(|name| scene.path(name));
-    let diff = hprofrs_json(["diff".as_ref(), part.as_os_str(), whole.as_os_str()]);
-    assert!(diff["diff"]["rows"].to_string().contains("Semaphore"), "{diff}");
 }

@@ -1,6 +1,7 @@
 //! The portable walker: a dump made from one `FollowReferences`, on any JVM. It runs no Java code and takes no
 //! room in the Java heap, and other threads run on before and after its pause.
 
+use hprofrs_model::Line;
 use hprofrs_writer::heap_dump::{HeapWriter, Outline};
 use hprofrs_writer::{Date, DumpFile};
 
@@ -10,6 +11,7 @@ use super::objects::Objects;
 use super::roots::Roots;
 use super::walk::Walk;
 use crate::jvmti::Jvm;
+use crate::options::Defaults;
 use crate::{facts, os};
 
 pub fn dump(jvm: Jvm<'_>, request: &Request<'_>, file: &DumpFile) -> Result<Vec<String>, String> {
@@ -19,7 +21,13 @@ pub fn dump(jvm: Jvm<'_>, request: &Request<'_>, file: &DumpFile) -> Result<Vec<
         let mut walk = walk_heap(jvm.in_environment(scratch), request, &mut *writer)?;
         let (classes, misfits) = walk.finish().map_err(|error| error.to_string())?;
         // Only the agent's own environment may ask for lines and source files.
-        let (frames, threads, roots) = walk.roots.finish(jvm, &walk.objects);
+        let (mut frames, threads, roots) = walk.roots.finish(jvm, &walk.objects);
+        let options = &request.context.options;
+        for frame in frames.iter_mut() {
+            if !options.line_numbers || frame.line == Line::Native && options.defaults == Defaults::Original {
+                frame.line = Line::Unknown;
+            }
+        }
         Ok::<_, String>((Outline { date, classes, frames, threads, roots }, misfits))
     })??;
     let mut warnings = writer.finish(&outline).map_err(|error| error.to_string())?;

@@ -11,7 +11,8 @@ fn main() {
         [(21, "JFR", Profiler::Jfr), (8, "the original", Profiler::Original("monitor=y"))]
     {
         let Some(jdk) = hotspot(version).filter(|_| is_wanted(&version.to_string())) else { continue };
-        let rivals = [Profiler::None, Profiler::Ours("monitor=y"), Profiler::Ours("monitor=y,format=a"), peer];
+        let rivals =
+            [Profiler::None, Profiler::Ours("monitor=y"), Profiler::Ours("monitor=y,format=a"), peer];
         let [none, runs @ ..] = alternate(7, &rivals, |profiler| {
             measure(&mut profiler.program(jdk, folder.path(), "-Xms256m -Xmx256m Ledgers 30"))
         });

@@ -12,9 +12,7 @@ public class Sample {
     static volatile long sink;
 
     static void spin() {
-        for (long end = System.nanoTime() + 60_000_000; System.nanoTime() < end; ) {
-            for (int n = 0; n < 100_000; n++) sink += n;
-        }
+        for (int n = 0; n < 5_000_000; n++) sink += n;
     }
 
     static void work() throws Exception {

@@ -4,7 +4,10 @@ import java.util.concurrent.*;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.*;
 
-/** Holds locks of each kind while other threads want them, and prints how many milliseconds those were blocked. */
+/**
+ * Holds locks of each kind while other threads want them, and prints how many milliseconds those waited: in all, and
+ * from when each was seen to be blocked. The two differ by the spin, which only a crowded machine makes long.
+ */
 public class Contended {
     static final int ROUNDS = 3, RIVALS = 4, HOLD_MS = 120;
 
@@ -63,16 +66,19 @@ public class Contended {
 
     static void contend(ThreadFactory factory, String name, Guard holder, Guard rival) throws Exception {
         AtomicLong blocked = new AtomicLong();
+        AtomicLong starts = new AtomicLong(), sightings = new AtomicLong();
         Callable<?> turn = () -> {
             long[] start = {0};
             Callable<?> body = () -> blocked.addAndGet(System.nanoTime() - start[0]);
             start[0] = System.nanoTime();
+            starts.addAndGet(start[0]);
             rival.around(body);
             return null;
         };
         // Once without a rival, so that no class is loaded on the clock.
         turn.call();
         blocked.set(0);
+        starts.set(0);
         for (int round = 0; round < ROUNDS; round++) {
             List<Thread> rivals = new ArrayList<>();
             holder.around(() -> {
@@ -81,6 +87,7 @@ public class Contended {
                     rivals.add(thread);
                     thread.start();
                     while (thread.getState() == Thread.State.RUNNABLE) Thread.sleep(1);
+                    sightings.addAndGet(System.nanoTime());
                 }
                 Thread.sleep(HOLD_MS);
                 return null;
@@ -88,6 +95,7 @@ public class Contended {
             for (Thread thread : rivals) thread.join();
         }
         System.out.println(name + "=" + blocked.get() / 1e6);
+        System.out.println(name + "Seen=" + (blocked.get() - (sightings.get() - starts.get())) / 1e6);
     }
 
     /** None of this is contention. */

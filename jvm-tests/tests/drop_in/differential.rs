@@ -172,11 +172,11 @@ fn each_dump_restarts_calls_but_not_sites_or_lock_counts() {
         java.signal(libc::SIGQUIT);
         java.wait_until("the dump", |java| java.stderr().contains("done."));
         java.send_line("x");
-        java.wait().exited_with(7);
+        let ran = java.wait().exited_with(7);
         let text = scene.text("java.hprof.txt");
         let mut dump = vec!["MONITOR DUMP", "MONITOR TIME", "SITES", "CPU TIME (ms)"];
         dump.retain(|&name| setup.is_ours || name != "MONITOR TIME");
-        assert_eq!(outline::sections(text.as_bytes()), dump.repeat(2));
+        assert_eq!(outline::sections(text.as_bytes()), dump.repeat(2), "{}", ran.stderr);
         assert_eq!(counts(&text, "CPU TIME (ms)", " Sample.spin"), [1, 2]);
         if setup.is_ours {
             let entries = counts(&text, "MONITOR TIME", " Sample$Gate (Java)");

@@ -27,7 +27,8 @@ fn connected(scene: &Scene, options: &str) -> Option<(Running, TcpStream)> {
 fn a_babbling_peer_gets_every_dump_and_commands_nothing() {
     for format in ["a", "b"] {
         let scene = Scene::default();
-        let Some((mut java, mut peer)) = connected(&scene, &format!("cpu=samples,heap=all,format={format}"))
+        let Some((mut java, mut peer)) =
+            connected(&scene, &format!("cpu=samples,interval=1,heap=all,format={format}"))
         else {
             return;
         };

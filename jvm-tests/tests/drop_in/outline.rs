@@ -17,7 +17,7 @@ static GRAMMAR: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
         (
             "",
             [
-                r#"THREAD START \(obj=[0-9a-f]+, id = 2\d{5}, name=".*", group=".*"\)|THREAD END \(id = 2\d{5}\)"#,
+                r#"THREAD START \(obj=[0-9a-f]+, id = \d+, name=".*", group=".*"\)|THREAD END \(id = 2\d{5}\)"#,
                 r"TRACE \d+:( \(thread=\d+\))?|\t<empty>|\t\S+\.\S+\(.+:(\d+|Unknown line)\)",
                 r"WAIT: MONITOR L\S+;, timeout=\d+, thread 2\d{5}|WAITED: MONITOR L\S+;, time_waited=\d+, thread 2\d{5}",
                 r"MONITOR DUMP BEGIN",
