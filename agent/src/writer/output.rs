@@ -6,7 +6,7 @@ use hprofrs_model::Profile;
 use hprofrs_writer::{CallLayout, Claim, Format, OutputFile, OutputSettings};
 
 use crate::console::{self, Refusal};
-use crate::options::{CallTimes, Options};
+use crate::options::{CallTimes, Defaults, Options};
 use crate::os;
 
 /// Writes the profile as it stands, and says so if the name could not simply be taken.
@@ -37,7 +37,7 @@ pub fn open(options: &Options, named: &Path, profile: &mut Profile) -> Result<Ou
         Claim::InUse => {
             console::say(format_args!("another JVM is writing {named}, so this one writes {taken}"))
         }
-        Claim::Exists if options.verbose => {
+        Claim::Exists if options.verbose && options.defaults == Defaults::Current => {
             console::say(format_args!("{named} exists, so this JVM writes {taken}"))
         }
         Claim::KeptOld(old) if options.verbose => {

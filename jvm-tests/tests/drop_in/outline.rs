@@ -88,6 +88,8 @@ pub fn sections(file: &[u8]) -> Vec<String> {
         assert_fits(open, line);
         let words = Vec::from_iter(line.split_whitespace());
         match open {
+            // Each heap dump numbers the stacks of its threads from 1.
+            "" if line.starts_with("TRACE ") && words[1].len() < "300000:".len() => {}
             "" if line.starts_with("TRACE ") => {
                 assert!(traces.insert(words[1].trim_end_matches(':')), "{line}")
             }

@@ -108,6 +108,14 @@ fn lock_times_are_scaled_back() {
 }
 
 #[test]
+fn a_monitor_dump_gives_its_deadlock_without_the_thread_in_wait() {
+    let Some(Parsed { profile, .. }) = read("legacy-samples/monitor-locks.txt") else { return };
+    let [deadlock] = &profile.runs[0].deadlocks[..] else { panic!("{:?}", profile.runs[0].deadlocks) };
+    let threads = deadlock.0.iter().map(|thread| [&thread.name, &thread.lock_class, &thread.stack[0].method]);
+    assert_eq!(Vec::from_iter(threads), [["ba", "Locks$A", "Locks$Pair.run"], ["ab", "Locks$B", "Locks$Pair.run"]]);
+}
+
+#[test]
 fn files_without_figures_say_what_they_hold() {
     for (name, holds) in [
         ("legacy-samples/cpu-samples-depth0.txt", "0 CPU samples"),
