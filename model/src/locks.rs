@@ -25,6 +25,13 @@ impl LockKind {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Deadlock(pub Vec<DeadlockedThread>);
 
+impl Deadlock {
+    /// Each thread, and the name of the one that holds the lock that it waits for.
+    pub fn with_holders(&self) -> impl Iterator<Item = (&DeadlockedThread, &str)> {
+        self.0.iter().zip(self.0.iter().cycle().skip(1).map(|holder| holder.name.as_str()))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct DeadlockedThread {
     pub name: String,

@@ -17,7 +17,7 @@ pub fn write_comparison(
 ) -> io::Result<()> {
     // The page's units in one of the comparison's, and the finest difference that a row can hold.
     let (unit, factor, scale) = match comparison.by {
-        By::Time => (Unit::Ns, 1e6, 1e3),
+        By::Time | By::Locks => (Unit::Ns, 1e6, 1e3),
         By::Share => (Unit::Percent, 1.0, 1e-7),
         By::Bytes => (Unit::Bytes, 1.0, 1.0),
     };

@@ -37,7 +37,7 @@ pub fn write_profile(profile: &Aggregate, source: &str, out: &mut dyn Write) -> 
     let header = json!({
         "title": program.unwrap_or(source),
         "source": source,
-        "warnings": profile.warnings,
+        "warnings": Vec::from_iter(tasks::deadlocks(profile).chain(profile.warnings.iter().cloned())),
         "losses": profile.losses(),
         "durationMs": tables.axis.duration_ms,
         "threads": tables.threads.iter().collect::<Vec<_>>(),

@@ -39,6 +39,19 @@ pub(crate) fn describe(profile: &Aggregate, axis: &Axis) -> Value {
     profile.tasks.iter().map(describe_task).collect()
 }
 
+/// A sentence for each, to head the page's warnings.
+pub(crate) fn deadlocks(profile: &Aggregate) -> impl Iterator<Item = String> {
+    let deadlocks =
+        profile.tasks.iter().flat_map(|task| task.run.deadlocks.iter().map(move |each| (task, each)));
+    deadlocks.map(|(task, deadlock)| {
+        let waits = deadlock.with_holders().map(|(thread, holder)| {
+            let place = thread.stack.first().map(|frame| format!(" in {}", frame.method)).unwrap_or_default();
+            format!("\"{}\" waits{place} for a {}, held by \"{holder}\"", thread.name, thread.lock_class)
+        });
+        format!("Deadlock in {}: {}", task.name, Vec::from_iter(waits).join("; "))
+    })
+}
+
 fn nanos(millis: u64) -> f64 {
     millis as f64 * 1e6
 }

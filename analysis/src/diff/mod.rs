@@ -31,6 +31,8 @@ pub enum By {
     Share,
     /// Bytes allocated at each site.
     Bytes,
+    /// Time blocked on each class of lock at each method, in milliseconds.
+    Locks,
 }
 
 impl By {
@@ -39,6 +41,7 @@ impl By {
             Self::Time => "time",
             Self::Share => "share",
             Self::Bytes => "bytes",
+            Self::Locks => "locks",
         }
     }
 }
@@ -53,6 +56,8 @@ pub enum Side {
 pub enum Incomparable {
     #[error("it has no allocation sites: record with heap=sites")]
     NoSites,
+    #[error("it has no lock times: record with monitor=y")]
+    NoLocks,
     #[error("it has allocation sites but no times: use --by bytes, or record with cpu=samples")]
     OnlySites,
     #[error("it has no samples or call times: record with cpu=samples")]

@@ -14,6 +14,7 @@ const LONGEST_TICK_MS: f64 = 10.0;
 pub(super) enum Source {
     Samples(Clock),
     Calls,
+    Locks,
     Sites,
 }
 
@@ -31,8 +32,14 @@ impl Source {
         if by == By::Bytes {
             return Some(Self::Sites).filter(has).ok_or(Incomparable::NoSites);
         }
+        if by == By::Locks {
+            return Some(Self::Locks).filter(has).ok_or(Incomparable::NoLocks);
+        }
         let lack = if has(&Self::Sites) { Incomparable::OnlySites } else { Incomparable::NoTimes };
-        [Self::Samples(Clock::Cpu), Self::Samples(Clock::Wall), Self::Calls].into_iter().find(has).ok_or(lack)
+        [Self::Samples(Clock::Cpu), Self::Samples(Clock::Wall), Self::Calls, Self::Locks]
+            .into_iter()
+            .find(has)
+            .ok_or(lack)
     }
 
     pub fn quantity(self) -> &'static str {
@@ -40,6 +47,7 @@ impl Source {
             Self::Samples(Clock::Cpu) => "CPU time",
             Self::Samples(Clock::Wall) => "wall time",
             Self::Calls => "call time",
+            Self::Locks => "time blocked",
             Self::Sites => "allocated bytes",
         }
     }
@@ -49,6 +57,7 @@ impl Source {
             Self::Samples(Clock::Cpu) => "CPU samples",
             Self::Samples(Clock::Wall) => "wall-clock samples",
             Self::Calls => "call times",
+            Self::Locks => "lock times",
             Self::Sites => "allocation sites",
         }
     }
@@ -66,6 +75,11 @@ impl Source {
             }
             Self::Calls => {
                 let rows = totals.calls.iter().map(|(&id, time)| (id, None, time.self_ns as f64 / 1e6));
+                Table { total: rows.clone().map(|row| row.2).sum(), step: 0.0, rows: Box::new(rows) }
+            }
+            Self::Locks => {
+                let rows = (totals.locks.iter())
+                    .map(|(site, time)| (site.trace, Some(site.class), time.blocked_ns as f64 / 1e6));
                 Table { total: rows.clone().map(|row| row.2).sum(), step: 0.0, rows: Box::new(rows) }
             }
             Self::Sites => {
@@ -123,7 +137,7 @@ impl Figures {
             groups: groups.collect(),
             assumes_interval: match source {
                 Source::Samples(clock) => run.whole.samples(clock)?.interval_ns.is_none(),
-                Source::Calls | Source::Sites => false,
+                Source::Calls | Source::Locks | Source::Sites => false,
             },
         })
     }

@@ -11,11 +11,6 @@ use crate::terminal::{escape, units};
 
 const MOST_FRAMES_SHOWN: usize = 8;
 
-/// Each thread, and the one that holds the lock that it waits for.
-fn with_holders(deadlock: &Deadlock) -> impl Iterator<Item = (&DeadlockedThread, &str)> {
-    deadlock.0.iter().zip(deadlock.0.iter().cycle().skip(1).map(|holder| holder.name.as_str()))
-}
-
 impl Report<'_> {
     /// With the name of its run.
     fn deadlocks(&self) -> impl Iterator<Item = (&str, &Deadlock)> {
@@ -28,7 +23,7 @@ impl Report<'_> {
             let place = if self.aggregate.tasks.len() > 1 { format!(" in {run}") } else { String::new() };
             let title = format!("Deadlock of {}{place}", units::counted(deadlock.0.len() as u64, "thread"));
             writeln!(out, "\n{}", style(escape(&title)).red().bold())?;
-            for (DeadlockedThread { name, lock_class, kind, stack }, holder) in with_holders(deadlock) {
+            for (DeadlockedThread { name, lock_class, kind, stack }, holder) in deadlock.with_holders() {
                 let lock = if *kind == LockKind::Monitor { "the monitor of a" } else { "a" };
                 let line = format!("\"{name}\" waits for {lock} {lock_class}, held by \"{holder}\"");
                 writeln!(out, "  {}", escape(&line))?;
@@ -55,7 +50,7 @@ impl Report<'_> {
                 "lines": Vec::from_iter(thread.stack.iter().map(|frame| frame.line)),
             })
         };
-        let deadlock = |(run, deadlock)| json!({"run": run, "threads": with_holders(deadlock).map(thread).collect::<Value>()});
+        let deadlock = |(run, deadlock)| json!({"run": run, "threads": Deadlock::with_holders(deadlock).map(thread).collect::<Value>()});
         self.deadlocks().take(self.top).map(deadlock).collect()
     }
 }

@@ -177,3 +177,26 @@ fn what_cannot_be_compared_is_refused_with_the_cure() {
     folder.refuses("diff before after --json -o -", "cannot both go to stdout");
     assert!(folder.run("diff wall wall").succeeded().stdout.contains("wall time"));
 }
+
+#[test]
+fn lock_times_are_compared_on_request_or_where_there_is_no_other_time() {
+    let folder = Folder::new();
+    for (name, millis, has_samples) in
+        [("a", 100, true), ("b", 400, true), ("c", 100, false), ("d", 400, false)]
+    {
+        folder.profile_with(name, &[("a.B.main;a.B.run", 500)], |run| {
+            let site = *run.sites.take().unwrap().rows.first().unwrap().0;
+            run.locks.insert(site, hprofrs_model::LockTime { count: 1, blocked_ns: millis * 1_000_000 });
+            run.sections.retain(|_| has_samples);
+        });
+    }
+    for line in ["diff a b --by locks", "diff c d"] {
+        let row = &folder.json(&format!("{line} --fail-above 50"), 1)["diff"]["rows"][0];
+        assert_eq!([&row["before"], &row["after"]], [100.0, 400.0]);
+        assert!(row["name"].as_str().unwrap().contains("a.B.run"), "{row}");
+    }
+    folder.run("diff a b --by locks -o page.html").succeeded();
+    folder.json("diff a b --fail-above 50", 0);
+    folder.profile("plain", &[("a.B.main", 500)]);
+    folder.refuses("diff plain a --by locks", "monitor=y");
+}

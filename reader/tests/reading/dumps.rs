@@ -10,7 +10,8 @@ fn each_dump_closes_both_clocks_and_the_notes_keep_the_whole_times() {
     for format in [Format::Binary, Format::Text] {
         let folder = tempfile::tempdir().unwrap();
         let (path, calls) = (folder.path().join("out"), Some(CallLayout::Table));
-        let settings = OutputSettings { format, force: true, slices: 1, cutoff: 0.1, calls, utc_offset_seconds: 0 };
+        let settings =
+            OutputSettings { format, force: true, slices: 1, cutoff: 0.1, calls, utc_offset_seconds: 0 };
         let mut profile = Profile { runs: vec![Run::default()], ..Profile::default() };
         let [hot, rare] = ["hot", "rare"].map(|name| {
             let frame = profile.symbols.intern_bare_frame("a.B", name);
@@ -22,7 +23,8 @@ fn each_dump_closes_both_clocks_and_the_notes_keep_the_whole_times() {
                 let run = &mut profile.runs[0];
                 for (clock, count) in [(Clock::Cpu, 20 * dump), (Clock::Wall, 300 * dump)] {
                     let head = SectionHead { clock, ..SectionHead::default() };
-                    run.sections.push(Section { head, counts: [(hot, count), (rare, 1)].into_iter().collect() });
+                    run.sections
+                        .push(Section { head, counts: [(hot, count), (rare, 1)].into_iter().collect() });
                 }
                 for (trace, self_ns) in [(hot, 50_000_000 * dump), (rare, 1_000_000)] {
                     *run.calls.entry(trace).or_default() += CallTime { calls: 1, self_ns, total_ns: None };
@@ -34,7 +36,9 @@ fn each_dump_closes_both_clocks_and_the_notes_keep_the_whole_times() {
         let bytes = std::fs::read(&path).unwrap();
         let parsed = parse(&bytes);
         let run = &parsed.profile.runs[0];
-        let of = |clock| Vec::from_iter(run.sections_of(clock).map(|section| (section.total(), section.head.unlisted)));
+        let of = |clock| {
+            Vec::from_iter(run.sections_of(clock).map(|section| (section.total(), section.head.unlisted)))
+        };
         assert_eq!([of(Clock::Cpu), of(Clock::Wall)], [[(42, 2), (82, 2)], [(602, 2), (1202, 2)]]);
         assert_eq!(run.calls.values().map(|time| time.self_ns).sum::<u64>(), 304_000_000);
         assert!(parsed.problems.is_empty(), "{:?}", parsed.problems);

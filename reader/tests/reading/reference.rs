@@ -112,7 +112,10 @@ fn a_monitor_dump_gives_its_deadlock_without_the_thread_in_wait() {
     let Some(Parsed { profile, .. }) = read("legacy-samples/monitor-locks.txt") else { return };
     let [deadlock] = &profile.runs[0].deadlocks[..] else { panic!("{:?}", profile.runs[0].deadlocks) };
     let threads = deadlock.0.iter().map(|thread| [&thread.name, &thread.lock_class, &thread.stack[0].method]);
-    assert_eq!(Vec::from_iter(threads), [["ba", "Locks$A", "Locks$Pair.run"], ["ab", "Locks$B", "Locks$Pair.run"]]);
+    assert_eq!(
+        Vec::from_iter(threads),
+        [["ba", "Locks$A", "Locks$Pair.run"], ["ab", "Locks$B", "Locks$Pair.run"]]
+    );
 }
 
 #[test]

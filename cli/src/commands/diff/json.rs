@@ -22,7 +22,7 @@ pub fn document(comparison: &Comparison, limit: Option<f64>) -> Value {
         "diff": {
             "by": comparison.by.name(),
             "unit": match comparison.by {
-                By::Time => "ms",
+                By::Time | By::Locks => "ms",
                 By::Share => "percent",
                 By::Bytes => "bytes",
             },

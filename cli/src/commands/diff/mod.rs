@@ -18,7 +18,7 @@ use crate::output::Output;
 use crate::selectors::Selectors;
 use crate::{load, terminal};
 
-const QUANTITIES: [By; 3] = [By::Time, By::Share, By::Bytes];
+const QUANTITIES: [By; 4] = [By::Time, By::Share, By::Bytes, By::Locks];
 
 /// Show what changed between two profiles, beyond noise
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub struct Args {
     before: PathBuf,
     /// What is compared with it
     after: PathBuf,
-    /// Each method's self time, its share of the run, or the bytes allocated at each site
+    /// Each method's self time, its share of the run, the bytes allocated at each site, or the time blocked on each lock
     #[arg(long, value_name = "WHAT", default_value = "time", value_parser = quantity())]
     by: By,
     /// Each side is a folder of repeats, whose spread sets the margin

@@ -13,7 +13,7 @@ const MOST_DOUBTFUL: usize = 5;
 
 pub fn write(comparison: &Comparison, limit: Option<f64>, out: &mut dyn Write) -> io::Result<()> {
     let Comparison { by, quantity, runs, whole, groups, .. } = comparison;
-    let noun = if *by == By::Bytes { "site" } else { "method" };
+    let noun = if matches!(by, By::Bytes | By::Locks) { "site" } else { "method" };
     let [before, after] = runs.map(|count| units::counted(count as u64, "run"));
     writeln!(
         out,
@@ -69,7 +69,7 @@ fn write_verdict(comparison: &Comparison, limit: f64, out: &mut dyn Write) -> io
 
 fn table(comparison: &Comparison, changes: &[&Change], noun: &str) -> Table {
     let amount = |value: f64| match comparison.by {
-        By::Time => units::millis(value),
+        By::Time | By::Locks => units::millis(value),
         By::Share => format!("{value:.2}%"),
         By::Bytes => units::bytes(value.round() as u64),
     };
