@@ -38,14 +38,16 @@ fn calls_are_exact_on_every_jvm_in_both_formats() {
     const ROUNDS: u64 = 15_000;
     for (jdk, file) in jdks(8).into_iter().zip(["a.hprof", "a.txt"].into_iter().cycle()) {
         let scene = Scene::default();
-        let ran = scene.run(jdk, "calls", &format!("cpu=times,file={file}"), &format!("Counted {ROUNDS}"));
+        let ran =
+            scene.run(jdk, "calls", &format!("cpu=times,depth=4,file={file}"), &format!("Counted {ROUNDS}"));
         let plain = finish(jdk.java("calls").args(["Counted", &ROUNDS.to_string()]));
         assert_eq!(ran.stdout, plain.succeeded().stdout, "{jdk}");
+        assert!(ran.stderr.contains("wrote"), "{jdk}: {}", ran.stderr);
         scene.assert_whole(file);
         let report = scene.report(file);
         assert_counted(&report, ROUNDS, &jdk.to_string());
         assert!(calls(&report, "java.lang.StringBuilder.<init>") > 0, "{jdk}: a class older than the agent");
-        assert_eq!(warnings(&report), [""; 0], "{jdk}");
+        assert!(!warnings(&report).iter().any(|warning| warning.contains("leaves out")), "{jdk}");
 
         // After an exception, whether from before, from within or without `super(...)`.
         let stacks = Stacks::of(&scene.path(file), &["--metric", "times"]).0;
@@ -112,7 +114,7 @@ fn virtual_threads_keep_their_stacks_from_carrier_to_carrier() {
         scene.run(
             jdk,
             "calls-virtual",
-            "cpu=times",
+            "cpu=times,depth=3",
             "-Djdk.virtualThreadScheduler.parallelism=4 Hopping 500",
         );
         let report = scene.report("java.hprof");
@@ -120,12 +122,14 @@ fn virtual_threads_keep_their_stacks_from_carrier_to_carrier() {
         assert_eq!(found, [500, 2500, 5000], "{jdk}");
         assert!(figure(&report, "Hopping.hop", "total_ms") >= 2500.0 * 4.9, "{jdk}");
         let stacks = Stacks::of(&scene.path("java.hprof"), &["--metric", "times"]).0;
-        assert!(stacks.iter().any(|stack| stack.has("Hopping.hop")), "{jdk}");
-        for stack in stacks.iter().filter(|stack| stack.has("Hopping.hop")) {
-            let own: Vec<&str> =
-                stack.frames.iter().filter_map(|name| name.strip_prefix("Hopping.")).collect();
-            assert!(own == ["task", "hop"] || own == ["task", "hop", "leaf"], "{jdk}: {stack:?}");
-        }
+        let calls = stacks.iter().flat_map(|stack| stack.frames.windows(2));
+        let mut pairs = std::collections::BTreeSet::from_iter(calls.map(|pair| [&*pair[0], &*pair[1]]));
+        pairs.retain(|&[caller, callee]| {
+            caller != "<truncated>.stack" && ["Hopping.hop", "Hopping.leaf"].contains(&callee)
+        });
+        // The leaf may take no time at all, and then has no row here.
+        pairs.remove(&["Hopping.hop", "Hopping.leaf"]);
+        assert_eq!(Vec::from_iter(pairs), [["Hopping.task", "Hopping.hop"]], "{jdk}");
     }
 }
 
