@@ -110,11 +110,13 @@ impl Allocations {
     pub fn new(context: &'static Context) -> Result<&'static Self, String> {
         let jvmti = context.jvmti;
         let probes = (jvmti.major_version() < 11).then(|| ProbeSampler::new(context)).transpose()?;
-        let refused = |error| {
-            format!(
-                "heap=sites cannot work here: {error}; its collector may not sample allocations, or another agent already does"
-            )
+        let causes = match context.is_attached {
+            true => {
+                "OpenJ9 samples allocations only for an agent given at start-up, and HotSpot only for one agent"
+            }
+            false => "its collector may not sample allocations, or another agent already does",
         };
+        let refused = |error| format!("heap=sites cannot work here: {error}; {causes}");
         if probes.is_none() {
             jvmti.add_capability(Capability::SampledObjectAllocEvents).map_err(refused)?;
         }
