@@ -18,8 +18,8 @@ const HEAD: usize = 56;
 const FREE: usize = 55;
 
 /// After so many ids, the list that took the last of them gets room for a quarter more.
-const IDS_PER_ROUND: usize = 512;
-const BLOCKS_PER_ROUND: usize = 80;
+const IDS_PER_ROUND: usize = 256;
+const BLOCKS_PER_ROUND: usize = 40;
 /// A list of fewer blocks is left alone.
 const LONG_LIST: usize = 8;
 
@@ -35,6 +35,8 @@ pub struct IdLists {
     /// The fields that lead from a method to its loader's data.
     path: [usize; 4],
     made: AtomicUsize,
+    /// The block that we last made a head. Its list is known to be long.
+    latest: AtomicUsize,
 }
 
 impl IdLists {
@@ -46,7 +48,7 @@ impl IdLists {
             tables.field(&["ConstantPool"], "_pool_holder")?,
             tables.field(&["InstanceKlass"], "_class_loader_data")?,
         ];
-        let lists = Self { path, made: AtomicUsize::new(0) };
+        let lists = Self { path, made: AtomicUsize::new(0), latest: AtomicUsize::new(0) };
         let holds_it = |block: usize| id.address().wrapping_sub(block) < offset_of!(Block, used);
         let is_as_expected = blocks(read_word(lists.head_of(id)?)?).take(1 << 20).any(holds_it);
         is_as_expected.then_some(lists)
@@ -68,7 +70,7 @@ impl IdLists {
         let head = self.head_of(id)?;
         let first = read_word(head)?;
         // An empty first block means that the ids were there before. The walk also shows that this is such a list.
-        if used(first)? == 0 || blocks(first).nth(LONG_LIST).is_none() {
+        if used(first)? == 0 || first != self.latest.load(Relaxed) && blocks(first).nth(LONG_LIST).is_none() {
             return None;
         }
         let empty = |_| Block { ids: [FREE; _], used: 0, next: 0 };
@@ -77,6 +79,7 @@ impl IdLists {
         for (number, block) in (1..).zip(added) {
             block.next = if number < BLOCKS_PER_ROUND { start + number * size_of::<Block>() } else { first };
         }
+        self.latest.store(start, Relaxed);
         // SAFETY: the loader lives as long as its class, and the word is the head of its list. A thread that
         // is searching the list has either head, and both lead to all the old blocks.
         unsafe { AtomicUsize::from_ptr(head as *mut usize) }
