@@ -55,7 +55,8 @@ fn soak_with(options: &str, preferred: u32, flags: &str, redefines: bool) {
         stacks.0.iter_mut().for_each(|stack| stack.frames.retain(|frame| frame != "<lost>.unknown_method"));
         let (lost, walked) = (stacks.sum(is_lost), stacks.sum(|stack| !stack.leaf().starts_with("<jvm>")));
         let verdict = format!(
-            "{scenario}, {jdk}, {options}: survived {seconds} s, lost {lost} of {walked} samples in whole or in part"
+            "{scenario}, {jdk}, {options}: survived {seconds} s, lost {} of {walked} samples in whole or in part",
+            lost as u64
         );
         println!("{verdict}");
         assert!(
