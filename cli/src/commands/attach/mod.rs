@@ -21,7 +21,6 @@ Examples:
   hprofrs attach 4242 -d 30
   hprofrs attach 4242 -d 5m -o slow.hprof --agent cpu=wall,monitor=y
   hprofrs attach 4242 -o heap.hprof --agent heap=dump")]
-#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "the command is refused"))]
 pub struct Args {
     /// The JVM's process id. Without it, your JVMs are listed
     #[arg(value_parser = clap::value_parser!(i32).range(1..))]
