@@ -93,10 +93,10 @@ struct InlinedPlace {
 /// # Safety
 /// The pointer is null, or is to that many elements.
 unsafe fn array<'a, T>(start: *const T, length: i32) -> &'a [T] {
-    // SAFETY: as the caller promises.
     if start.is_null() || length <= 0 {
         &[]
     } else {
+        // SAFETY: as the caller promises.
         unsafe { slice::from_raw_parts(start, length as usize) }
     }
 }

@@ -47,7 +47,12 @@ impl Target {
     }
 
     fn attach(&self, arguments: &str) -> Finished {
-        finish(&mut self.command(arguments))
+        let attach = finish(&mut self.command(arguments));
+        if attach.code != 0 {
+            // The harness shows this only if the test fails.
+            eprintln!("The JVM has said:\n{}{}", self.jvm.stdout(), self.jvm.stderr());
+        }
+        attach
     }
 
     /// Returns once the agent runs.

@@ -8,11 +8,26 @@ use hprofrs_test_support::{agent, finish, hprofrs_json, jdks};
 
 use crate::{Target, agent_threads, assert_refused, timers};
 
+/// The CPU time of the thread that does the split.
+fn cpu_ms(pid: u32) -> f64 {
+    let mut tasks = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten().map(|task| task.path());
+    let splitter =
+        tasks.find(|task| fs::read_to_string(task.join("comm")).is_ok_and(|name| name == "splitter\n"));
+    let schedstat = fs::read_to_string(splitter.expect("the thread").join("schedstat")).unwrap();
+    schedstat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e6
+}
+
 #[test]
 fn a_thread_and_code_from_before_the_attach_show_the_known_split() {
     for jdk in jdks(8) {
         let mut target = Target::start(jdk, "Service split");
-        let attach = target.attach("-d 2 -o late.hprof").succeeded();
+        let (pid, before_ms) = (target.pid, cpu_ms(target.pid));
+        let attach = target.begin("-d 1h -o late.hprof");
+        let begun_ms = cpu_ms(pid);
+        target.jvm.wait_until("two seconds of work", |_| cpu_ms(pid) > begun_ms + 2000.0);
+        attach.signal(libc::SIGINT);
+        let attach = attach.wait().succeeded();
+        let most_ms = cpu_ms(pid) - before_ms;
         assert!(attach.stdout.contains("Split.large"), "{jdk}: {attach:?}");
         target.scene.assert_whole("late.hprof");
         assert_eq!(target.scene.report("late.hprof")["runs"][0]["facts"]["ended"], "stopped", "{jdk}");
@@ -23,9 +38,12 @@ fn a_thread_and_code_from_before_the_attach_show_the_known_split() {
         let methods = ["large", "medium", "small"];
         let samples: f64 = methods.iter().map(|name| stacks.under(&format!("Split.{name}"))).sum();
         let on_thread = stacks.sum(|stack| stack.thread == "splitter");
-        assert!(samples >= 10.0 && samples > 0.85 * on_thread && samples <= on_thread, "{jdk}: {stacks:?}");
+        assert!(
+            samples > 0.9 * on_thread && samples <= on_thread,
+            "{jdk}: {samples} of {on_thread} have stacks"
+        );
         // The thread's time from before the attach is not the profile's.
-        assert!(on_thread <= 220.0, "{jdk}: {on_thread} samples in 2 s");
+        assert!((1900.0..most_ms + 30.0).contains(&(on_thread * 10.0)), "{jdk}: {on_thread} in {most_ms} ms");
         for name in methods {
             let truth = ran.value(name) / methods.iter().map(|name| ran.value(name)).sum::<f64>();
             let share = stacks.under(&format!("Split.{name}")) / samples;
@@ -38,17 +56,22 @@ fn a_thread_and_code_from_before_the_attach_show_the_known_split() {
 fn the_other_modes_work_late_or_are_refused_by_name() {
     for jdk in jdks(8) {
         let mut target = Target::start(jdk, "Service mixed");
-        let has_late_sites = jdk.version >= 11 && !jdk.is_openj9;
+        let has_late_sites = !jdk.is_openj9;
         let sites = if has_late_sites { ",heap=sites" } else { "" };
-        target.attach(&format!("-d 1 -o all.hprof --agent cpu=wall{sites}")).succeeded();
+        target.attach(&format!("-d 1 -o all.hprof --agent cpu=wall,monitor=y{sites}")).succeeded();
         let report = target.scene.report("all.hprof");
         let wall = Stacks::of(&target.scene.path("all.hprof"), &["--metric", "wall"]);
         assert!(wall.sum(|stack| stack.thread == "sleeper" && stack.has("Service.doze")) > 0.0, "{jdk}");
+        let locks = report["locks"].as_array().expect("locks");
+        assert!(locks.iter().any(|lock| lock["class"] == "Service$Gate"), "{jdk}: {locks:?}");
         if has_late_sites {
             assert!(site_sum(&report, "long[]", "Service.allocate", "bytes") > 0.0, "{jdk}");
         } else {
             assert_refused(target.attach("-d 1 --agent heap=sites"), "heap=sites");
         }
+
+        let timed = target.attach("-d 0.5 --agent cpu=times,include=Service").succeeded();
+        assert!(timed.stdout.contains("Service.allocate"), "{jdk}: {timed:?}");
 
         // Without -o, and without waiting.
         let dumped = target.attach("--agent heap=dump").succeeded();

@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
 use hprofrs_jvm_tests::Scene;
-use hprofrs_test_support::{finish, hotspot, hprofrs, jdks, openj9s};
+use hprofrs_test_support::{Running, finish, hotspot, hprofrs, jdks, openj9s};
 
 use crate::{Target, assert_refused};
 
@@ -110,4 +110,15 @@ fn the_library_never_goes_where_another_user_could_swap_it() {
     target.attach("-d 0.05").succeeded();
     assert_eq!(fs::read_dir(&inside).unwrap().count(), 0);
     target.end();
+}
+
+#[test]
+fn a_jvm_that_is_still_starting_is_waited_for() {
+    for jdk in jdks(8) {
+        let (scene, mut java) = (Scene::default(), jdk.java("cpu"));
+        let jvm = Running::start(java.env("TMPDIR", scene.folder()).arg("Service"));
+        let target = Target { pid: jvm.pid(), jvm, scene };
+        target.attach("-d 0.05").succeeded();
+        target.end();
+    }
 }

@@ -146,9 +146,12 @@ impl CodeListener for JitSymbols {
         };
         let name = method.name();
         let lines = if self.wants_lines {
-            // SAFETY: the JVM is HotSpot.
-            let origins =
-                if self.is_hotspot { unsafe { compiled.hotspot_origins() } } else { compiled.origins() };
+            let origins = if self.is_hotspot {
+                // SAFETY: the JVM is HotSpot.
+                unsafe { compiled.hotspot_origins() }
+            } else {
+                compiled.origins()
+            };
             LineTable::new(jvm, compiled, method, &origins)
         } else {
             LineTable::default()

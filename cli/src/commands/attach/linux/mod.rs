@@ -30,6 +30,8 @@ use crate::terminal::{self, units};
 
 /// An agent lets go within a second, unless its JVM is suspended or is dumping a large heap.
 const TIME_TO_FINISH: Duration = Duration::from_secs(30);
+/// It ends when nothing of the agent's is active any more.
+const LAST_AGENT_THREAD: &str = "hprofrs-resolver";
 
 /// What a JVM made of the request to load the agent.
 enum Answer {
@@ -156,6 +158,9 @@ fn record(
         terminal::warn(format_args!("JVM {pid} has not finished its profile, which is taken as it is now"));
     } else if jvm.process.has_ended() {
         terminal::note(format_args!("JVM {pid} has ended"));
+    } else {
+        // After closing its file, the agent may still be giving rewritten classes their own code back.
+        interrupts.wait(TIME_TO_FINISH, || (!jvm.process.has_thread(LAST_AGENT_THREAD)).then_some(()));
     }
     scratch.profiles().with_context(|| format!("cannot read the profile in {}", scratch.shown().display()))
 }
