@@ -35,6 +35,8 @@ impl Setup {
         // JDK 8 would find its own agent first, and OpenJ9 looks for `-agentlib:hprof` only in its own folder.
         let (agent, separator) = match (self.is_ours, self.jdk.version, self.jdk.is_openj9) {
             (true, 8, _) => (format!("-agentpath:{}", library.display()), '='),
+            // It would merge two `-Xrun` of one name.
+            (true, _, true) if options.contains("  ") => (format!("-agentpath:{}", library.display()), '='),
             (true, 17, _) | (true, _, true) => ("-Xrunhprof".into(), ':'),
             _ => ("-agentlib:hprof".into(), '='),
         };

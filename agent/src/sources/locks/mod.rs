@@ -38,6 +38,8 @@ use waits::{Blocking, Place, Waits};
 /// How often the waits that go on are booked, and how long one lasts before it is taken for a possible deadlock.
 const REVIEW_PERIOD: Duration = Duration::from_millis(250);
 
+const FIRST_WITH_VIRTUAL_THREADS: u32 = 21;
+
 /// Ends come first, so that no wait begins whose end would be missed.
 const CONTENTION_EVENTS: [Event; 2] = [Event::MonitorContendedEntered, Event::MonitorContendedEnter];
 const WAIT_EVENTS: [Event; 2] = [Event::MonitorWaited, Event::MonitorWait];
@@ -79,11 +81,9 @@ pub fn new(context: &'static Context) -> Result<&'static dyn Source, String> {
         books.warnings.push("this JVM does not say who holds a monitor, so deadlocks may go unnamed".into());
     }
     // Some older JITs optimise less while an agent has this one, so it is taken only where it is needed.
-    let has_virtual_threads = jvmti.major_version() >= 21;
-    if (is_text || has_virtual_threads)
-        && jvmti.add_capability(Capability::OwnedMonitorInfo).is_err()
-        && is_text
-    {
+    let is_needed = is_text || jvmti.major_version() >= FIRST_WITH_VIRTUAL_THREADS;
+    let has_owned_monitors = is_needed && jvmti.add_capability(Capability::OwnedMonitorInfo).is_ok();
+    if is_text && !has_owned_monitors {
         books
             .warnings
             .push("after an attach, MONITOR DUMP lists only the monitors that a thread waits for".into());
