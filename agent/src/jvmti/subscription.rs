@@ -21,8 +21,6 @@ pub enum Event {
     ClassFileLoadHook = 54,
     ClassLoad = 55,
     ClassPrepare = 56,
-    VmStart = 57,
-    NativeMethodBind = 67,
     CompiledMethodLoad = 68,
     CompiledMethodUnload = 69,
     DynamicCodeGenerated = 70,
@@ -34,14 +32,11 @@ pub enum Event {
     ResourceExhausted = 80,
     GarbageCollectionStart = 81,
     GarbageCollectionFinish = 82,
-    VmObjectAlloc = 84,
     SampledObjectAlloc = 86,
-    VirtualThreadStart = 87,
-    VirtualThreadEnd = 88,
 }
 
 /// `jvmti-sys` ends its struct before the newer events. A JVM ignores the slots that it does not know.
-const EVENT_NUMBERS: std::ops::Range<u32> = 50..89;
+const EVENT_NUMBERS: std::ops::Range<u32> = 50..87;
 
 /// Runs `work`. The panic hook has already told the user if it gives `None`.
 pub fn contain_panic<T>(work: impl FnOnce() -> T) -> Option<T> {

@@ -145,8 +145,16 @@ impl Session {
 
     fn with_resolver(&self, work: impl FnOnce(&mut Resolver)) {
         if let Some(mut resolver) = self.resolver.try_lock_for(WRITE_PATIENCE) {
+            // Sources drop what the writer has no room for, and there may be no later round to send the rest.
+            let send_all = |resolver: &mut Resolver| {
+                resolver.send(&self.writer);
+                if resolver.is_backed_up() && self.writer.call(WRITE_PATIENCE, |_| ()).is_some() {
+                    resolver.send(&self.writer);
+                }
+            };
+            send_all(&mut resolver);
             work(&mut resolver);
-            resolver.send(&self.writer);
+            send_all(&mut resolver);
         }
     }
 

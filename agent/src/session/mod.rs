@@ -58,7 +58,10 @@ pub fn attach(vm: JavaVm, options: Options) -> Result<(), Refusal> {
     let mut latest = LATEST.lock();
     let jvmti = SESSION_EVENTS.environment(vm)?;
     let started = jvmti.on_current_thread(|jvm| {
-        if latest.is_some_and(|session| !session.has_ended()) || !await_other_sessions(jvm) {
+        // Our own last session may still be restoring the classes that it rewrote.
+        let is_releasing = latest.is_some_and(|session| session.resolver_thread.lock().is_some());
+        let patience = Duration::from_secs(if is_releasing { 30 } else { 1 });
+        if latest.is_some_and(|session| !session.has_ended()) || !await_other_sessions(jvm, patience) {
             return Err(Refusal::LoadedTwice);
         }
         let session = Session::new(vm, Context::new(jvmti, options, true), OnFailure::default())?;
@@ -68,13 +71,13 @@ pub fn attach(vm: JavaVm, options: Options) -> Result<(), Refusal> {
 }
 
 /// False if a resolver thread stays. It may be that of another copy of the library, or be about to end.
-fn await_other_sessions(jvm: Jvm<'_>) -> bool {
+fn await_other_sessions(jvm: Jvm<'_>, patience: Duration) -> bool {
     let name = format!("{OWN_THREAD_PREFIX}{RESOLVER_THREAD}");
     let has_resolver = |jvm: Jvm<'_>| {
         let threads = jvm.all_threads().unwrap_or_default();
         threads.into_iter().any(|thread| jvm.thread_name(thread).is_ok_and(|found| found == name))
     };
-    let deadline = Instant::now() + Duration::from_secs(1);
+    let deadline = Instant::now() + patience;
     while jvm.local_frame(has_resolver).unwrap_or(false) {
         if Instant::now() >= deadline {
             return false;

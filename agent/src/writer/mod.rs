@@ -9,12 +9,13 @@ mod tally;
 mod traces;
 mod vm_threads;
 
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TrySendError};
+use crossbeam_channel::{Receiver, RecvTimeoutError, SendTimeoutError, Sender, TrySendError};
 
 use crate::jvmti::contain_panic;
-use crate::os;
+use crate::os::{self, OsThread};
 use crate::threads::OWN_THREAD_PREFIX;
 pub use record::{Cue, Record, Stack};
 pub use recorder::{Ending, Recorder};
@@ -25,32 +26,43 @@ enum Message {
     Call(Box<dyn FnOnce(&mut Recorder) + Send>),
 }
 
-pub struct Writer(Sender<Message>);
+pub struct Writer {
+    queue: Sender<Message>,
+    thread: Arc<OnceLock<OsThread>>,
+}
 
 impl Writer {
     const QUEUE_LENGTH: usize = 64;
+    /// How long a caller waits beyond its patience, if the writer is working all the while.
+    const OVERTIME: Duration = Duration::from_secs(55);
 
     pub fn start(recorder: Recorder) -> Result<Self, String> {
-        let (sender, receiver) = crossbeam_channel::bounded(Self::QUEUE_LENGTH);
-        let thread = std::thread::Builder::new().name(format!("{OWN_THREAD_PREFIX}writer"));
-        os::with_signals_blocked(|| thread.spawn(move || contain_panic(|| run(recorder, &receiver))))
+        let (queue, receiver) = crossbeam_channel::bounded(Self::QUEUE_LENGTH);
+        let writer = Self { queue, thread: Arc::default() };
+        let thread = writer.thread.clone();
+        let work = move || {
+            thread.get_or_init(OsThread::current);
+            contain_panic(|| run(recorder, &receiver))
+        };
+        let builder = std::thread::Builder::new().name(format!("{OWN_THREAD_PREFIX}writer"));
+        os::with_signals_blocked(|| builder.spawn(work))
             .map_err(|error| format!("cannot start a thread: {error}"))?;
-        Ok(Self(sender))
+        Ok(writer)
     }
 
     /// One that takes everything and answers nothing.
     pub fn without_output() -> Self {
-        Self(crossbeam_channel::bounded(0).0)
+        Self { queue: crossbeam_channel::bounded(0).0, thread: Arc::default() }
     }
 
     /// Runs `work` on the writer thread, and does not wait for it.
     pub fn post(&self, work: fn(&mut Recorder)) {
-        let _ = self.0.try_send(Message::Call(Box::new(work)));
+        let _ = self.queue.try_send(Message::Call(Box::new(work)));
     }
 
     /// Gives the records back if the writer is too far behind, as on a disk that hangs.
     pub fn send(&self, records: Vec<Record>) -> Result<(), Vec<Record>> {
-        match self.0.try_send(Message::Records(records)) {
+        match self.queue.try_send(Message::Records(records)) {
             Err(TrySendError::Full(Message::Records(records))) => Err(records),
             _ => Ok(()),
         }
@@ -62,10 +74,34 @@ impl Writer {
         patience: Duration,
         work: impl FnOnce(&mut Recorder) -> T + Send + 'static,
     ) -> Option<T> {
-        let (deadline, (reply, answer)) = (Instant::now() + patience, crossbeam_channel::bounded(1));
-        let call = Message::Call(Box::new(move |recorder| drop(reply.send(work(recorder)))));
-        self.0.send_deadline(call, deadline).ok()?;
-        answer.recv_deadline(deadline).ok()
+        let (reply, answer) = crossbeam_channel::bounded(1);
+        let mut unsent = Some(Message::Call(Box::new(move |recorder| drop(reply.send(work(recorder))))));
+        for deadline in self.deadlines(patience) {
+            match unsent.take().map_or(Ok(()), |call| self.queue.send_deadline(call, deadline)) {
+                Err(SendTimeoutError::Timeout(call)) => unsent = Some(call),
+                _ => match answer.recv_deadline(deadline) {
+                    Err(RecvTimeoutError::Timeout) => {}
+                    answered => return answered.ok(),
+                },
+            }
+        }
+        None
+    }
+
+    /// Goes on a second at a time while the writer uses CPU time: then the profile is large, and no disk hangs.
+    fn deadlines(&self, patience: Duration) -> impl Iterator<Item = Instant> {
+        const STEP: Duration = Duration::from_secs(1);
+        const LEAST_WORK_NS: u64 = 5_000_000;
+        let (first, mut cpu_ns) = (Instant::now() + patience, 0);
+        std::iter::successors(Some(first - STEP.min(patience)), move |&last| Some(last + STEP)).take_while(
+            move |&next| {
+                let before = std::mem::replace(
+                    &mut cpu_ns,
+                    self.thread.get().and_then(|thread| thread.cpu_ns()).unwrap_or(0),
+                );
+                next <= first || cpu_ns > before + LEAST_WORK_NS && next <= first + Self::OVERTIME
+            },
+        )
     }
 }
 
