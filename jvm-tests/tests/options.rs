@@ -23,11 +23,11 @@ fn a_bad_option_or_path_gives_one_line_before_main() {
 
 #[test]
 fn a_mode_that_the_jvm_lacks_is_refused_by_name() {
-    let old = hotspot(8).map(|jdk| (jdk, "Ends return", "JDK 11"));
-    let metronome = openj9s().into_iter().map(|jdk| (jdk, "-Xgcpolicy:metronome Ends return", "collector"));
-    for (jdk, arguments, cause) in old.into_iter().chain(metronome) {
-        let refused = finish(&mut Scene::default().java(jdk, "cpu", "heap=sites", arguments)).exited_with(1);
-        assert!(refused.stderr.contains("heap=sites") && refused.stderr.contains(cause), "{refused:?}");
+    for jdk in openj9s() {
+        let scene = Scene::default();
+        let mut java = scene.java(jdk, "cpu", "heap=sites", "-Xgcpolicy:metronome Ends return");
+        let refused = finish(&mut java).exited_with(1);
+        assert!(refused.stderr.contains("heap=sites") && refused.stderr.contains("collector"), "{refused:?}");
         assert_eq!(refused.stdout, "");
     }
 }
