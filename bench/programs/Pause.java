@@ -7,6 +7,8 @@ import java.util.Arrays;
 public class Pause {
     static final long[] GAPS = new long[1 << 20];
     static int count;
+    /** The sum of the gaps, however long. */
+    static long stolen;
     static volatile long sink;
 
     /** The arithmetic keeps most samples in Java code, and out of the clock's. */
@@ -20,6 +22,9 @@ public class Pause {
             long now = System.nanoTime();
             if (now - before > 1_500 && now - before < 1_000_000 && count < GAPS.length) {
                 GAPS[count++] = now - before;
+            }
+            if (now - before > 5_000) {
+                stolen += now - before;
             }
             before = now;
         }
@@ -41,7 +46,9 @@ public class Pause {
             descend(depth, 20_000);
         }
         count = 0;
+        stolen = 0;
         descend(depth, seconds * 1_000_000_000L);
+        System.out.println("stolen_percent=" + stolen / 1e7 / seconds);
         Arrays.sort(GAPS, 0, count);
         System.out.println("gap_us=" + GAPS[Math.max(0, count - 50 * seconds)] / 1e3);
     }

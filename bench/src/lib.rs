@@ -76,6 +76,11 @@ pub fn median<T>(results: &[T], figure: impl Fn(&T) -> f64) -> f64 {
     (figures[(figures.len() - 1) / 2] + figures[figures.len() / 2]) / 2.0
 }
 
+/// For a figure to which noise can only add.
+pub fn least<T>(results: &[T], figure: impl Fn(&T) -> f64) -> f64 {
+    results.iter().map(figure).fold(f64::INFINITY, f64::min)
+}
+
 /// Whether the command line names this measure, or none at all.
 pub fn is_wanted(measure: &str) -> bool {
     let named: Vec<String> = std::env::args().skip(1).collect();

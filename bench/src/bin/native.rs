@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hprofrs_bench::peers::{ASYNC, Profiler};
-use hprofrs_bench::{Cost, alternate, is_wanted, measure, median, report};
+use hprofrs_bench::{Cost, alternate, is_wanted, least, measure, median, report};
 use hprofrs_test_support::{Jdk, agent, hotspot, tools_dir, workspace};
 
 const RIVALS: [Profiler; 3] = [Profiler::None, Profiler::Ours("cpu=samples,native=y"), ASYNC];
@@ -57,10 +57,10 @@ fn compare_attaches(version: u32, folder: &Path) {
 fn pause_in_c(jdk: &Jdk, folder: &Path) -> [Vec<Cost>; 3] {
     let programs = workspace().join("bench/programs/native");
     let library = jni_library(jdk, folder, "bench/programs/native/pause.c");
-    alternate(3, &RIVALS, |profiler| {
+    alternate(7, &RIVALS, |profiler| {
         let mut java = profiler.java(jdk, folder);
         measure(
-            java.arg("-cp").arg(jdk.compile(&programs)).arg("NativePause").arg(&library).args(["50", "2"]),
+            java.arg("-cp").arg(jdk.compile(&programs)).arg("NativePause").arg(&library).args(["50", "1"]),
         )
     })
 }
@@ -82,8 +82,9 @@ fn main() {
         [8, 21].into_iter().for_each(|version| compare_attaches(version, folder));
     }
     if is_wanted("pause") {
-        let gap = |cost: &Cost| cost.value("gap_us");
-        compare(&run(3, "Pause 100 2"), "pause of a thread 100 Java frames deep", "µs", gap);
-        compare(&pause_in_c(jdk, folder), "pause of a thread 50 C frames deep", "µs", gap);
+        for (runs, frames) in [(run(7, "Pause 100 1"), "100 Java"), (pause_in_c(jdk, folder), "50 C")] {
+            let [none, ours, peer] = runs.map(|runs| least(&runs, |cost| cost.value("gap_us")));
+            report_pair(&format!("pause of a thread {frames} frames deep"), "µs", [ours - none, peer - none]);
+        }
     }
 }

@@ -47,6 +47,21 @@ fn main() {
             ours < 2.0,
         );
     }
+    // Whole runs vary by more than the target. This leaves out the machine's changing speed, but also cold caches.
+    if is_wanted("stolen") {
+        let [none, runs @ ..] = alternate(7, &[Profiler::None, OURS, ASYNC], |profiler| {
+            measure(&mut profiler.program(jdk, folder.path(), "Pause 10 1")).value("stolen_percent")
+        });
+        let [ours, peer] = runs.map(|runs| median(&runs, |&share| share) - median(&none, |&share| share));
+        let peers = format!("async-profiler {peer:.1}%");
+        report(
+            "time for which a busy thread stands still",
+            "under 2%",
+            &format!("{ours:.1}%"),
+            &peers,
+            ours < 2.0,
+        );
+    }
     if is_wanted("truth") {
         let errors = alternate(5, &[OURS, ASYNC], |&profiler| split_error(jdk, profiler, folder.path()));
         let [ours, peer] = errors.map(|errors| median(&errors, |&error| error));

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use hprofrs_bench::peers::{ASYNC, OURS, Profiler};
-use hprofrs_bench::{alternate, is_wanted, measure, median, report};
+use hprofrs_bench::{alternate, is_wanted, least, measure, report};
 use hprofrs_test_support::{Jdk, hotspot, hprofrs, tools_dir, workspace};
 
 const RIVALS: [Profiler; 2] = [
@@ -80,10 +80,10 @@ fn compare_stacks(
 }
 
 fn compare_pauses(jdk: &Jdk, folder: &Path, depth: u32) {
-    let [none, ours, peer] = alternate(3, &[Profiler::None, OURS, ASYNC], |profiler| {
-        measure(&mut profiler.program(jdk, folder, &format!("Pause {depth} 2"))).value("gap_us")
+    let [none, ours, peer] = alternate(7, &[Profiler::None, OURS, ASYNC], |profiler| {
+        measure(&mut profiler.program(jdk, folder, &format!("Pause {depth} 1"))).value("gap_us")
     });
-    let [ours, peer] = [ours, peer].map(|gaps| median(&gaps, |gap| *gap) - median(&none, |gap| *gap));
+    let [ours, peer] = [ours, peer].map(|gaps| least(&gaps, |gap| *gap) - least(&none, |gap| *gap));
     report(
         &format!("pause of the sampled thread, {depth} frames deep"),
         "shorter than async-profiler's",

@@ -12,8 +12,9 @@ use hprofrs_model::Map;
 use crate::frame::{Marker, RawFrame};
 use crate::threads::ThreadIndex;
 
-/// The looks in one tick at threads with long blocks, and the most threads with short ones.
-const LOOKS_PER_TICK: usize = 48;
+/// The looks in one tick at threads with long blocks. Each costs a few microseconds, mostly in cache misses.
+const LOOKS_PER_TICK: usize = 20;
+const MOST_SHORT_BLOCKS: usize = 48;
 /// A thread that has run keeps its short blocks for this many ticks.
 const LIVELY_TICKS: u64 = 100;
 
@@ -128,7 +129,7 @@ impl<T: Clone> Timetable<T> {
 
     /// The threads whose look is due, the most overdue first, each with its progress at its last look.
     pub fn due(&self, now: u64) -> Vec<(T, Option<u64>)> {
-        let looks = self.looks.range(..(now + 1, 0)).take(4 * LOOKS_PER_TICK);
+        let looks = self.looks.range(..(now + 1, 0)).take(4 * MOST_SHORT_BLOCKS);
         let entries = looks.map(|&(_, index)| &self.entries[&ThreadIndex(index)]);
         entries
             .map(|entry| (entry.thread.clone(), entry.seen.as_ref().and_then(|seen| seen.progress)))
@@ -161,7 +162,7 @@ impl<T: Clone> Timetable<T> {
         let entry = &mut self.entries[&index];
         self.looks.remove(&(entry.look_at, index.0));
         self.short_blocks -= usize::from(entry.has_short_block);
-        entry.has_short_block = now < entry.lively_to && self.short_blocks < LOOKS_PER_TICK;
+        entry.has_short_block = now < entry.lively_to && self.short_blocks < MOST_SHORT_BLOCKS;
         self.short_blocks += usize::from(entry.has_short_block);
         let length = if entry.has_short_block { 1 } else { long_block };
         entry.block_end = entry.seen_to + length;
@@ -227,6 +228,6 @@ mod tests {
         let (running, total, most_looks) = simulate(3000, 7000, |thread| if thread < 200 { 20 } else { 0 });
         assert_eq!(total, 3000 * 7000);
         assert!(running.abs_diff(200 * 200) < 4000, "{running}");
-        assert!(most_looks <= 3 * LOOKS_PER_TICK, "{most_looks}");
+        assert!(most_looks <= MOST_SHORT_BLOCKS + 3 * LOOKS_PER_TICK, "{most_looks}");
     }
 }

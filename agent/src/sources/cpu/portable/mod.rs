@@ -98,11 +98,15 @@ fn run(jvm: Jvm<'_>, sampler: &CpuSampler) {
             untimed.extend(polled.map(|watched| watched.account.clone()));
         }
         drop(state);
+        // These were running a moment ago. To ask the kernel again would cost as much as the stack.
         due.iter().for_each(|account| sample(jvm, sampler, account, account.due()));
         if is_poll_due {
             let look = |account: &Account| {
                 let due = account.due();
-                sample(jvm, sampler, account, due);
+                // The kernel is asked, since OpenJ9 halts a thread even to tell its state.
+                if due > account.slot.booked() && account.thread.ids.os_thread.is_running() {
+                    sample(jvm, sampler, account, due);
+                }
                 due
             };
             rota.poll(&untimed, || origin.elapsed(), look);
@@ -115,8 +119,7 @@ fn run(jvm: Jvm<'_>, sampler: &CpuSampler) {
 fn sample(jvm: Jvm<'_>, sampler: &CpuSampler, account: &Account, due: u64) {
     let thread = &account.thread;
     let object = thread.object.object();
-    // The kernel is asked, since OpenJ9 halts a thread even to tell its state.
-    if due <= account.slot.booked() || !thread.ids.os_thread.is_running() {
+    if due <= account.slot.booked() {
         return;
     }
     // The JVM calls a thread runnable while it is blocked in native code. Only the kernel knows.
