@@ -14,22 +14,28 @@ use crate::{os, terminal};
 #[derive(Clone)]
 pub struct Output {
     path: PathBuf,
+    /// The file to replace, or `None` for a pipe or device. Found once, so a link that is planted later leads nowhere.
+    target: Option<PathBuf>,
     is_private: bool,
 }
 
 impl Output {
     /// `inputs` are as the user gave them: files, folders and `-`.
     pub fn new(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
-        let output = Self { path: path.to_owned(), is_private: false };
+        let output = Self { path: path.to_owned(), target: None, is_private: false };
         if output.is_stdout() {
             return Ok(output);
         }
         let shown = path.display();
         ensure!(!names_folder(path), "cannot write {shown}: it is a folder; name a file");
+        ensure!(
+            !os::is_planted(path, folder_of(path)),
+            "will not write to {shown}, which is another user's link or pipe in a shared folder"
+        );
         if os::is_stream(path) {
             return Ok(output);
         }
-        let target = output.target();
+        let target = target_of(path);
         if path.is_file()
             && let Some(input) = inputs.iter().find(|input| is_read_from(input, &target))
         {
@@ -42,7 +48,7 @@ impl Output {
         let folder = folder_of(&target);
         ensure!(folder.is_dir(), "cannot write {shown}: there is no folder {}", folder.display());
         tempfile::tempfile_in(folder).with_context(|| format!("cannot write {shown}"))?;
-        Ok(output)
+        Ok(Self { target: Some(target), ..output })
     }
 
     /// For a file that only its owner may read, such as a heap dump.
@@ -63,7 +69,7 @@ impl Output {
 
     /// By the file's name, as the agent chooses it.
     pub fn hprof_format(&self) -> Format {
-        if self.path.extension().is_some_and(|end| end == "txt") { Format::Text } else { Format::Binary }
+        if names_text(&self.path) { Format::Text } else { Format::Binary }
     }
 
     pub fn write(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -78,24 +84,27 @@ impl Output {
             let mut out = BufWriter::with_capacity(1 << 16, file);
             write(&mut out).and_then(|()| out.flush())
         };
-        if os::is_stream(&self.path) {
-            // A pipe or device is written to, never replaced.
+        let Some(target) = &self.target else {
             return fill(&OpenOptions::new().write(true).open(&self.path)?);
-        }
-        let (target, replaced) = (self.target(), fs::metadata(&self.path).ok());
+        };
+        let replaced = fs::symlink_metadata(target).ok().filter(fs::Metadata::is_file);
         let mut names = tempfile::Builder::new();
         let draft =
-            os::draft(names.prefix(".hprofrs-"), folder_of(&target), replaced, self.is_private, |draft| {
+            os::draft(names.prefix(".hprofrs-"), folder_of(target), replaced, self.is_private, |draft| {
                 fill(draft).and_then(|()| draft.sync_data())
             })?;
         Ok(draft.persist(target)?)
     }
+}
 
-    /// A symbolic link stays, and what it points to is replaced.
-    fn target(&self) -> PathBuf {
-        let dangling = || fs::read_link(&self.path).map(|link| folder_of(&self.path).join(link));
-        fs::canonicalize(&self.path).or_else(|_| dangling()).unwrap_or_else(|_| self.path.clone())
-    }
+/// A symbolic link stays, and what it points to is replaced.
+fn target_of(path: &Path) -> PathBuf {
+    let dangling = || fs::read_link(path).map(|link| folder_of(path).join(link));
+    fs::canonicalize(path).or_else(|_| dangling()).unwrap_or_else(|_| path.to_owned())
+}
+
+pub fn names_text(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end == "txt")
 }
 
 /// It is one, or ends in a slash.

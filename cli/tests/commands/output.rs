@@ -54,6 +54,25 @@ fn links_pipes_and_permissions_stay_as_they_are() {
 }
 
 #[test]
+fn a_replaced_file_passes_on_no_setuid_bit() {
+    let folder = Folder::with(app());
+    folder.stdout("touch out && chmod 4755 out && hprofrs convert app.hprof --to folded -o out");
+    assert_eq!(fs::metadata(folder.path("out")).unwrap().permissions().mode() & 0o7777, 0o755);
+}
+
+#[test]
+fn another_users_link_in_a_shared_folder_is_not_followed() {
+    let folder = Folder::with(app());
+    folder.stdout("mkdir -m 1777 shared && echo old >real && ln -s ../real shared/out");
+    if std::os::unix::fs::lchown(folder.path("shared/out"), Some(4242), None).is_err() {
+        return hprofrs_test_support::skip("giving a link to another user takes root");
+    }
+    let message = folder.refusal("hprofrs convert app.hprof --to folded -o shared/out");
+    assert_says(&message, &["another user's link"]);
+    assert_eq!(fs::read_to_string(folder.path("real")).unwrap(), "old\n");
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let folder = Folder::with(large());
     for command in ["report --top 5000", "report --json", "convert --to folded", "convert --to text"] {

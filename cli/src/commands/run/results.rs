@@ -80,7 +80,7 @@ impl Destination {
                 if let [only] = files {
                     return copy(only, output, !dumps.is_empty()).map(|()| vec![message]);
                 }
-                let is_text = files.iter().all(|file| file.extension().is_some_and(|end| end == "txt"));
+                let is_text = files.iter().all(|file| output::names_text(file));
                 // The report has the warnings.
                 read(files)?
                     .write_hprof(output, if is_text { Format::Text } else { output.hprof_format() })?;

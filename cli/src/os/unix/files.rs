@@ -3,10 +3,11 @@
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, linkat};
+use rustix::process::geteuid;
 use tempfile::{Builder, TempPath};
 
 const OPEN_FILES: &str = "/proc/self/fd";
@@ -20,7 +21,7 @@ pub fn draft(
     is_private: bool,
     fill: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<TempPath> {
-    let mode = if is_private { Some(0o600) } else { replaced.map(|replaced| replaced.mode()) };
+    let mode = if is_private { Some(0o600) } else { replaced.map(|replaced| replaced.mode() & 0o777) };
     let fill = |file: &File| {
         mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))
             .and_then(|()| fill(file))
@@ -40,6 +41,15 @@ pub fn draft(
 /// A pipe or a device.
 pub fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+/// Another user's link or pipe in a folder such as `/tmp`. Linux has this rule too, as `fs.protected_symlinks`.
+pub fn is_planted(path: &Path, folder: &Path) -> bool {
+    const SHARED: u32 = 0o1002;
+    let (Ok(found), Ok(folder)) = (fs::symlink_metadata(path), fs::metadata(folder)) else { return false };
+    (found.is_symlink() || found.file_type().is_fifo())
+        && folder.mode() & SHARED == SHARED
+        && ![geteuid().as_raw(), folder.uid()].contains(&found.uid())
 }
 
 /// The input `-` is stdin.

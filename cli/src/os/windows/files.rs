@@ -25,6 +25,11 @@ pub fn is_stream(path: &Path) -> bool {
     hprofrs_writer::is_stream(path)
 }
 
+/// Making a link takes a privilege here, and each user has a temporary folder of their own.
+pub fn is_planted(_path: &Path, _folder: &Path) -> bool {
+    false
+}
+
 /// The input `-` is stdin.
 pub fn is_same_file(input: &Path, output: &Path) -> bool {
     let input = if input == Path::new("-") { Handle::stdin() } else { Handle::from_path(input) };

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::net::sockopt::socket_peercred;
+use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::process::Signal;
 
 use super::Answer;
@@ -75,7 +76,12 @@ fn connect(jvm: &Jvm, view: &View) -> Option<UnixStream> {
     fs::symlink_metadata(&path)
         .ok()
         .filter(|found| found.file_type().is_socket() && found.uid() == jvm.user)?;
-    let socket = UnixStream::connect(path).ok()?;
+    // A blocking call would never return from a listener whose queue is full.
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    let socket = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None).ok()?;
+    net::connect(&socket, &SocketAddrUnix::new(path).ok()?).ok()?;
+    let socket = UnixStream::from(socket);
+    socket.set_nonblocking(false).ok()?;
     (socket_peercred(&socket).ok()?.pid.as_raw_pid() == jvm.process.pid).then_some(socket)
 }
 
@@ -84,7 +90,7 @@ fn summon_listener(jvm: &Jvm, view: &View, interrupts: &Interrupts) -> Result<Un
     // Under -Xrs, SIGQUIT would end the process, or run a handler of the program's own.
     let takes_signal = jvm.process.status()?.catches(Signal::QUIT)
         && !jvm.leaves_signals_alone()
-        && !PerfData::of(jvm, view).is_some_and(|counters| counters.has_flag("-Xrs"));
+        && !PerfData::of(jvm, view).is_some_and(|counters| counters.leaves_signals_alone());
     if !takes_signal {
         let socket = interrupts.wait(TIME_TO_START, || connect(jvm, view));
         return socket.or_else(|| {

@@ -30,6 +30,7 @@ use crate::terminal::{self, units};
 
 /// An agent lets go within a second, unless its JVM is suspended or is dumping a large heap.
 const TIME_TO_FINISH: Duration = Duration::from_secs(30);
+const TIME_TO_DUMP: Duration = Duration::from_secs(3600);
 /// It ends when nothing of the agent's is active any more.
 const LAST_AGENT_THREAD: &str = "hprofrs-resolver";
 
@@ -149,7 +150,7 @@ fn record(
         interrupts.wait(request.time_limit(), || is_over().then_some(()));
     }
     scratch.release_agent();
-    let patience = if request.dumps_heap() { Duration::MAX } else { TIME_TO_FINISH };
+    let patience = if request.dumps_heap() { TIME_TO_DUMP } else { TIME_TO_FINISH };
     let finished = interrupts.wait(patience, || {
         let is_finished = !scratch.is_being_written();
         (is_finished || jvm.process.is_stopped()).then_some(is_finished)

@@ -34,8 +34,9 @@ impl PerfData {
     }
 
     /// Sees flags from files of options too.
-    pub fn has_flag(&self, flag: &str) -> bool {
-        self.text("java.rt.vmArgs").split(|&byte| byte == b' ').any(|given| given == flag.as_bytes())
+    pub fn leaves_signals_alone(&self) -> bool {
+        let mut flags = self.text("java.rt.vmArgs").split(|&byte| byte == b' ');
+        flags.any(|flag| matches!(flag, b"-Xrs" | b"-XX:+ReduceSignalUsage"))
     }
 
     fn text(&self, name: &str) -> &[u8] {

@@ -44,6 +44,10 @@ impl Status {
         self.numbers("Gid").nth(1)
     }
 
+    pub fn capabilities(&self) -> Option<u64> {
+        u64::from_str_radix(self.words("CapEff").next()?, 16).ok()
+    }
+
     pub fn other_groups(&self) -> impl Iterator<Item = u32> {
         self.numbers("Groups")
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use crate::commands::attach::Args;
+use crate::output::names_text;
 use crate::selectors;
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(30);
@@ -36,7 +37,7 @@ impl Request {
                 }
             }
         }
-        let wants_text = args.output.as_deref().and_then(Path::extension).is_some_and(|end| end == "txt");
+        let wants_text = args.output.as_deref().is_some_and(names_text);
         let mut request = Self { options, wants_text, duration: DEFAULT_DURATION };
         let only_dumps = request.dumps_heap() && request.modes().all(|mode| mode == ("heap", "dump"));
         request.duration =

@@ -10,7 +10,7 @@ use hprofrs_model::Fact;
 use hprofrs_reader::Parsed;
 
 use super::scratch::Profile;
-use crate::output::Output;
+use crate::output::{Output, names_text};
 use crate::report::Report;
 use crate::{load, terminal};
 
@@ -61,7 +61,7 @@ fn save(files: &[Profile], output: Option<(&Path, &Output)>, has_dump: bool) -> 
 
 /// `NAME.N.hprof` beside the output, or `heap.N.hprof` in the current folder.
 fn free_name(output: Option<&Path>, agents_name: &Path) -> PathBuf {
-    let extension = if agents_name.extension().is_some_and(|end| end == "txt") { "txt" } else { "hprof" };
+    let extension = if names_text(agents_name) { "txt" } else { "hprof" };
     let named =
         |number: u32| output.unwrap_or(Path::new("heap")).with_extension(format!("{number}.{extension}"));
     (1..u32::MAX).map(named).find(|path| path.symlink_metadata().is_err()).unwrap_or_else(|| named(0))

@@ -77,7 +77,7 @@ impl Scratch {
         let name = format!("attach-{}-{}", jvm.inner_pid, random_mark());
         let folder = parent.make_folder(&name)?;
         let owner = folder.make_file(OWNER)?;
-        owner.lock().context("cannot lock a file")?;
+        owner.try_lock().context("cannot lock a file")?;
         let (path, library) = (place.join(&name), place.join(library::BUILD).join(library::FILE_NAME));
         let shown = view.shown(&path);
         Ok(Self { parent, name, folder, path, shown, library, profile_name, owner: Some(owner) })

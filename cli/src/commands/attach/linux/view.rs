@@ -10,8 +10,8 @@ use std::{io, panic, thread};
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Gid, Uid, chroot, fchdir, getegid, geteuid};
 use rustix::thread::{
-    UnshareFlags, move_into_link_name_space, set_thread_groups, set_thread_res_gid, set_thread_res_uid,
-    unshare_unsafe,
+    CapabilitySet, UnshareFlags, capabilities, move_into_link_name_space, set_capabilities,
+    set_thread_groups, set_thread_res_gid, set_thread_res_uid, unshare_unsafe,
 };
 
 use super::jvm::{Jvm, Kind, user_name};
@@ -28,6 +28,7 @@ impl View {
         on_own_thread(|| {
             let view = Self::of(jvm)?;
             take_credentials(jvm)?;
+            shed_capabilities(jvm).context("cannot give up root's capabilities")?;
             work(&view)
         })
     }
@@ -104,4 +105,14 @@ fn take_credentials(jvm: &Jvm) -> Result<()> {
         Ok(set_thread_res_uid(None, user, None)?)
     };
     switch().with_context(|| format!("cannot act as {}, the user of JVM {pid}", user_name(jvm.user)))
+}
+
+/// Root in a container has fewer capabilities than root outside. A change of user has dropped them already.
+fn shed_capabilities(jvm: &Jvm) -> io::Result<()> {
+    if jvm.user != 0 {
+        return Ok(());
+    }
+    let mut ours = capabilities(None)?;
+    ours.effective &= CapabilitySet::from_bits_retain(jvm.process.status()?.capabilities().unwrap_or(0));
+    Ok(set_capabilities(None, ours)?)
 }
