@@ -18,12 +18,11 @@ pub enum Table {
         allow(dead_code, reason = "for native=y")
     )]
     Native,
-    Locks,
 }
 
 pub struct Budget {
     cap: usize,
-    used: [AtomicUsize; Table::Locks as usize + 1],
+    used: [AtomicUsize; Table::Native as usize + 1],
 }
 
 impl Budget {

@@ -18,7 +18,9 @@ use std::io::{self, BufWriter, Write};
 use hprofrs_model::{Profile, Run};
 
 pub use date::Date;
-pub use output::{Claim, DumpFile, OutputFile, OutputSettings, Placement, is_being_written, is_stream};
+pub use output::{
+    Claim, DumpFile, OutputFile, OutputSettings, Placement, has_fact, is_being_written, is_stream,
+};
 pub use text::{CallLayout, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -20,7 +20,7 @@ use crate::{console, heap_dump};
 /// For a write of the profile. Past it the disk is taken to hang, and the program must not hang with it.
 const WRITE_PATIENCE: Duration = Duration::from_secs(5);
 /// For work that grows with the heap.
-const HEAP_PATIENCE: Duration = Duration::from_secs(600);
+pub const HEAP_PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub struct Dumps {
@@ -101,7 +101,7 @@ impl Session {
         // A dump refers to the tables of the current file, so this period runs on into the next.
         let Some(_no_dump) = self.dumps.one_at_a_time.try_lock() else { return };
         self.with_resolver(|resolver| {
-            if !self.has_ended() {
+            if !self.has_ended() && !resolver.is_backed_up() {
                 resolver.round(jvm, &self.sources, &self.writer, true);
                 self.sources.each(|source| source.begin_file(jvm));
                 resolver.begin_file();

@@ -38,6 +38,8 @@ struct Session {
     /// Held for writing while threads that are already running are looked up.
     adopting: RwLock<()>,
     resolver_thread: Mutex<Option<AgentThread>>,
+    /// Held from the stop to the last write.
+    ending: Mutex<()>,
     has_begun: AtomicBool,
     has_ended: AtomicBool,
 }
@@ -132,6 +134,7 @@ impl Session {
             on_failure,
             adopting: RwLock::default(),
             resolver_thread: Mutex::default(),
+            ending: Mutex::default(),
             has_begun: AtomicBool::new(false),
             has_ended: AtomicBool::new(false),
         }));
@@ -149,7 +152,7 @@ impl Session {
         allocation::unrecorded(|| {
             let begun = if self.context.options.delay.is_zero() { self.begin(jvm) } else { Ok(()) };
             let started = begun.and_then(|()| {
-                self.context.is_resolving.store(true, Release);
+                self.context.is_resolving.store(self.context.options.delay.is_zero(), Release);
                 let mut thread = self.resolver_thread.lock();
                 *thread = Some(self.context.spawn(jvm, RESOLVER_THREAD, |jvm| self.resolve(jvm))?);
                 Ok(())
@@ -215,6 +218,8 @@ impl Session {
                     if let Some(Err(refusal)) = (!self.has_ended()).then(|| self.begin(jvm)) {
                         return console::say(format_args!("the program runs unprofiled: {refusal}"));
                     }
+                    // No sooner, or a thread could wait for room in a queue while it holds a lock that `begin` needs.
+                    self.context.is_resolving.store(true, Release);
                 }
                 None if schedule.has_begun() => {
                     self.resolver.lock().round(jvm, &self.sources, &self.writer, false)
@@ -225,7 +230,10 @@ impl Session {
     }
 
     fn end(&self, jvm: Jvm<'_>, ending: Ending) {
-        if self.has_ended.swap(true, AcqRel) {
+        // If the JVM exits while the session is stopping, it waits here for the last write.
+        let patience = if ending == Ending::Exit { dumps::HEAP_PATIENCE } else { Duration::ZERO };
+        let ending_now = self.ending.try_lock_for(patience);
+        if ending_now.is_none() || self.has_ended.swap(true, AcqRel) {
             return;
         }
         self.context.pace.wake();
@@ -238,6 +246,7 @@ impl Session {
         } else {
             self.close_unused_file(ending);
         }
+        drop(ending_now);
         if ending == Ending::Stopped {
             self.release();
         }
@@ -247,6 +256,7 @@ impl Session {
     fn release(&self) {
         self.sources.each(Source::release);
         SESSION_EVENTS.cancel();
+        self.writer.dismiss();
         *self.resolver.lock() = Resolver::new(self.context);
         self.context.threads.close();
         drop(self.resolver_thread.lock().take());

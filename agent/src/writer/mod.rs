@@ -9,6 +9,7 @@ mod tally;
 mod traces;
 mod vm_threads;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -28,7 +29,13 @@ enum Message {
 
 pub struct Writer {
     queue: Sender<Message>,
-    thread: Arc<OnceLock<OsThread>>,
+    thread: Arc<ThreadState>,
+}
+
+#[derive(Default)]
+struct ThreadState {
+    id: OnceLock<OsThread>,
+    is_dismissed: AtomicBool,
 }
 
 impl Writer {
@@ -41,8 +48,8 @@ impl Writer {
         let writer = Self { queue, thread: Arc::default() };
         let thread = writer.thread.clone();
         let work = move || {
-            thread.get_or_init(OsThread::current);
-            contain_panic(|| run(recorder, &receiver))
+            thread.id.get_or_init(OsThread::current);
+            contain_panic(|| run(recorder, &receiver, &thread.is_dismissed))
         };
         let builder = std::thread::Builder::new().name(format!("{OWN_THREAD_PREFIX}writer"));
         os::with_signals_blocked(|| builder.spawn(work))
@@ -58,6 +65,11 @@ impl Writer {
     /// Runs `work` on the writer thread, and does not wait for it.
     pub fn post(&self, work: fn(&mut Recorder)) {
         let _ = self.queue.try_send(Message::Call(Box::new(work)));
+    }
+
+    /// Makes a writer that missed its last call, as on a disk that hung, finish and end when it can.
+    pub fn dismiss(&self) {
+        self.thread.is_dismissed.store(true, Relaxed);
     }
 
     /// Gives the records back if the writer is too far behind, as on a disk that hangs.
@@ -97,7 +109,7 @@ impl Writer {
             move |&next| {
                 let before = std::mem::replace(
                     &mut cpu_ns,
-                    self.thread.get().and_then(|thread| thread.cpu_ns()).unwrap_or(0),
+                    self.thread.id.get().and_then(|thread| thread.cpu_ns()).unwrap_or(0),
                 );
                 next <= first || cpu_ns > before + LEAST_WORK_NS && next <= first + Self::OVERTIME
             },
@@ -105,11 +117,14 @@ impl Writer {
     }
 }
 
-fn run(mut recorder: Recorder, messages: &Receiver<Message>) {
+fn run(mut recorder: Recorder, messages: &Receiver<Message>, is_dismissed: &AtomicBool) {
     while !recorder.has_ended() {
         match messages.recv_deadline(recorder.next_tick()) {
             Ok(Message::Records(records)) => records.into_iter().for_each(|record| recorder.record(record)),
             Ok(Message::Call(work)) => work(&mut recorder),
+            Err(RecvTimeoutError::Timeout) if is_dismissed.load(Relaxed) => {
+                _ = recorder.finish(Ending::Stopped, None)
+            }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }

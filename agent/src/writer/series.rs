@@ -4,13 +4,11 @@
 //! path, and a finished one gets the time of its last write before the extension.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use hprofrs_model::Fact;
-use hprofrs_model::notes::Note;
-use hprofrs_writer::is_being_written;
+use hprofrs_writer::{has_fact, is_being_written, is_stream};
 
 use crate::facts::{self, TIME};
 
@@ -23,11 +21,12 @@ pub struct Series {
 impl Series {
     pub fn new(file: &Path, keep: usize) -> Result<Self, String> {
         let pattern = facts::expand_process(file);
-        let pattern =
-            fs::canonicalize(&pattern).or_else(|_| std::path::absolute(&pattern)).unwrap_or(pattern);
-        if fs::metadata(&pattern).is_ok_and(|found| !found.is_file()) {
+        // Asked first, since `/dev/stdout` may lead to a plain file that is the program's log.
+        if is_stream(&pattern) || pattern.is_dir() {
             return Err(format!("rotate= needs a plain file, and {} is not one", pattern.display()));
         }
+        let pattern =
+            fs::canonicalize(&pattern).or_else(|_| std::path::absolute(&pattern)).unwrap_or(pattern);
         if pattern.parent().is_some_and(has_time) {
             return Err("with rotate=, put @time@ in the file's name and not in its folder's".into());
         }
@@ -95,16 +94,9 @@ fn free_name(pattern: &Path, time: SystemTime) -> PathBuf {
     (0..3600).map(name).find(|name| name.symlink_metadata().is_err()).unwrap_or_else(|| name(0))
 }
 
-/// A plain file that the agent wrote under `rotate=`, and that no JVM holds. The note lies near one end of it.
+/// A plain file that the agent wrote under `rotate=`, and that no JVM holds.
 fn is_finished_member(path: &Path) -> bool {
-    const WINDOW: u64 = 8192;
-    let read_ends = || {
-        let length = path.symlink_metadata().ok().filter(fs::Metadata::is_file)?.len();
-        let (mut file, mut ends) = (File::open(path).ok()?, Vec::new());
-        (&file).take(WINDOW).read_to_end(&mut ends).ok()?;
-        file.seek(SeekFrom::Start(length.saturating_sub(WINDOW))).ok()?;
-        file.take(WINDOW).read_to_end(&mut ends).ok().map(|_| ends)
-    };
-    let note = Note::Fact(Fact::Series, String::new()).to_string();
-    !is_being_written(path) && read_ends().is_some_and(|ends| String::from_utf8_lossy(&ends).contains(&note))
+    path.symlink_metadata().is_ok_and(|found| found.is_file())
+        && !is_being_written(path)
+        && File::open(path).and_then(|file| has_fact(&file, Fact::Series)).unwrap_or(false)
 }

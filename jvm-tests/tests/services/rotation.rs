@@ -74,6 +74,13 @@ fn keeps_two(jdk: &Jdk, file: &str, foreign: &str) {
 }
 
 #[test]
+fn a_log_behind_stdout_is_not_rotated() {
+    let Some(jdk) = hotspot(21) else { return };
+    let refused = finish(&mut Scene::default().java(jdk, "services", "rotate=1,file=/dev/stdout", "Service"));
+    assert!(refused.exited_with(1).stderr.contains("rotate= needs a plain file"));
+}
+
+#[test]
 fn rotation_goes_on_when_its_folder_comes_back() {
     let Some(jdk) = hotspot(21) else { return };
     let scene = Scene::default();

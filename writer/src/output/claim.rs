@@ -45,7 +45,7 @@ pub fn claim(named: &Path, format: Format, force: bool) -> io::Result<(File, Pat
         if !os::is_at(&file, &path) {
             continue;
         }
-        if is_unfinished(&mut file)? {
+        if has_fact(&file, Fact::Agent)? && !has_fact(&file, Fact::Ended)? {
             let old = with_suffix(&path, ".old");
             match fs::rename(&path, &old) {
                 Err(error) if os::is_in_use(&error) => break,
@@ -109,14 +109,13 @@ fn resolve_links(named: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("its symbolic links form a loop"))
 }
 
-/// Our agent began the file and never finished it. Both notes lie near one end of a file of either format.
-fn is_unfinished(file: &mut File) -> io::Result<bool> {
+/// Whether a profile of either format has this fact. They all lie near one of its ends.
+pub fn has_fact(mut file: &File, fact: Fact) -> io::Result<bool> {
     const WINDOW: u64 = 4096;
     let mut ends = Vec::new();
-    (&*file).take(WINDOW).read_to_end(&mut ends)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(WINDOW)))?;
-    (&*file).take(WINDOW).read_to_end(&mut ends)?;
-    let ends = String::from_utf8_lossy(&ends);
-    let has = |fact| ends.contains(&Note::Fact(fact, String::new()).to_string());
-    Ok(has(Fact::Agent) && !has(Fact::Ended))
+    for start in [0, file.metadata()?.len().saturating_sub(WINDOW)] {
+        file.seek(SeekFrom::Start(start))?;
+        file.take(WINDOW).read_to_end(&mut ends)?;
+    }
+    Ok(String::from_utf8_lossy(&ends).contains(&Note::Fact(fact, String::new()).to_string()))
 }

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use hprofrs_model::{Clock, Fact, Profile, Run};
 
 use crate::{CallLayout, Format, cutoff, text};
-pub use claim::Claim;
+pub use claim::{Claim, has_fact};
 pub use dump_file::DumpFile;
 pub use os::{is_being_written, is_stream};
 use regular::{RegularFile, write_buffered};

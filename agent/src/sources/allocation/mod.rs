@@ -326,7 +326,7 @@ impl Source for Allocations {
         for sample in queue.try_iter().take(queue.len()) {
             self.book(jvm, books, resolver, sample);
         }
-        if resolver.is_backed_up() {
+        if resolver.is_backed_up() && !is_final {
             return;
         }
         let warnings =

@@ -1,8 +1,8 @@
 //! The signal path. Nothing here allocates, waits for a lock, uses a thread-local or panics.
 
 use std::ptr;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicPtr, fence};
 
 use parking_lot::Mutex;
 
@@ -47,6 +47,11 @@ fn sample(
     let Some(mut stack) = sampler.buffers.0.iter().find_map(Mutex::try_lock) else {
         return sampler.rings.drop_count(slot.book_expiries(fired.expiries));
     };
+    // With the fence in `are_idle`: either `stop` waits for this buffer, or we see that it has come.
+    fence(SeqCst);
+    if sampler.is_stopped.load(Relaxed) {
+        return;
+    }
     stack.clear();
     match walk(&mut stack) {
         Walk::Done => sampler.queue_from(origin, slot.book_expiries(fired.expiries), stack.frames()),
@@ -68,6 +73,7 @@ impl Buffers {
 
     /// Whether no handler is in the middle of a walk.
     pub fn are_idle(&self) -> bool {
+        fence(SeqCst);
         !self.0.iter().any(Mutex::is_locked)
     }
 

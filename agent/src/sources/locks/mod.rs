@@ -120,7 +120,9 @@ impl Locks {
         }
         let mut frames = jvm.stack_trace(None, most_frames, RawFrame::at_location).unwrap_or_default();
         frames.shrink_to_fit();
-        let place = Arc::new(Place { kind, signature, thread: self.context.threads.current(), frames });
+        // A carrier may end during the wait, and leave its index to another thread.
+        let listed = self.context.threads.current().filter(|_| !fields.is_virtual(jvm, thread));
+        let place = Arc::new(Place { kind, signature, thread: listed, frames });
         let (thread, lock, (is_examined, doubts)) =
             (jvm.global(thread)?, jvm.global(lock)?, Default::default());
         if !self.waits.begin(Blocking { thread_id, thread, lock, place, began, is_examined, doubts }) {
@@ -245,7 +247,7 @@ impl Source for Locks {
         self.wait_log.lock().begin_file();
         let books = &mut *self.books.lock();
         books.deadlocks.begin_file();
-        books.warned = 0;
+        (books.warned, books.trimmer) = Default::default();
     }
 
     /// Waits that are under way may still end, so that the last round does not take them for deadlocks.
