@@ -63,6 +63,16 @@ impl Running {
         let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().expect("a temporary file"));
         let copy = |file: &File| file.try_clone().expect("a free descriptor");
         command.stdin(Stdio::piped()).stdout(copy(&stdout)).stderr(copy(&stderr)).process_group(0);
+        // A run under `nohup` or `&` passes these on as ignored, which changes what a JVM does and prints.
+        let heed_signals = || {
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+                // SAFETY: the default action runs no code of ours.
+                unsafe { libc::signal(signal, libc::SIG_DFL) };
+            }
+            Ok(())
+        };
+        // SAFETY: `signal` may be called between fork and exec.
+        unsafe { command.pre_exec(heed_signals) };
         let child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
         Self { command: format!("{command:?}"), child, stdout, stderr, patience: PATIENCE }
     }

@@ -76,10 +76,11 @@ fn main() {
         Runs::of(folder, 5, "Parked 1000 700").report(row, slowdown, |ours, _| ours < 2.0);
     }
     if is_wanted("threads") {
-        // The JVM's own memory for so many threads varies by 10 MB from run to run.
+        // A thread that starts before `Thread.run` is compiled touches 76 KB more of its stack. Without `-Xbatch`,
+        // a race with the JIT decides how many do, in steps of 10 MB.
         let [none, runs @ ..] = alternate(9, &[Profiler::None, OURS, ASYNC], |profiler| {
             let megabytes = |threads| {
-                measure(&mut profiler.program(jdk(21), folder, &format!("Parked {threads} 1")))
+                measure(&mut profiler.program(jdk(21), folder, &format!("-Xbatch Parked {threads} 1")))
                     .peak_resident_mb
             };
             megabytes(5000) - megabytes(0)
