@@ -55,6 +55,11 @@ pub(crate) fn append(whole: &mut Run, next: Run) {
             whole.warnings.push(warning);
         }
     }
+    for deadlock in next.deadlocks {
+        if !whole.deadlocks.contains(&deadlock) {
+            whole.deadlocks.push(deadlock);
+        }
+    }
     for (kind, count) in next.losses {
         let sum = whole.losses.entry(kind).or_default();
         *sum = sum.saturating_add(count);

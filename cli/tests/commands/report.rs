@@ -1,4 +1,4 @@
-use hprofrs_model::{Fact, Liveness};
+use hprofrs_model::{Deadlock, DeadlockedThread, Fact, Liveness, LockKind};
 use hprofrs_test_support::reference_data;
 use serde_json::json;
 
@@ -75,6 +75,26 @@ fn text_says_what_is_estimated_and_what_live_means() {
         (head.estimated, head.liveness) = (estimated, liveness);
         assert_says(&Folder::with(profile).stdout("hprofrs report app.hprof"), &pieces);
     }
+}
+
+#[test]
+fn the_periods_of_a_rotated_run_keep_their_deadlocks() {
+    let folder = Folder::new();
+    let thread = |name: &str| DeadlockedThread {
+        name: name.into(),
+        lock_class: "a.Gate".into(),
+        kind: LockKind::Monitor,
+        stack: Vec::new(),
+    };
+    for (id, is_deadlocked) in [("1", true), ("2", true), ("3", false)] {
+        let mut period = Builder::new(id).fact(Fact::Series, "1").second(&[("a.B.main", 1)]);
+        period.run.deadlocks.extend(is_deadlocked.then(|| Deadlock(vec![thread("ab"), thread("ba")])));
+        folder.save(id, period);
+    }
+    let report = folder.report("1 2 3");
+    assert_eq!(names(&report["runs"]).len(), 1);
+    assert_eq!(report["deadlocks"].as_array().map(Vec::len), Some(1));
+    assert_eq!(names(&report["deadlocks"][0]["threads"]), ["ab", "ba"]);
 }
 
 #[test]
