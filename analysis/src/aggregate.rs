@@ -106,7 +106,7 @@ impl Collection {
     fn scale(&self, clock: Clock, detail: Detail) -> Scale {
         let heads = || self.entries.iter().map(|entry| &entry.head);
         let spans = heads().flat_map(|run| {
-            let start_ms = crate::task::start_ms(run);
+            let start_ms = run.start_ms();
             let sections = run.sections.iter().filter(move |section| section.head.clock == clock);
             sections.map(|section| section.head.span).filter(move |&s| self.selection.wants_time(s, start_ms))
         });

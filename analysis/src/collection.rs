@@ -160,7 +160,7 @@ impl Collection {
     pub fn run(&mut self, index: usize) -> io::Result<Run> {
         self.choose_traces();
         let mut run = self.entries[index].restore(&mut *self.spool, &self.wanted_traces)?;
-        let start_ms = task::start_ms(&run);
+        let start_ms = run.start_ms();
         run.sections.retain(|section| self.selection.wants_time(section.head.span, start_ms));
         run.gauges.retain(|gauge| self.selection.wants_time(Some(gauge.span), start_ms));
         if self.selection.narrows_traces() {

@@ -46,7 +46,7 @@ impl GroupBy {
 }
 
 pub(crate) fn thread_names(symbols: &Symbols) -> impl Iterator<Item = &str> {
-    (0..symbols.thread_count()).map(|index| symbols.name(symbols.thread(ThreadId::from_index(index)).name))
+    (0..symbols.thread_count()).map(|index| symbols.thread_name(ThreadId::from_index(index)))
 }
 
 /// Numbers the groups, and finds the one of each trace.

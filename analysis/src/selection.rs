@@ -98,7 +98,7 @@ impl Selection {
         };
         let has_thread = |trace| {
             let thread = symbols.trace(trace).thread;
-            thread.is_some_and(|id| any_matches(&self.threads, symbols.name(symbols.thread(id).name)))
+            thread.is_some_and(|id| any_matches(&self.threads, symbols.thread_name(id)))
         };
         (0..symbols.trace_count())
             .map(TraceId::from_index)

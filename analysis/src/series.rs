@@ -24,8 +24,8 @@ impl Collection {
                 self.entries.append(&mut parts);
                 continue;
             }
-            parts.sort_by_key(|part| task::start_ms(&part.head));
-            let start_ms = task::start_ms(&parts[0].head);
+            parts.sort_by_key(|part| part.head.start_ms());
+            let start_ms = parts[0].head.start_ms();
             let name = name_of(&parts[0].head);
             // Sites and locks have no time slices, but those of other periods can be left out.
             let is_wanted = |part: &Entry| {

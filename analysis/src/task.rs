@@ -40,11 +40,6 @@ pub(crate) fn name_of(run: &Run, origin: &str) -> String {
         .unwrap_or_else(|| origin.to_owned())
 }
 
-pub(crate) fn start_ms(run: &Run) -> u64 {
-    let started = run.fact(Fact::Started).and_then(|time| time.parse().ok());
-    started.or(run.span().map(|span| span.start_ms)).unwrap_or(0)
-}
-
 /// The selected part of one run. A figure is `None` where the run does not record it.
 #[derive(Clone, Debug)]
 pub struct Task {

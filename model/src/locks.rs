@@ -1,6 +1,6 @@
 //! What `monitor=y` records besides times: deadlocks, calls of `Object.wait`, and who holds which monitor.
 
-use crate::{Frame, Line, Map, NameId, Set, Symbols, ThreadId, TraceId};
+use crate::{Frame, Map, NameId, Set, Symbols, ThreadId, TraceId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LockKind {
@@ -54,8 +54,8 @@ impl Symbols {
     pub fn named_frame(&self, frame: Frame) -> NamedFrame {
         NamedFrame {
             method: self.qualified_name(frame.method),
-            source_file: self.method(frame.method).source_file.map_or("", |file| self.name(file)).into(),
-            line: if let Line::Number(line) = frame.line { Some(line) } else { None },
+            source_file: self.source_file(frame.method).into(),
+            line: frame.line.number(),
         }
     }
 }

@@ -8,6 +8,8 @@ use crate::format::BasicType;
 pub const JVM_CLASS: &str = "<jvm>";
 /// The made-up class of time that has no stack. The method is the reason.
 pub const LOST_CLASS: &str = "<lost>";
+/// The method of [`LOST_CLASS`] that stands for the rows that `cutoff` dropped, so that totals are kept.
+pub const UNLISTED_METHOD: &str = "below_cutoff";
 /// The made-up class of C and C++ functions.
 pub const NATIVE_CLASS: &str = "<native>";
 /// The made-up class at the leaf of a waiting thread's wall stack. The method is the kind of wait.

@@ -142,6 +142,12 @@ impl Run {
         sections.chain(self.gauges.iter().map(|gauge| gauge.span)).reduce(Span::union)
     }
 
+    /// When it began, in milliseconds since 1970 UTC; 0 if it does not say.
+    pub fn start_ms(&self) -> u64 {
+        let started = self.fact(Fact::Started).and_then(|time| time.parse().ok());
+        started.or(self.span().map(|span| span.start_ms)).unwrap_or(0)
+    }
+
     /// Merges neighbouring time slices until each clock has at most `slices`, but never across a dump.
     pub fn coarsen(&mut self, slices: usize) {
         let (mut cpu, mut wall): (Vec<Section>, Vec<Section>) =

@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use crate::Set;
+use crate::format::{LINE_NATIVE, LINE_UNKNOWN};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
@@ -49,6 +50,21 @@ pub enum Line {
     Native,
     /// Never 0.
     Number(u32),
+}
+
+impl Line {
+    pub fn number(self) -> Option<u32> {
+        if let Self::Number(number) = self { Some(number) } else { None }
+    }
+
+    /// As a FRAME record has it.
+    pub fn code(self) -> i32 {
+        match self {
+            Self::Number(number) => i32::try_from(number).unwrap_or(LINE_UNKNOWN),
+            Self::Native => LINE_NATIVE,
+            Self::Unknown => LINE_UNKNOWN,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -175,6 +191,15 @@ impl Symbols {
     pub fn qualified_name(&self, id: MethodId) -> String {
         let method = self.method(id);
         format!("{}.{}", self.name(method.class), self.name(method.name))
+    }
+
+    /// Empty where unknown.
+    pub fn source_file(&self, id: MethodId) -> &str {
+        self.method(id).source_file.map_or("", |file| self.name(file))
+    }
+
+    pub fn thread_name(&self, id: ThreadId) -> &str {
+        self.name(self.thread(id).name)
     }
 
     pub fn name_count(&self) -> usize {

@@ -103,9 +103,7 @@ impl<'a> Tables<'a> {
         let symbols = &profile.symbols;
         let mut threads = Set::default();
         let thread_numbers = (0..symbols.thread_count())
-            .map(|index| {
-                threads.insert_full(symbols.name(symbols.thread(ThreadId::from_index(index)).name)).0
-            })
+            .map(|index| threads.insert_full(symbols.thread_name(ThreadId::from_index(index))).0)
             .collect();
         Self {
             profile,

@@ -5,7 +5,7 @@
 //! its rank among its caller's callees. Real call graphs are sparse, so a rank takes a few bits once compressed.
 
 use hprofrs_analysis::diff::is_jdk_class;
-use hprofrs_model::{FrameId, Line, Map, NameId, Set, StackId, Symbols, names};
+use hprofrs_model::{FrameId, Map, NameId, Set, StackId, Symbols, names};
 use serde_json::{Value, json};
 
 /// What a row is booked to.
@@ -109,8 +109,8 @@ impl<'a> Frames<'a> {
         let symbols = self.symbols;
         let frame = symbols.frame(id);
         let method = symbols.method(frame.method);
-        let file = method.source_file.map_or("", |file| symbols.name(file));
-        let line = if let Line::Number(line) = frame.line { line } else { 0 };
+        let file = symbols.source_file(frame.method);
+        let line = frame.line.number().unwrap_or(0);
         let number = self.intern(symbols.name(method.class), Some(symbols.name(method.name)), file, line);
         *self.known[id.index()].insert(number)
     }
@@ -118,7 +118,7 @@ impl<'a> Frames<'a> {
     /// Outermost first, and never empty.
     fn path(&mut self, leaf: Leaf) -> Vec<u32> {
         let Leaf::Stack(stack, class) = leaf else {
-            return vec![self.intern(names::LOST_CLASS, Some("below_cutoff"), "", 0)];
+            return vec![self.intern(names::LOST_CLASS, Some(names::UNLISTED_METHOD), "", 0)];
         };
         let symbols = self.symbols;
         let mut path: Vec<u32> = symbols.stack(stack).iter().rev().map(|&frame| self.frame(frame)).collect();

@@ -35,13 +35,7 @@ pub fn timings(symbols: &Symbols, run: &Run, serial: impl Fn(TraceId) -> u32) ->
     calls.chain(locks).collect()
 }
 
-/// When a run began, in milliseconds since 1970; 0 if it does not say.
-pub fn started_ms(run: &Run) -> u64 {
-    let fact = run.fact(Fact::Started).and_then(|text| text.parse().ok());
-    fact.or(run.span().map(|span| span.start_ms)).unwrap_or(0)
-}
-
 /// The time for a file's header.
 pub fn created_ms(profile: &Profile) -> u64 {
-    profile.runs.iter().map(started_ms).filter(|&ms| ms > 0).min().unwrap_or(0)
+    profile.runs.iter().map(Run::start_ms).filter(|&ms| ms > 0).min().unwrap_or(0)
 }

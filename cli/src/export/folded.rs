@@ -6,7 +6,7 @@ use std::ops::Range;
 use hprofrs_analysis::Metric;
 use hprofrs_model::{FrameId, Line, Set, Symbols, names};
 
-use super::{Export, UNLISTED};
+use super::Export;
 use crate::terminal::escape;
 
 /// Lines are in order, and stacks that read alike are one.
@@ -18,7 +18,7 @@ pub fn write(export: &Export, with_lines: bool, out: &mut dyn Write) -> io::Resu
         .map(|index| number(label(FrameId::from_index(index), with_lines, symbols)))
         .collect();
     let (unknown, unlisted) =
-        (number(names::UNKNOWN.into()), number(format!("{}.{UNLISTED}", names::LOST_CLASS)));
+        (number(names::UNKNOWN.into()), number(format!("{}.{}", names::LOST_CLASS, names::UNLISTED_METHOD)));
 
     // Lines are lists of numbers until they are written, because their text is many times the profile's size.
     let mut numbers: Vec<u32> = Vec::new();

@@ -6,15 +6,6 @@ pub mod pprof;
 
 use anyhow::{Result, bail};
 use hprofrs_analysis::{Aggregate, Metric, Totals};
-use hprofrs_model::Line;
-
-/// The method of the `<lost>` frame that stands for the rows that `cutoff` dropped, so that totals are kept.
-const UNLISTED: &str = "below_cutoff";
-
-/// The number of a line, where there is one.
-fn line_number(line: Line) -> Option<u32> {
-    if let Line::Number(number) = line { Some(number) } else { None }
-}
 
 pub struct Export {
     aggregate: Aggregate,

@@ -8,7 +8,7 @@ use hprofrs_analysis::{Metric, Samples, Totals};
 use hprofrs_model::{self as model, Map, NameId, Set, SiteCounts, Symbols, TraceId, names};
 use prost::Message;
 
-use super::{Export, UNLISTED, line_number};
+use super::Export;
 use crate::terminal::escape;
 
 #[derive(Message)]
@@ -184,7 +184,7 @@ pub fn write(export: &Export, out: &mut dyn Write) -> io::Result<()> {
         for ((trace, class), values) in values {
             let thread = trace.and_then(|trace| tables.symbols.trace(trace).thread);
             let mut labels = Map::default();
-            labels.extend(thread.map(|id| ("thread", tables.symbols.name(tables.symbols.thread(id).name))));
+            labels.extend(thread.map(|id| ("thread", tables.symbols.thread_name(id))));
             labels.extend(class.map(|class| ("class", tables.symbols.name(class))));
             labels.extend(aggregate.grouped_by.map(|by| by.name()).zip(group));
             let labels = (labels.into_iter())
@@ -259,15 +259,15 @@ impl<'a> Tables<'a> {
         }
         let symbols = self.symbols;
         let frame = symbols.frame(id);
-        let file = symbols.method(frame.method).source_file.map_or("", |file| symbols.name(file));
+        let file = symbols.source_file(frame.method);
         let location =
-            self.location(&symbols.qualified_name(frame.method), file, line_number(frame.line).unwrap_or(0));
+            self.location(&symbols.qualified_name(frame.method), file, frame.line.number().unwrap_or(0));
         *self.of_frame[id.index()].insert(location)
     }
 
     fn stack(&mut self, trace: Option<TraceId>) -> Vec<u64> {
         match trace.map(|trace| self.symbols.frames_of(trace)) {
-            None => vec![self.location(&format!("{}.{UNLISTED}", names::LOST_CLASS), "", 0)],
+            None => vec![self.location(&format!("{}.{}", names::LOST_CLASS, names::UNLISTED_METHOD), "", 0)],
             Some([]) => vec![self.location(names::UNKNOWN, "", 0)],
             Some(frames) => frames.iter().map(|&frame| self.frame(frame)).collect(),
         }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use hprofrs_analysis::{Measure, Metric, Role, Samples, Straggler, Task, Totals};
-use hprofrs_model::{Gauge, Line, Liveness, NameId, Site, Sites, StackId};
+use hprofrs_model::{Gauge, Liveness, NameId, Site, Sites, StackId};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -189,14 +189,10 @@ impl Report<'_> {
     fn place(&self, (class, stack): (NameId, StackId)) -> Place<'_> {
         let symbols = &self.aggregate.symbols;
         let frames = symbols.stack(stack).iter();
-        let line = |&frame| match symbols.frame(frame).line {
-            Line::Number(line) => Some(line),
-            Line::Native | Line::Unknown => None,
-        };
         Place {
             class: symbols.name(class),
             stack: frames.clone().map(|&frame| self.names.name(self.names.of_frame(frame))).collect(),
-            lines: frames.map(line).collect(),
+            lines: frames.map(|&frame| symbols.frame(frame).line.number()).collect(),
         }
     }
 }

@@ -31,7 +31,7 @@ pub fn escape(text: &str) -> Cow<'_, str> {
 pub fn frame_label(frame: FrameId, symbols: &Symbols) -> String {
     let frame = symbols.frame(frame);
     let name = symbols.qualified_name(frame.method);
-    let file = symbols.method(frame.method).source_file.map_or("", |file| symbols.name(file));
+    let file = symbols.source_file(frame.method);
     match frame.line {
         Line::Number(line) => format!("{name}({file}:{line})"),
         Line::Native | Line::Unknown => name,

@@ -67,7 +67,7 @@ impl MonitorDump {
         let symbols = &draft.symbols;
         let member = |serial: u32| DeadlockedThread {
             name: match draft.threads.get(&serial) {
-                Some(&thread) => symbols.name(symbols.thread(thread).name).into(),
+                Some(&thread) => symbols.thread_name(thread).into(),
                 None => format!("thread {serial}"),
             },
             lock_class: symbols.name(classes[&serial]).into(),

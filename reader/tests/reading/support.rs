@@ -69,8 +69,7 @@ pub fn utf16(text: &str, unit_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 /// `[thread] a.B.inner:7 a.B.outer:native`
 pub fn stack(profile: &Profile, trace: TraceId) -> String {
     let symbols = &profile.symbols;
-    let thread =
-        symbols.trace(trace).thread.map(|thread| format!("[{}]", symbols.name(symbols.thread(thread).name)));
+    let thread = symbols.trace(trace).thread.map(|thread| format!("[{}]", symbols.thread_name(thread)));
     let frames = symbols.frames_of(trace).iter().map(|&frame| {
         let frame = symbols.frame(frame);
         let name = symbols.qualified_name(frame.method);

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use byteorder::{BigEndian as BE, WriteBytesExt};
-use hprofrs_model::format::{LINE_NATIVE, LINE_UNKNOWN, MAGIC, NOTE_ID_PREFIX, tag};
+use hprofrs_model::format::{MAGIC, NOTE_ID_PREFIX, tag};
 use hprofrs_model::notes::Note;
-use hprofrs_model::{FrameId, Line, NameId, Symbols, ThreadId, TraceId};
+use hprofrs_model::{FrameId, NameId, Symbols, ThreadId, TraceId};
 
 const ID_BYTES: usize = 8;
 pub const HEADER_BYTES: u64 = 31;
@@ -150,11 +150,7 @@ impl Definitions {
         record_header(out, tag::FRAME, 4 * ID_BYTES + 8)?;
         ids.into_iter().try_for_each(|id| out.write_u64::<BE>(id))?;
         out.write_u32::<BE>(class)?;
-        out.write_i32::<BE>(match frame.line {
-            Line::Number(line) => i32::try_from(line).unwrap_or(LINE_UNKNOWN),
-            Line::Native => LINE_NATIVE,
-            Line::Unknown => LINE_UNKNOWN,
-        })
+        out.write_i32::<BE>(frame.line.code())
     }
 
     pub fn trace(&mut self, out: &mut impl Write, symbols: &Symbols, trace: TraceId) -> io::Result<()> {

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use byteorder::{BigEndian as BE, WriteBytesExt};
-use hprofrs_model::format::{BasicType, LINE_NATIVE, LINE_UNKNOWN, heap_tag, tag};
-use hprofrs_model::{Line, Map, Set};
+use hprofrs_model::format::{BasicType, heap_tag, tag};
+use hprofrs_model::{Map, Set};
 
 use super::{Body, Class, HeapWriter, Id, Object, Outline, Root, RootKind, Shape, thread_serial};
 
@@ -212,14 +212,9 @@ impl Head {
             record.close_as(tag::LOAD_CLASS, out)?;
         }
         for (id, frame) in (FRAME_IDS..).zip(&outline.frames) {
-            let line = match frame.line {
-                Line::Number(line) => line as i32,
-                Line::Native => LINE_NATIVE,
-                Line::Unknown => LINE_UNKNOWN,
-            };
             record.id(id).id(self.name(&frame.method)).id(self.name(&frame.descriptor));
             record.id(frame.source_file.as_ref().map_or(0, |file| self.name(file)));
-            record.word(serials[&*frame.class]).word(line as u32).close_as(tag::FRAME, out)?;
+            record.word(serials[&*frame.class]).word(frame.line.code() as u32).close_as(tag::FRAME, out)?;
         }
         for (index, thread) in outline.threads.iter().enumerate() {
             record.word(thread_serial(index)).word(thread_serial(index)).word(thread.stack.len() as u32);

@@ -149,7 +149,7 @@ impl Encoder {
     ) -> io::Result<()> {
         let run = dump.run;
         let span = dump.sections.last().and_then(|section| section.head.span).or(run.span());
-        let date = self.date(span.map_or(run_notes::started_ms(run), |span| span.end_ms));
+        let date = self.date(span.map_or(run.start_ms(), |span| span.end_ms));
         if !dump.waits.is_empty() {
             self.threads(out, symbols, false)?;
             self.waits(out, symbols, dump.waits)?;

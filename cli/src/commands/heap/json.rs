@@ -1,7 +1,7 @@
 //! The findings for scripts.
 
 use hprofrs_heap::{Amount, HeldSite, Holder, Owner};
-use hprofrs_model::{Line, Symbols};
+use hprofrs_model::Symbols;
 use serde_json::{Value, json};
 
 use super::Findings;
@@ -60,11 +60,10 @@ fn owner(owner: &Owner, estimated: bool, symbols: &Symbols) -> Value {
 
 fn site(site: &HeldSite, estimated: bool, symbols: &Symbols) -> Value {
     let frames = symbols.stack(site.stack).iter().map(|&frame| symbols.frame(frame));
-    let line = |line| if let Line::Number(number) = line { Some(number) } else { None };
     json!({
         "class": site.class,
         "stack": frames.clone().map(|frame| symbols.qualified_name(frame.method)).collect::<Value>(),
-        "lines": frames.map(|frame| line(frame.line)).collect::<Value>(),
+        "lines": frames.map(|frame| frame.line.number()).collect::<Value>(),
         "bytes": site.bytes,
         "estimated": estimated,
     })

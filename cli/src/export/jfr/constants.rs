@@ -5,7 +5,6 @@ use hprofrs_model::{FrameId, Line, Map, MethodId, Set, StackId, Symbols, names};
 
 use super::encoding::{Bytes, CONSTANTS_RECORD};
 use super::schema::Type;
-use crate::export::{UNLISTED, line_number};
 use crate::terminal::escape;
 
 pub const RUNNABLE: u64 = 1;
@@ -93,7 +92,7 @@ impl<'a> Constants<'a> {
             *self.method_keys.entry(frame.method).or_insert(key)
         });
         let kind = if frame.line == Line::Native { NATIVE_FRAME } else { JAVA_FRAME };
-        [method, line_number(frame.line).map_or(UNKNOWN_LINE, u64::from), 0, kind]
+        [method, frame.line.number().map_or(UNKNOWN_LINE, u64::from), 0, kind]
     }
 
     fn encode_stack(&mut self, stack: Stack, out: &mut Bytes) {
@@ -102,7 +101,7 @@ impl<'a> Constants<'a> {
             |this: &mut Self, class, name| vec![[this.method(class, name, ""), UNKNOWN_LINE, 0, JAVA_FRAME]];
         let ids = if let Stack::Recorded(stack) = stack { symbols.stack(stack) } else { &[] };
         let frames = match stack {
-            Stack::Unlisted => made_up(self, names::LOST_CLASS, UNLISTED),
+            Stack::Unlisted => made_up(self, names::LOST_CLASS, names::UNLISTED_METHOD),
             Stack::Recorded(_) if ids.is_empty() => made_up(self, names::UNKNOWN, names::UNKNOWN),
             Stack::Recorded(_) | Stack::Gap => ids.iter().map(|&id| self.frame(id)).collect(),
         };

@@ -75,8 +75,7 @@ impl Recording<'_> {
     /// The keys of the thread and the stack. No trace stands for the rows that `cutoff` dropped.
     fn place(&mut self, trace: Option<TraceId>) -> [u64; 2] {
         let trace = trace.map(|trace| self.symbols.trace(trace));
-        let thread =
-            trace.and_then(|trace| trace.thread).map(|id| self.symbols.name(self.symbols.thread(id).name));
+        let thread = trace.and_then(|trace| trace.thread).map(|id| self.symbols.thread_name(id));
         let name = match (self.group, thread) {
             (Some(group), Some(thread)) if group != thread => &format!("{group}: {thread}"),
             (group, thread) => group.or(thread).unwrap_or("(no thread)"),
