@@ -11,8 +11,8 @@ use hprofrs_model::notes::{FORMAT_VERSION, Note};
 use hprofrs_model::{Fact, Profile, Run, Section, SiteCounts, Sites, SitesHead, Symbols, TraceId};
 
 use crate::run_notes;
-use records::{Definitions, record_header};
-pub use records::{HEADER_BYTES, Serials, Written, file_header};
+use records::Definitions;
+pub use records::{HEADER_BYTES, Serials, Written, file_header, record_header};
 
 /// Remembers what it has written, so that each further write holds only what is new.
 #[derive(Debug, Default)]

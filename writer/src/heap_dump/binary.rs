@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use byteorder::{BigEndian as BE, WriteBytesExt};
 use hprofrs_model::format::{BasicType, heap_tag, tag};
 use hprofrs_model::{Map, Set};
 
 use super::{Body, Class, HeapWriter, Id, Object, Outline, Root, RootKind, Shape, thread_serial};
+use crate::binary::record_header;
 
 const ID_BYTES: usize = 8;
 /// A segment is closed at this size, so that readers can share a dump out among their threads.
@@ -54,7 +54,7 @@ impl<'a> BinaryWriter<'a> {
         // A large array is not copied whole, and its segment holds nothing else.
         let array_head = segment.0.split_off(segment.0.len() - (1 + ID_BYTES + 8 + kind.len()));
         segment.close(out)?;
-        header(out, tag::HEAP_DUMP_SEGMENT, array_head.len() + bytes)?;
+        record_header(out, tag::HEAP_DUMP_SEGMENT, array_head.len() + bytes)?;
         out.write_all(&array_head)?;
         elements.chunks(RUN_BYTES / element_bytes * per_element).try_for_each(|run| {
             convert(run, &mut segment.0);
@@ -93,7 +93,7 @@ impl HeapWriter for BinaryWriter<'_> {
 
     fn finish(mut self: Box<Self>, outline: &Outline) -> io::Result<Vec<String>> {
         self.segment.close(&mut self.body.out)?;
-        header(&mut self.body.out, tag::HEAP_DUMP_END, 0)?;
+        record_header(&mut self.body.out, tag::HEAP_DUMP_END, 0)?;
         self.body.prepend(&Head { no_trace: self.no_trace, names: Set::default() }.encode(outline)?)?;
         let cut = self.cut_arrays;
         let warning =
@@ -108,11 +108,6 @@ fn big_endian<const N: usize>(native: &[u8], out: &mut Vec<u8>) {
     if cfg!(target_endian = "little") {
         out[start..].as_chunks_mut::<N>().0.iter_mut().for_each(|element| element.reverse());
     }
-}
-
-fn header(out: &mut impl Write, tag: u8, body_bytes: usize) -> io::Result<()> {
-    out.write_u8(tag)?;
-    out.write_u64::<BE>(body_bytes as u64)
 }
 
 /// The body of a record, while it is being filled.
@@ -151,7 +146,7 @@ impl Segment {
     }
 
     fn close_as(&mut self, tag: u8, out: &mut impl Write) -> io::Result<()> {
-        header(out, tag, self.0.len())?;
+        record_header(out, tag, self.0.len())?;
         out.write_all(&self.0).map(|()| self.0.clear())
     }
 }

@@ -1,7 +1,7 @@
 //! The temporary file into which a heap dump is written, before the profile joins it.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use hprofrs_model::{Profile, TraceId};
@@ -87,6 +87,12 @@ impl DumpFile {
     pub(super) fn dump_records(&mut self) -> io::Result<&File> {
         self.file.seek(SeekFrom::Start(self.dump_offset))?;
         Ok(&self.file)
+    }
+
+    /// The whole of a text dump.
+    pub(super) fn lines(&mut self) -> io::Result<&mut dyn Read> {
+        self.file.rewind()?;
+        Ok(&mut self.file)
     }
 
     /// Adds the profile after a binary dump.

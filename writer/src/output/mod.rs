@@ -13,7 +13,7 @@ mod scratch;
 mod stream;
 mod text_file;
 
-use std::io::{self, ErrorKind, Seek};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use hprofrs_model::{Clock, Fact, Profile, Run};
@@ -190,9 +190,9 @@ impl OutputFile {
     fn join_text(&self, mut heap: DumpFile, profile: &Profile) -> io::Result<ScratchName> {
         let name = ScratchName::new(self.dump_folder(), &self.run_id, "tmp");
         let dumps = [text::Dump::whole(&profile.runs[0])];
-        heap.file.rewind()?;
+        let lines = heap.lines()?;
         write_buffered(&mut name.create()?, |out| {
-            text::Encoder::for_output(self.settings).document(out, profile, &dumps, Some(&mut heap.file))
+            text::Encoder::for_output(self.settings).document(out, profile, &dumps, Some(lines))
         })?;
         Ok(name)
     }

@@ -1,6 +1,6 @@
 //! A pipe, device or socket, which can only be added to.
 
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use hprofrs_model::{Fact, Profile};
@@ -92,8 +92,7 @@ impl Stream {
     }
 
     fn dump_text(&mut self, profile: &mut Profile, mut heap: Option<DumpFile>) -> io::Result<()> {
-        let lines = heap.as_mut().map(|heap| heap.file.rewind().map(|()| &mut heap.file as &mut dyn Read));
-        let lines = lines.transpose()?;
+        let lines = heap.as_mut().map(DumpFile::lines).transpose()?;
         // Before the end, a heap dump follows the tables of its dump.
         if lines.is_some() && !has_ended(profile) {
             return self.send_text(profile, &Listing::default(), lines);

@@ -1,6 +1,6 @@
 //! A text file, which is replaced whole at each write.
 
-use std::io::{self, Read, Seek};
+use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
 use hprofrs_model::{Profile, Run};
@@ -94,8 +94,8 @@ impl Destination for TextFile {
     fn dump(&mut self, profile: &mut Profile, mut heap: Option<DumpFile>) -> io::Result<()> {
         self.bound_slices(profile);
         let part = Part::new(self.baseline.for_dump(&profile.runs[0], self.settings), &profile.runs[0]);
-        let lines = heap.as_mut().map(|heap| heap.file.rewind().map(|()| &mut heap.file as &mut dyn Read));
-        self.write(profile, &part, lines.transpose()?)?;
+        let lines = heap.as_mut().map(DumpFile::lines).transpose()?;
+        self.write(profile, &part, lines)?;
         self.baseline.advance(&mut profile.runs[0]);
         self.dumps.push(part);
         Ok(())
