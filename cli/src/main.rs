@@ -1,5 +1,6 @@
 //! The `hprofrs` command.
 
+mod agent_options;
 mod commands;
 mod export;
 mod library;

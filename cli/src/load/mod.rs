@@ -9,7 +9,7 @@ use std::{env, io, panic, thread};
 
 use anyhow::{Context, Result, anyhow, bail};
 use hprofrs_analysis::{Aggregate, Collection, Detail, Selection};
-use hprofrs_model::Profile;
+use hprofrs_model::{Fact, Profile};
 use hprofrs_reader::{Origin, Parsed, Survey};
 use hprofrs_writer::Format;
 
@@ -40,8 +40,16 @@ pub fn read(inputs: &[PathBuf], selection: &Selection) -> Result<Loaded> {
     })
 }
 
+/// All of the files that `run` or `attach` has had agents write. Their names mean nothing to the user.
+pub fn read_recorded(files: &[PathBuf]) -> Result<Loaded> {
+    read_named(files, &Selection::default(), |Parsed { profile, .. }| {
+        let fact = |fact| profile.runs.first().and_then(|run| run.fact(fact)).unwrap_or("?");
+        format!("{} (pid {})", fact(Fact::Main), fact(Fact::Pid))
+    })
+}
+
 /// `name` is for runs that are no task of a job.
-pub fn read_named(inputs: &[PathBuf], selection: &Selection, name: fn(&Parsed) -> String) -> Result<Loaded> {
+fn read_named(inputs: &[PathBuf], selection: &Selection, name: fn(&Parsed) -> String) -> Result<Loaded> {
     for input in inputs.iter().filter(|&input| input != Path::new("-")) {
         input.metadata().with_context(|| format!("cannot open {}", input.display()))?;
     }

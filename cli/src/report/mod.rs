@@ -10,6 +10,8 @@ mod text;
 
 use hprofrs_analysis::{Aggregate, MethodNames, Metric, Totals, TreeRow, call_tree};
 
+const BRIEF_ROWS: usize = 10;
+
 pub struct Report<'a> {
     aggregate: &'a Aggregate,
     names: MethodNames,
@@ -22,6 +24,11 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     pub fn new(aggregate: &'a Aggregate, top: usize, tree: Option<f64>) -> Self {
         Self { aggregate, names: MethodNames::new(&aggregate.symbols), top, tree }
+    }
+
+    /// What `run` and `attach` print.
+    pub fn brief(aggregate: &'a Aggregate) -> Self {
+        Self::new(aggregate, BRIEF_ROWS, None)
     }
 
     fn tree(&self, totals: &Totals, metric: Metric) -> Option<Vec<TreeRow<'_>>> {

@@ -8,14 +8,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hprofrs_analysis::diff::{By, Comparer, Comparison, Side};
 use hprofrs_analysis::{Aggregate, Detail};
 use hprofrs_model::Set;
 
 use super::view::short_name;
 use crate::output::Output;
-use crate::selectors::Selectors;
+use crate::selectors::{Selectors, one_of};
 use crate::{load, terminal};
 
 const QUANTITIES: [By; 4] = [By::Time, By::Share, By::Bytes, By::Locks];
@@ -32,7 +31,7 @@ pub struct Args {
     /// What is compared with it
     after: PathBuf,
     /// Each method's self time, its share of the run, the bytes allocated at each site, or the time blocked on each lock
-    #[arg(long, value_name = "WHAT", default_value = "time", value_parser = quantity())]
+    #[arg(long, value_name = "WHAT", default_value = "time", value_parser = one_of(&QUANTITIES, By::name))]
     by: By,
     /// Each side is a folder of repeats, whose spread sets the margin
     #[arg(long)]
@@ -49,11 +48,6 @@ pub struct Args {
     output: Option<PathBuf>,
     #[command(flatten)]
     selectors: Selectors,
-}
-
-fn quantity() -> impl TypedValueParser<Value = By> {
-    PossibleValuesParser::new(QUANTITIES.map(By::name))
-        .try_map(|name| QUANTITIES.into_iter().find(|by| by.name() == name).ok_or("no such quantity"))
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {

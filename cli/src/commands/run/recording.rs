@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use hprofrs_writer::{Format, is_being_written};
 use tempfile::TempDir;
 
 use super::results::Destination;
 use crate::terminal::units;
-use crate::{library, os, terminal};
+use crate::{agent_options, library, os, terminal};
 
 pub const TOOL_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 const LONGEST_FOR_JDK_8: usize = 1023;
@@ -22,21 +22,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(20);
 
 /// The user's options as single items, if they leave the output to us.
-pub fn check_options(given: &[String]) -> Result<Vec<&str>> {
-    let items: Vec<&str> =
-        given.iter().flat_map(|list| list.split(',')).filter(|item| !item.is_empty()).collect();
-    for item in &items {
-        match item.split_once('=') {
-            Some((name @ ("file" | "net" | "owner"), _)) => {
-                bail!(
-                    "--agent may not have {name}=, because `run` collects the files: use -o FILE or -o DIR/"
-                )
-            }
-            Some(_) => {}
-            None => bail!("--agent takes NAME=VALUE items between commas, such as cpu=samples, not `{item}`"),
-        }
-    }
-    Ok(items)
+pub fn check_options(given: &[String]) -> Result<Vec<String>> {
+    let options = agent_options::parse(given, "`run` collects the files: use -o FILE or -o DIR/");
+    options.map(|option| option.map(|(name, value)| format!("{name}={value}"))).collect()
 }
 
 pub struct Recording {
@@ -51,7 +39,7 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn prepare(destination: &Destination, options: Vec<&str>) -> Result<Self> {
+    pub fn prepare(destination: &Destination, options: Vec<String>) -> Result<Self> {
         let private = private_folder()?;
         let name = private.path().file_name().unwrap_or_default().to_string_lossy();
         let mark = format!("-{}.", name.trim_start_matches(FOLDER_PREFIX));
@@ -72,7 +60,9 @@ impl Recording {
         let extension = if is_text { "hprof.txt" } else { "hprof" };
         let file = format!("file={}", way_in.join(format!("jvm-@pid@{mark}{extension}")).display());
         let owned_by = format!("owner={}", owner_path.display());
-        let options = [&["verbose=n"], &options[..], &["force=n", &file, &owned_by]].concat().join(",");
+        let options = [vec!["verbose=n".to_owned()], options, vec!["force=n".to_owned(), file, owned_by]]
+            .concat()
+            .join(",");
         let mut argument = OsString::from("-agentpath:");
         argument.extend([library::install()?.as_os_str(), "=".as_ref(), options.as_ref()]);
         Ok(Self { private, owner: Some(owner), folder, mark, argument })

@@ -5,17 +5,12 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use hprofrs_analysis::Selection;
-use hprofrs_model::Fact;
-use hprofrs_reader::Parsed;
 use hprofrs_writer::Format;
 
-use crate::load::{self, Loaded};
+use crate::load;
 use crate::output::{self, Output};
 use crate::report::Report;
 use crate::terminal::{self, units};
-
-const REPORT_ROWS: usize = 10;
 
 pub enum Destination {
     ReportOnly,
@@ -52,14 +47,14 @@ impl Destination {
             );
             return Ok(());
         }
-        let loaded = read(files)?;
+        let loaded = load::read_recorded(files)?;
         let saved = self.save(files, loaded.files_with_heap_dump());
         let aggregate = loaded.into_aggregate_even_if_empty()?;
         console::set_colors_enabled(console::colors_enabled_stderr());
         let mut stderr = BufWriter::new(io::stderr());
         // A closed stderr must not change the exit code.
         let _ = writeln!(stderr)
-            .and_then(|()| Report::new(&aggregate, REPORT_ROWS, None).write_text(&mut stderr))
+            .and_then(|()| Report::brief(&aggregate).write_text(&mut stderr))
             .and_then(|()| writeln!(stderr))
             .and_then(|()| stderr.flush());
         saved?.iter().for_each(terminal::note);
@@ -82,7 +77,7 @@ impl Destination {
                 }
                 let is_text = files.iter().all(|file| output::names_text(file));
                 // The report has the warnings.
-                read(files)?
+                load::read_recorded(files)?
                     .write_hprof(output, if is_text { Format::Text } else { output.hprof_format() })?;
                 (message, path.parent().unwrap_or(path))
             }
@@ -96,13 +91,6 @@ impl Destination {
         }
         Ok(messages)
     }
-}
-
-fn read(files: &[PathBuf]) -> Result<Loaded> {
-    load::read_named(files, &Selection::default(), |Parsed { profile, .. }| {
-        let fact = |fact| profile.runs.first().and_then(|run| run.fact(fact)).unwrap_or("?");
-        format!("{} (pid {})", fact(Fact::Main), fact(Fact::Pid))
-    })
 }
 
 fn copy(file: &Path, output: &Output, holds_heap_dump: bool) -> Result<()> {

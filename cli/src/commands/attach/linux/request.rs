@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::commands::attach::Args;
 use crate::output::names_text;
-use crate::selectors;
+use crate::{agent_options, selectors};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(30);
 
@@ -21,20 +21,14 @@ pub struct Request {
 impl Request {
     pub fn new(args: &Args) -> Result<Self> {
         let mut options = Vec::new();
-        for item in args.agent.iter().flat_map(|list| list.split(',')).filter(|item| !item.is_empty()) {
-            match item.split_once('=') {
-                Some((name @ ("file" | "net" | "owner"), _)) => {
-                    bail!("--agent may not have {name}=, because `attach` collects the file: use -o FILE")
-                }
-                Some(("duration", _)) => bail!("--agent may not have duration=: use -d SECONDS"),
-                Some((name @ ("rotate" | "keep"), _)) => bail!(
+        for option in agent_options::parse(&args.agent, "`attach` collects the file: use -o FILE") {
+            match option? {
+                ("duration", _) => bail!("--agent may not have duration=: use -d SECONDS"),
+                (name @ ("rotate" | "keep"), _) => bail!(
                     "--agent may not have {name}=, because `attach` makes one profile: for lasting \
                      profiling, load the agent with `jcmd PID JVMTI.agent_load`"
                 ),
-                Some((name, value)) => options.push((name.to_owned(), value.to_owned())),
-                None => {
-                    bail!("--agent takes NAME=VALUE items between commas, such as cpu=samples, not `{item}`")
-                }
+                (name, value) => options.push((name.to_owned(), value.to_owned())),
             }
         }
         let wants_text = args.output.as_deref().is_some_and(names_text);

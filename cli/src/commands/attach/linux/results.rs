@@ -5,31 +5,23 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use hprofrs_analysis::Selection;
-use hprofrs_model::Fact;
-use hprofrs_reader::Parsed;
 
 use super::scratch::Profile;
 use crate::output::{Output, names_text};
 use crate::report::Report;
 use crate::{load, terminal};
 
-const REPORT_ROWS: usize = 10;
-
 /// The first file is the profile, and any others are heap dumps from before its end.
 pub fn deliver(files: &[Profile], output: Option<(&Path, &Output)>) -> Result<()> {
     ensure!(!files.is_empty(), "the agent's file is gone");
     // By descriptor, since the JVM's container may be gone, and its user could have changed the path.
     let path = PathBuf::from(format!("/proc/self/fd/{}", files[0].file.as_raw_fd()));
-    let loaded = load::read_named(&[path], &Selection::default(), |Parsed { profile, .. }| {
-        let fact = |fact| profile.runs.first().and_then(|run| run.fact(fact)).unwrap_or("?");
-        format!("{} (pid {})", fact(Fact::Main), fact(Fact::Pid))
-    })?;
+    let loaded = load::read_recorded(&[path])?;
     let has_dump = !loaded.files_with_heap_dump().is_empty();
     let messages = save(files, output, has_dump);
     if loaded.has_any_counts() || !has_dump {
         let aggregate = loaded.into_aggregate_even_if_empty()?;
-        terminal::print(|out| Report::new(&aggregate, REPORT_ROWS, None).write_text(out))?;
+        terminal::print(|out| Report::brief(&aggregate).write_text(out))?;
     }
     messages.map(|messages| messages.iter().for_each(terminal::note))
 }
