@@ -7,6 +7,7 @@ mod overview;
 mod samples;
 mod sites;
 mod text;
+mod waits;
 
 use hprofrs_analysis::{Aggregate, MethodNames, Metric, Totals, TreeRow, call_tree};
 

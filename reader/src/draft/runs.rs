@@ -1,128 +1,17 @@
-//! What both parsers collect, still by the file's serials, and the rules that turn it into runs.
-
-use std::rc::Rc;
+//! The rules that turn a draft into runs.
 
 use hprofrs_model::names::UNKNOWN;
 use hprofrs_model::notes::{FORMAT_VERSION, Note};
 use hprofrs_model::{
-    CallTime, Deadlock, Fact, LockTime, Map, NameId, Profile, Run, Section, SectionHead, Site, SiteCounts,
-    Sites, SitesHead, StackId, Symbols, Thread, ThreadId, Trace, TraceId,
+    CallTime, LockTime, Map, Profile, Run, Section, SectionHead, Site, SiteCounts, Sites, SitesHead, StackId,
+    Symbols, Thread, Trace, TraceId,
 };
 
-use crate::limits::DEEPEST_STACK;
+use super::{Draft, Effort, SiteKey, undefined};
 use crate::problem::Repeated;
-use crate::{Budget, Contents, Format, HashMap, Origin, Parsed, Problem, counted};
-
-/// About what a record or a line takes in memory besides its own bytes.
-const ENTRY_BYTES: usize = 96;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effort {
-    Full,
-    /// Only the framing, the notes and the inventory.
-    Skim,
-}
-
-/// A CPU samples section.
-pub struct SampleTable {
-    pub total: u64,
-    /// Trace serials and their counts.
-    pub rows: Vec<(u32, u64)>,
-}
-
-/// A key into [`Draft::site_classes`], and a trace serial.
-pub type SiteKey = (u64, u32);
-
-#[derive(Default)]
-pub struct SiteTable {
-    pub incremental: bool,
-    /// Including the rows that `cutoff` dropped, as far as the file tells.
-    pub total: SiteCounts,
-    pub rows: Vec<(SiteKey, SiteCounts)>,
-}
-
-pub struct Draft {
-    pub effort: Effort,
-    pub budget: Rc<Budget>,
-    pub symbols: Symbols,
-    pub threads: HashMap<u32, ThreadId>,
-    /// Each trace serial's stack and thread serial, which is 0 for none.
-    pub traces: Vec<(u32, StackId, u32)>,
-    pub notes: Vec<Note>,
-    pub samples: Vec<SampleTable>,
-    pub sites: Vec<SiteTable>,
-    pub site_classes: HashMap<u64, NameId>,
-    /// From text sections, which count only in a file without notes, as do `locks` and `facts`.
-    pub calls: Map<u32, CallTime>,
-    pub locks: Map<(NameId, u32), LockTime>,
-    pub facts: Vec<(Fact, String)>,
-    pub deadlocks: Vec<Deadlock>,
-    pub contents: Contents,
-    pub problems: Vec<Problem>,
-    /// The data stops before the profile does, and `problems` says so.
-    pub is_cut: bool,
-}
+use crate::{Format, Origin, Parsed, Problem, counted};
 
 impl Draft {
-    pub fn new(effort: Effort, budget: Rc<Budget>) -> Self {
-        Self {
-            effort,
-            budget,
-            symbols: Symbols::default(),
-            threads: HashMap::default(),
-            traces: Vec::new(),
-            notes: Vec::new(),
-            samples: Vec::new(),
-            sites: Vec::new(),
-            site_classes: HashMap::default(),
-            calls: Map::default(),
-            locks: Map::default(),
-            facts: Vec::new(),
-            deadlocks: Vec::new(),
-            contents: Contents::default(),
-            problems: Vec::new(),
-            is_cut: false,
-        }
-    }
-
-    pub fn is_ours(&self) -> bool {
-        !self.notes.is_empty()
-    }
-
-    /// Whether the input may go on with a record or a line of this length.
-    #[inline]
-    pub fn admit(&self, bytes: usize) -> bool {
-        self.budget.keep((ENTRY_BYTES + bytes) as u64)
-    }
-
-    /// The same for a line of text, after so many frames of a stack.
-    #[inline]
-    pub fn admit_line(&self, bytes: usize, depth: usize) -> bool {
-        if depth > DEEPEST_STACK {
-            self.budget.refuse(&format!("a stack is deeper than the limit of {DEEPEST_STACK} frames"));
-        }
-        self.admit(bytes)
-    }
-
-    /// Reports the first sign that the data stops early. Later ones follow from it.
-    pub fn cut(&mut self, offset: u64, place: &str) {
-        if !std::mem::replace(&mut self.is_cut, true) {
-            let message = format!("the profile is cut short {place}; what came before was read");
-            self.problems.push(Problem::damage(message).at(offset));
-        }
-    }
-
-    pub fn add_samples(&mut self, table: SampleTable) {
-        self.contents.sample_sections += 1;
-        self.contents.samples = self.contents.samples.saturating_add(table.total);
-        self.samples.push(table);
-    }
-
-    pub fn add_sites(&mut self, table: SiteTable) {
-        self.contents.site_sections += 1;
-        self.sites.push(table);
-    }
-
     pub fn finish(mut self, origin: Origin, format: Format, length: u64) -> Parsed {
         let mut traces = Traces { defined: self.define_traces(), ..Traces::default() };
         let Outline { mut runs, section_heads, site_heads } = self.apply_notes(&mut traces);
@@ -317,8 +206,4 @@ impl Traces {
         let stackless = self.has_stackless_rows.then(|| Problem::notice(undefined("trace", 0).message));
         stackless.into_iter().chain(std::mem::take(&mut self.undefined).summary())
     }
-}
-
-pub fn undefined(what: &str, id: impl std::fmt::Display) -> Problem {
-    Problem::damage(format!("{what} {id} is used but never defined, and is shown as {UNKNOWN}"))
 }
