@@ -3,14 +3,42 @@
 use std::io::{self, Write};
 
 use hprofrs_analysis::diff::{By, Change, Comparison, Side};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::payload::{Cell, Measure, Payload, Row, Unit};
 use crate::tree::Leaf;
 
+#[derive(Serialize)]
+struct About<'a> {
+    #[serde(flatten)]
+    rest: Value,
+    comparison: Changes<'a>,
+}
+
+#[derive(Serialize)]
+struct Changes<'a> {
+    quantity: String,
+    runs: [usize; 2],
+    limit: Option<f64>,
+    steps: [f64; 2],
+    whole: ChangeRow<'a>,
+    groups: Vec<ChangeRow<'a>>,
+    rows: Vec<ChangeRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct ChangeRow<'a> {
+    name: &'a str,
+    before: f64,
+    after: f64,
+    margin: f64,
+    failed: bool,
+}
+
 /// Writes the page. `sources` name the sides, and `limit` is the percentage of `--fail-above`.
-pub fn write_comparison(
-    comparison: &Comparison,
+pub fn write_comparison<'a>(
+    comparison: &'a Comparison,
     sources: [&str; 2],
     limit: Option<f64>,
     out: &mut dyn Write,
@@ -31,17 +59,15 @@ pub fn write_comparison(
         });
         payload.add(Measure { id, title, unit, scale, noun: "", remark: String::new() }, rows);
     }
-    let describe = |change: &Change| {
-        json!({
-            "name": change.name,
-            "before": change.before * factor,
-            "after": change.after * factor,
-            "margin": change.margin * factor,
-            "failed": limit.is_some_and(|limit| comparison.exceeds(change, limit)),
-        })
+    let describe = |change: &'a Change| ChangeRow {
+        name: &change.name,
+        before: change.before * factor,
+        after: change.after * factor,
+        margin: change.margin * factor,
+        failed: limit.is_some_and(|limit| comparison.exceeds(change, limit)),
     };
     let share = if comparison.by == By::Share { "share of " } else { "" };
-    let header = json!({
+    let rest = json!({
         "title": sources.join(" → "),
         "source": "",
         "warnings": comparison.warnings,
@@ -51,15 +77,15 @@ pub fn write_comparison(
         "groupedBy": null,
         "groups": [],
         "tasks": [],
-        "comparison": {
-            "quantity": format!("{share}{}", comparison.quantity),
-            "runs": comparison.runs,
-            "limit": limit,
-            "steps": comparison.steps.map(|step| step * factor),
-            "whole": describe(&comparison.whole),
-            "groups": comparison.groups.iter().map(describe).collect::<Value>(),
-            "rows": comparison.rows.iter().map(describe).collect::<Value>(),
-        },
     });
-    payload.write_page(header, &comparison.symbols, out)
+    let changes = Changes {
+        quantity: format!("{share}{}", comparison.quantity),
+        runs: comparison.runs,
+        limit,
+        steps: comparison.steps.map(|step| step * factor),
+        whole: describe(&comparison.whole),
+        groups: comparison.groups.iter().map(describe).collect(),
+        rows: comparison.rows.iter().map(describe).collect(),
+    };
+    payload.write_page(About { rest, comparison: changes }, &comparison.symbols, out)
 }

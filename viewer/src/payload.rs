@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::html;
-use crate::tree::{Leaf, Tree, push_number};
+use crate::tree::{Columns, Leaf, Method, Tree, push_number};
 
 /// One way to weigh the stacks, such as CPU time.
 #[derive(Serialize)]
@@ -53,6 +53,18 @@ pub(crate) struct Row {
     pub count: u64,
 }
 
+/// What grows with the methods is no [`Value`], in which each object takes most of a kilobyte.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Header<'a, T> {
+    #[serde(flatten)]
+    about: T,
+    measures: Vec<Value>,
+    node_count: usize,
+    methods: Vec<Method<'a>>,
+    frames: Columns,
+}
+
 /// A leaf by its number, a value and a count.
 type Rows = Vec<(usize, u64, u64)>;
 
@@ -75,8 +87,8 @@ impl Payload {
         }
     }
 
-    /// `header` is an object with all that is not about stacks.
-    pub fn write_page(self, mut header: Value, symbols: &Symbols, out: &mut dyn Write) -> io::Result<()> {
+    /// `about` is an object with all that is not about stacks.
+    pub fn write_page(self, about: impl Serialize, symbols: &Symbols, out: &mut dyn Write) -> io::Result<()> {
         let Tree { mut bytes, node_count, node_of_leaf, frames } = Tree::of(&self.leaves, symbols);
         let mut measures = Vec::new();
         for (measure, cells) in self.measures {
@@ -95,10 +107,8 @@ impl Payload {
             }
             measures.push(with(measure, "cells", heads.into()));
         }
-        header["measures"] = measures.into();
-        header["nodeCount"] = node_count.into();
-        header["methods"] = frames.methods();
-        header["frames"] = frames.columns();
+        let header =
+            Header { about, measures, node_count, methods: frames.methods(), frames: frames.columns() };
 
         let mut packed = ZlibEncoder::new(Vec::new(), Compression::default());
         for part in [&serde_json::to_vec(&header)?[..], &[0], &bytes] {

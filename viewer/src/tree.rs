@@ -6,7 +6,7 @@
 
 use hprofrs_analysis::diff::is_jdk_class;
 use hprofrs_model::{FrameId, Map, NameId, Set, StackId, Symbols, names};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 /// What a row is booked to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -129,8 +129,13 @@ impl<'a> Frames<'a> {
         path
     }
 
-    pub fn methods(&self) -> Value {
-        let describe = |(&(class, name), file): (&(&str, Option<&str>), &&str)| {
+    pub fn columns(&self) -> Columns {
+        let (method, line) = self.frames.iter().copied().unzip();
+        Columns { method, line }
+    }
+
+    pub fn methods(&self) -> Vec<Method<'a>> {
+        let methods = self.methods.iter().map(|(&(class, name), &file)| {
             let kind = match class {
                 _ if name.is_none() => "class",
                 names::JVM_CLASS => "jvm",
@@ -140,13 +145,23 @@ impl<'a> Frames<'a> {
                 _ if is_jdk_class(class) => "jdk",
                 _ => "program",
             };
-            json!({ "owner": class, "name": name.unwrap_or(""), "file": file, "kind": kind })
-        };
-        self.methods.iter().map(describe).collect()
+            Method { file, kind, name: name.unwrap_or(""), owner: class }
+        });
+        methods.collect()
     }
+}
 
-    pub fn columns(&self) -> Value {
-        let (method, line): (Vec<usize>, Vec<u32>) = self.frames.iter().copied().unzip();
-        json!({ "method": method, "line": line })
-    }
+#[derive(Serialize)]
+pub(crate) struct Method<'a> {
+    file: &'a str,
+    kind: &'static str,
+    name: &'a str,
+    owner: &'a str,
+}
+
+/// The line and the method of each frame.
+#[derive(Serialize)]
+pub(crate) struct Columns {
+    line: Vec<u32>,
+    method: Vec<usize>,
 }

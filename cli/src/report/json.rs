@@ -41,7 +41,7 @@ struct Tables<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     sites: Option<Vec<SiteRow<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    times: Vec<Value>,
+    times: Vec<TimeRow<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     locks: Vec<LockRow<'a>>,
 }
@@ -74,6 +74,14 @@ struct LineRow<'a> {
     line: u32,
     #[serde(rename = "self")]
     own: u64,
+}
+
+#[derive(Serialize)]
+struct TimeRow<'a> {
+    calls: u64,
+    name: &'a str,
+    self_ms: Value,
+    total_ms: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -121,7 +129,7 @@ impl Report<'_> {
     fn tables(&self, totals: &Totals) -> Tables<'_> {
         let times = self.names.calls(&totals.calls, &self.aggregate.symbols).into_iter().map(|row| {
             let (self_ms, total_ms) = (millis(row.time.self_ns), row.time.total_ns.map(millis));
-            json!({"name": row.name, "calls": row.time.calls, "self_ms": self_ms, "total_ms": total_ms})
+            TimeRow { calls: row.time.calls, name: row.name, self_ms, total_ms }
         });
         let mut locks = sum_by(totals.locks.iter().map(|(&site, &time)| (self.without_thread(site), time)));
         locks.sort_by_key(|(_, time)| Reverse((time.blocked_ns, time.count)));

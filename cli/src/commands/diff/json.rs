@@ -1,38 +1,64 @@
 //! What `diff --json` prints. Its keys are a public interface, which `docs/diff.md` describes.
 
 use hprofrs_analysis::diff::{By, Change, Comparison};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-pub fn document(comparison: &Comparison, limit: Option<f64>) -> Value {
-    let figures = |change: &Change| {
-        json!({
-            "name": change.name,
-            "before": change.before,
-            "after": change.after,
-            "margin": change.margin,
-            "significant": change.is_significant(),
-        })
+#[derive(Serialize)]
+struct Document<'a> {
+    diff: Diff<'a>,
+    warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Diff<'a> {
+    by: &'static str,
+    fail_above: Option<f64>,
+    failed: bool,
+    groups: Vec<Row<'a>>,
+    rows: Vec<Row<'a>>,
+    runs: Value,
+    total: Row<'a>,
+    unit: &'static str,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    after: f64,
+    before: f64,
+    /// The limit does not apply to groups.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failed: Option<bool>,
+    margin: f64,
+    name: &'a str,
+    significant: bool,
+}
+
+impl<'a> Row<'a> {
+    fn of(change: &'a Change) -> Self {
+        let &Change { ref name, before, after, margin } = change;
+        Self { after, before, failed: None, margin, name, significant: change.is_significant() }
+    }
+}
+
+pub fn document<'a>(comparison: &'a Comparison, limit: Option<f64>) -> impl Serialize {
+    let judged = |change: &'a Change| Row {
+        failed: Some(limit.is_some_and(|limit| comparison.exceeds(change, limit))),
+        ..Row::of(change)
     };
-    let judged = |change: &Change| {
-        let mut row = figures(change);
-        row["failed"] = limit.is_some_and(|limit| comparison.exceeds(change, limit)).into();
-        row
-    };
-    json!({
-        "diff": {
-            "by": comparison.by.name(),
-            "unit": match comparison.by {
-                By::Time | By::Locks => "ms",
-                By::Share => "percent",
-                By::Bytes => "bytes",
-            },
-            "runs": { "before": comparison.runs[0], "after": comparison.runs[1] },
-            "fail_above": limit,
-            "failed": limit.is_some_and(|limit| comparison.fails_above(limit)),
-            "total": judged(&comparison.whole),
-            "groups": comparison.groups.iter().map(figures).collect::<Value>(),
-            "rows": comparison.rows.iter().map(judged).collect::<Value>(),
+    let diff = Diff {
+        by: comparison.by.name(),
+        fail_above: limit,
+        failed: limit.is_some_and(|limit| comparison.fails_above(limit)),
+        groups: comparison.groups.iter().map(Row::of).collect(),
+        rows: comparison.rows.iter().map(judged).collect(),
+        runs: json!({ "before": comparison.runs[0], "after": comparison.runs[1] }),
+        total: judged(&comparison.whole),
+        unit: match comparison.by {
+            By::Time | By::Locks => "ms",
+            By::Share => "percent",
+            By::Bytes => "bytes",
         },
-        "warnings": comparison.warnings,
-    })
+    };
+    Document { diff, warnings: &comparison.warnings }
 }
