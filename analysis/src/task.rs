@@ -46,7 +46,7 @@ pub struct Task {
     /// The attempt, executor or container, or else where the run was read from.
     pub name: String,
     pub role: Option<Role>,
-    /// The run's id, facts, labels, losses, warnings and gauges. It holds no counts.
+    /// The run's id, facts, labels, losses, warnings, deadlocks and gauges. It holds no counts.
     pub run: Run,
     pub span: Option<Span>,
     /// From the samples, or without them from the process's own clock.

@@ -70,7 +70,7 @@ struct RowKey {
 }
 
 impl Matcher {
-    /// Gives the function that translates the traces of one run, each with the class that it allocated.
+    /// Gives the function that translates the traces of one run, each with the class that it allocated or locked.
     pub fn translator<'a>(
         &'a mut self,
         from: &'a Symbols,
@@ -103,8 +103,8 @@ impl Matcher {
         }
     }
 
-    /// A site is a class, the method that allocated it and, if that is the JDK's, its nearest other caller. By
-    /// whole stacks, one change would be spread over many rows and show in none.
+    /// A site is a class, the method that allocated or locked it and, if that is the JDK's, its nearest other caller.
+    /// By whole stacks, one change would be spread over many rows and show in none.
     fn row(&mut self, stack: &[FrameId], class: Option<NameId>) -> usize {
         let symbols = &self.symbols;
         let method = |frame| symbols.frame(frame).method;

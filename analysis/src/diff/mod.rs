@@ -86,7 +86,7 @@ impl Change {
     }
 }
 
-/// A stack, and for an allocation the class of the object.
+/// A stack, and the class that was allocated or locked there.
 pub type Path = (StackId, Option<NameId>);
 
 #[derive(Clone, Debug)]
