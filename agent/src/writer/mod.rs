@@ -91,7 +91,8 @@ impl Writer {
         for deadline in self.deadlines(patience) {
             match unsent.take().map_or(Ok(()), |call| self.queue.send_deadline(call, deadline)) {
                 Err(SendTimeoutError::Timeout(call)) => unsent = Some(call),
-                _ => match answer.recv_deadline(deadline) {
+                Err(SendTimeoutError::Disconnected(_)) => return None,
+                Ok(()) => match answer.recv_deadline(deadline) {
                     Err(RecvTimeoutError::Timeout) => {}
                     answered => return answered.ok(),
                 },
@@ -131,5 +132,17 @@ fn run(mut recorder: Recorder, messages: &Receiver<Message>, is_dismissed: &Atom
         if !recorder.has_ended() && Instant::now() >= recorder.next_tick() {
             recorder.tick();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nobody_waits_for_a_writer_that_is_not_there() {
+        let began = Instant::now();
+        assert_eq!(Writer::without_output().call(Duration::from_secs(20), |_| ()), None);
+        assert!(began.elapsed() < Duration::from_secs(10));
     }
 }
