@@ -61,8 +61,11 @@ impl Context {
         name: &str,
         work: impl FnOnce(Jvm<'_>) + Send + 'static,
     ) -> jvmti::Result<AgentThread> {
-        jvm.spawn(&format!("{OWN_THREAD_PREFIX}{name}"), |jvm| {
+        let name = format!("{OWN_THREAD_PREFIX}{name}");
+        jvm.spawn(&name.clone(), move |jvm| {
             self.own_threads.lock().push(OsThread::current());
+            // OpenJ9 does not pass an agent thread's name on to the system, where `hprofrs attach` looks for it.
+            OsThread::name_current(&name);
             allocation::unrecorded(|| work(jvm));
         })
     }

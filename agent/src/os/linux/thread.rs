@@ -1,3 +1,4 @@
+use std::ffi::CString;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
@@ -48,6 +49,13 @@ impl OsThread {
     pub fn name(self) -> Option<String> {
         let name = fs::read(format!("/proc/self/task/{}/comm", self.0)).ok()?;
         Some(String::from_utf8_lossy(name.trim_ascii_end()).into_owned())
+    }
+
+    /// The kernel keeps the first 15 bytes.
+    pub fn name_current(name: &str) {
+        let name = CString::new(name).unwrap_or_default();
+        // SAFETY: the name ends with a NUL, and the kernel copies it.
+        unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
     }
 
     /// On a core or queued for one, and not blocked.

@@ -112,6 +112,9 @@ impl OsThread {
         })?
     }
 
+    /// Nothing here looks for the agent's threads by name.
+    pub fn name_current(_name: &str) {}
+
     /// On a core or queued for one, and not blocked.
     pub fn is_running(self) -> bool {
         let ask = |thread| is_scheduled(thread).unwrap_or_else(|| is_outside_system_calls(thread));
