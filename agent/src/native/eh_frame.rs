@@ -14,8 +14,11 @@ type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 const WORD: i64 = 8;
 
-/// `None` if the library has no such section, or has been unloaded.
-pub fn table_of(image: &Image) -> Option<Table> {
+/// `None` if the library has no such section, has been unloaded, or would plainly need more than `room` bytes.
+pub fn table_of(image: &Image, room: usize) -> Option<Table> {
+    // A table takes about as much as its section, and more than the header.
+    let may_fit = |bytes: &usize| bytes / 2 <= room;
+    Some(image.loaded.eh_frame_hdr.len()).filter(may_fit)?;
     let bases = BaseAddresses::default().set_eh_frame_hdr(image.loaded.eh_frame_hdr.start as u64);
     let header = image.bytes(&image.loaded.eh_frame_hdr)?;
     let header = EhFrameHdr::new(&header, LittleEndian).parse(&bases, WORD as u8).ok()?;
@@ -27,7 +30,8 @@ pub fn table_of(image: &Image) -> Option<Table> {
     // Nothing in memory gives the section's size, but each entry starts with its own.
     let last = *entries.iter().max()?;
     let last_bytes = u32::from_le_bytes(image.bytes_up_to(start.checked_add(last)?, 4)?.try_into().ok()?);
-    let section = image.bytes_up_to(start, last.saturating_add(4 + last_bytes as usize))?;
+    let section_bytes = Some(last.saturating_add(4 + last_bytes as usize)).filter(may_fit)?;
+    let section = image.bytes_up_to(start, section_bytes)?;
     Some(evaluate(&section, start, &entries, |address| {
         image.offset(address as usize).filter(|_| address as usize <= image.loaded.code.end)
     }))

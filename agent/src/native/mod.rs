@@ -105,7 +105,7 @@ impl Libraries {
         }
         let library = known.libraries.iter_mut().find(|library| holds_it(library))?;
         let symbols = library.symbols.get_or_insert_with(|| {
-            let symbols = Symbols::of(&library.image);
+            let symbols = Symbols::of(&library.image, known.room);
             if take_room(&mut known.room, symbols.bytes()) { symbols } else { Symbols::default() }
         });
         let number = symbols.find(library.image.offset(address)?);
@@ -144,7 +144,8 @@ impl Known {
     }
 
     fn prepare(&mut self, image: Image) -> Library {
-        let table = eh_frame::table_of(&image).filter(|table| take_room(&mut self.room, table.bytes()));
+        let table =
+            eh_frame::table_of(&image, self.room).filter(|table| take_room(&mut self.room, table.bytes()));
         self.serials += 1;
         Library {
             serial: self.serials,

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::fs::{self, File};
 
 use cpp_demangle::DemangleOptions;
-use object::elf::{self, Dyn64, FileHeader64, Rela64, Sym64};
+use object::elf::{self, Dyn64, FileHeader64, Rela64, SectionHeader64, Sym64};
 use object::read::elf::{Dyn, FileHeader, GnuHashTable, HashTable, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, ReadCache, ReadRef, pod};
 
@@ -31,9 +31,10 @@ struct Function {
 const PLT_SUFFIX: &str = "@plt";
 
 impl Symbols {
-    pub fn of(image: &Image) -> Self {
+    /// Empty, and not even read, if the names alone take more than `room` bytes.
+    pub fn of(image: &Image, room: usize) -> Self {
         let Self { mut functions, names } =
-            Self::from_file(image).or_else(|| Self::from_memory(image)).unwrap_or_default();
+            Self::from_file(image, room).or_else(|| Self::from_memory(image, room)).unwrap_or_default();
         // Of several names for one function, `malloc` is better known than `__libc_malloc`.
         let underscores = |function: &Function| {
             name_at(&names, function.name).iter().take_while(|&&letter| letter == b'_').count()
@@ -81,18 +82,23 @@ impl Symbols {
     }
 
     /// `None` if the file has been deleted or replaced. It is read, since a mapping of it could fault.
-    fn from_file(image: &Image) -> Option<Self> {
+    fn from_file(image: &Image, room: usize) -> Option<Self> {
         let path = &image.loaded.path;
         // Opening a pipe would block.
         fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
         let file = &ReadCache::new(File::open(path).ok()?);
         file.read_bytes_at(0, image.head.len() as u64).ok().filter(|&head| head == image.head)?;
         let sections = Elf::parse(file).ok()?.sections(LittleEndian, file).ok()?;
-        let (symbols, names) = symbol_table(&sections, file, b".symtab")
-            .or_else(|| symbol_table(&sections, file, b".dynsym"))?;
-        let mut symbols = Self::new(image, symbols, names.to_vec());
-        symbols.add_plt(image, &sections, file);
-        Some(symbols)
+        [b".symtab", b".dynsym"].into_iter().find_map(|name| {
+            let table = SymbolSections::find(&sections, name)?;
+            if table.names.sh_size(LittleEndian) > room as u64 {
+                return Some(Self::default());
+            }
+            let (symbols, names) = table.read(file)?;
+            let mut symbols = Self::new(image, symbols, names.to_vec());
+            symbols.add_plt(image, &sections, file);
+            Some(symbols)
+        })
     }
 
     /// Each entry jumps through a slot, and the slot's relocation names the function.
@@ -100,7 +106,7 @@ impl Symbols {
         const ENTRY_BYTES: usize = 16;
         const JUMP: [u8; 2] = [0xFF, 0x25];
         let section = |name: &[u8]| sections.section_by_name(LittleEndian, name).map(|(_, section)| section);
-        let (targets, target_names) = symbol_table(sections, file, b".dynsym")?;
+        let (targets, target_names) = SymbolSections::find(sections, b".dynsym")?.read(file)?;
         let slots: &[Rela64<LittleEndian>] = section(b".rela.plt")?.data_as_array(LittleEndian, file).ok()?;
         let slots: hprofrs_model::Map<u64, u32> =
             slots.iter().map(|slot| (slot.r_offset(LittleEndian), slot.r_sym(LittleEndian, false))).collect();
@@ -124,7 +130,7 @@ impl Symbols {
     }
 
     /// For the vDSO, and for the many JNI libraries that are unpacked, loaded and deleted.
-    fn from_memory(image: &Image) -> Option<Self> {
+    fn from_memory(image: &Image, room: usize) -> Option<Self> {
         /// Enough for a million symbols.
         const MOST_HASH_BYTES: usize = 8 << 20;
         let dynamic = image.bytes(&image.loaded.dynamic)?;
@@ -140,6 +146,7 @@ impl Symbols {
                 .bytes_up_to(address, most)
                 .or_else(|| image.bytes_up_to(address.wrapping_add(image.loaded.bias), most))
         };
+        let name_bytes = value(elf::DT_STRSZ).filter(|&bytes| bytes <= room)?;
         let count = match bytes(elf::DT_GNU_HASH, MOST_HASH_BYTES) {
             Some(hash) => {
                 GnuHashTable::<Elf>::parse(LittleEndian, &hash).ok()?.symbol_table_length(LittleEndian)?
@@ -149,21 +156,28 @@ impl Symbols {
                 .symbol_table_length(),
         };
         let symbols = bytes(elf::DT_SYMTAB, count as usize * size_of::<Sym64<LittleEndian>>())?;
-        let names = bytes(elf::DT_STRTAB, value(elf::DT_STRSZ)?)?;
+        let names = bytes(elf::DT_STRTAB, name_bytes)?;
         Some(Self::new(image, pod::slice_from_all_bytes(&symbols).ok()?, names))
             .filter(|_| image.is_in_place())
     }
 }
 
-/// The symbols of a section, and their names.
-fn symbol_table<'a>(
-    sections: &Sections<'a>,
-    file: &'a ReadCache<File>,
-    name: &[u8],
-) -> Option<(&'a [Sym64<LittleEndian>], &'a [u8])> {
-    let (_, table) = sections.section_by_name(LittleEndian, name)?;
-    let names = sections.section(table.link(LittleEndian)).ok()?;
-    Some((table.data_as_array(LittleEndian, file).ok()?, names.data(LittleEndian, file).ok()?))
+/// A section of symbols, and that of their names.
+struct SymbolSections<'a> {
+    symbols: &'a SectionHeader64<LittleEndian>,
+    names: &'a SectionHeader64<LittleEndian>,
+}
+
+impl<'a> SymbolSections<'a> {
+    fn find(sections: &Sections<'a>, name: &[u8]) -> Option<Self> {
+        let (_, symbols) = sections.section_by_name(LittleEndian, name)?;
+        Some(Self { symbols, names: sections.section(symbols.link(LittleEndian)).ok()? })
+    }
+
+    fn read(&self, file: &'a ReadCache<File>) -> Option<(&'a [Sym64<LittleEndian>], &'a [u8])> {
+        let symbols = self.symbols.data_as_array(LittleEndian, file).ok()?;
+        Some((symbols, self.names.data(LittleEndian, file).ok()?))
+    }
 }
 
 fn name_at(names: &[u8], offset: u32) -> &[u8] {

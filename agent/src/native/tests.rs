@@ -81,7 +81,8 @@ fn without_room_for_symbols_a_library_stands_for_its_functions() {
 fn the_vdso_has_rules_and_names_though_it_has_no_file() {
     let is_vdso = |library: &os::LoadedLibrary| library.path.starts_with("linux-vdso.so.1");
     let vdso = os::loaded_libraries().into_iter().find(is_vdso).and_then(Image::of).expect("Linux has one");
-    let (libraries, table) = (libraries(usize::MAX), eh_frame::table_of(&vdso).expect("it has rules"));
+    let (libraries, table) =
+        (libraries(usize::MAX), eh_frame::table_of(&vdso, usize::MAX).expect("it has rules"));
     let mut code = vdso.loaded.code.clone();
     let entry = code.find(|&address| name(&libraries, address).as_deref() == Some("clock_gettime"));
     let rule = table.rule(entry.and_then(|entry| vdso.offset(entry)).expect("it has that function"));
