@@ -7,6 +7,9 @@ use jvmti_sys::jvmtiEnv;
 
 use super::{Capability, Jvm, Jvmti, Object};
 
+/// The release from which virtual threads are no preview.
+pub const FIRST_WITH_VIRTUAL_THREADS: u32 = 21;
+
 type GetVirtualThread = unsafe extern "C" fn(*mut jvmtiEnv, ...) -> u32;
 
 pub struct Carriers {
@@ -20,7 +23,8 @@ impl Carriers {
     pub fn find(jvmti: Jvmti) -> Option<&'static Self> {
         static FOUND: OnceLock<Option<Carriers>> = OnceLock::new();
         let find = || {
-            let jvmti = (jvmti.major_version() >= 21).then(|| jvmti.vm().new_environment().ok())??;
+            let has_any = jvmti.major_version() >= FIRST_WITH_VIRTUAL_THREADS;
+            let jvmti = has_any.then(|| jvmti.vm().new_environment().ok())??;
             jvmti.add_capability(Capability::VirtualThreads).ok()?;
             let declared = jvmti.extension("com.sun.hotspot.functions.GetVirtualThread")?;
             // SAFETY: only the result's type changes, from an enum to the integer that it is.

@@ -7,7 +7,7 @@ use jvmti_sys::{JVMTI_RESOURCE_EXHAUSTED_OOM_ERROR, jvmtiEnv};
 use super::{Event, JavaVm, Jvm, Object, Result, Subscription};
 
 pub trait Listener: Sync {
-    fn vm_started(&'static self, jvm: Jvm<'_>, main_thread: Object<'_>);
+    fn vm_started(&'static self, jvm: Jvm<'_>);
     fn vm_dying(&self, jvm: Jvm<'_>);
     fn thread_started(&'static self, jvm: Jvm<'_>, thread: Object<'_>);
     fn thread_ending(&self);
@@ -23,7 +23,7 @@ pub trait Listener: Sync {
 pub static SESSION_EVENTS: Subscription<dyn Listener> = Subscription::new();
 
 thread_callbacks! { SESSION_EVENTS:
-    vm_init(thread;) |listener, jvm| listener.vm_started(jvm, thread);
+    vm_init(_thread;) |listener, jvm| listener.vm_started(jvm);
     vm_death(;) |listener, jvm| listener.vm_dying(jvm);
     thread_start(thread;) |listener, jvm| listener.thread_started(jvm, thread);
     thread_end(_thread;) |listener, _| listener.thread_ending();

@@ -48,7 +48,7 @@ mod threads;
 
 use std::fmt;
 
-pub use carriers::Carriers;
+pub use carriers::{Carriers, FIRST_WITH_VIRTUAL_THREADS};
 pub use classes::{ClassSignature, MethodId, MethodInfo};
 pub use environment::{Capability, JavaVm, Jvmti};
 pub use events::{Listener, SESSION_EVENTS};

@@ -22,15 +22,14 @@ impl Session {
         jvm.jvmti.enable(Event::ThreadEnd)?;
         jvm.jvmti.enable(Event::ThreadStart)?;
         jvm.local_frame(|jvm| {
-            let current = jvm.current_thread()?;
             let older = if self.context.starts_late() {
                 jvm.threads_with_frames()?
             } else {
-                self.thread_started(jvm, current);
+                self.thread_started(jvm, jvm.current_thread()?);
                 jvm.all_threads()?
             };
             for thread in older {
-                if let Some(ids) = self.context.vm.native_ids(jvm, thread, current) {
+                if let Some(ids) = self.context.vm.native_ids(jvm, thread) {
                     jvm.local_frame(|jvm| self.add_thread(jvm, thread, ids))?;
                 }
             }
@@ -53,7 +52,7 @@ impl Session {
 }
 
 impl Listener for Session {
-    fn vm_started(&'static self, jvm: Jvm<'_>, _main_thread: Object<'_>) {
+    fn vm_started(&'static self, jvm: Jvm<'_>) {
         if let Err(refusal) = self.start(jvm) {
             fail_before_main(&refusal, &self.on_failure, self.context.options.defaults);
         }

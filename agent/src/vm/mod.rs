@@ -46,8 +46,8 @@ pub trait Vm: Send + Sync {
         Err("this JVM is neither HotSpot nor OpenJ9".into())
     }
 
-    /// For a thread that started before the agent could see it. `current` is the calling thread.
-    fn native_ids(&self, _jvm: Jvm<'_>, _thread: Object<'_>, _current: Object<'_>) -> Option<NativeIds> {
+    /// For a thread that started before the agent could see it.
+    fn native_ids(&self, _jvm: Jvm<'_>, _thread: Object<'_>) -> Option<NativeIds> {
         None
     }
 

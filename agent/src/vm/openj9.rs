@@ -24,7 +24,7 @@ impl Vm for OpenJ9 {
         }))
     }
 
-    fn native_ids(&self, jvm: Jvm<'_>, thread: Object<'_>, _current: Object<'_>) -> Option<NativeIds> {
+    fn native_ids(&self, jvm: Jvm<'_>, thread: Object<'_>) -> Option<NativeIds> {
         // SAFETY: both extensions take a thread and give one word.
         let (id, jni_env) = unsafe {
             (

@@ -42,7 +42,8 @@ use stack::{CallStack, Figures, Row, Rows};
 const OLD_DEPTH: usize = 2;
 /// What new stacks keep once memory is short: as many frames as the original's default.
 const SHORT_DEPTH: usize = 4;
-const FIRST_JAVA_WITH_VIRTUAL_THREADS: u32 = 19;
+/// A preview counts here: probes that took a virtual thread for its carrier would mix their stacks.
+const FIRST_VIRTUAL_THREAD_PREVIEW: u32 = 19;
 
 struct Calls {
     context: &'static Context,
@@ -235,7 +236,7 @@ impl CallListener for Calls {
 
 impl Source for Calls {
     fn start(&'static self, jvm: Jvm<'_>) -> Result<(), String> {
-        let has_virtual_threads = jvm.jvmti.major_version() >= FIRST_JAVA_WITH_VIRTUAL_THREADS;
+        let has_virtual_threads = jvm.jvmti.major_version() >= FIRST_VIRTUAL_THREAD_PREVIEW;
         self.rewriter
             .define_helper(jvm, self, "Calls", |name| calls::helper_class(name, has_virtual_threads))?;
         self.rewriter.call_helper(jvm, calls::SWITCH, 1)?;

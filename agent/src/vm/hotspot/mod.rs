@@ -78,6 +78,12 @@ fn java_thread(jvm: Jvm<'_>, thread: Object<'_>) -> Option<usize> {
     address.ok()?.ok().map(|address| address as usize).filter(|&address| address != 0)
 }
 
+/// The JNIEnv is a field of that object which the tables leave out.
+fn jni_env_offset(jvm: Jvm<'_>) -> Option<usize> {
+    let current = jvm.local_frame(|jvm| java_thread(jvm, jvm.current_thread().ok()?));
+    jvm.env_address().checked_sub(current.ok()??)
+}
+
 impl Vm for HotSpot {
     fn prefers_signal_sampler(&self) -> bool {
         true
@@ -91,10 +97,9 @@ impl Vm for HotSpot {
         Ok(Box::new(walker))
     }
 
-    fn native_ids(&self, jvm: Jvm<'_>, thread: Object<'_>, current: Object<'_>) -> Option<NativeIds> {
+    fn native_ids(&self, jvm: Jvm<'_>, thread: Object<'_>) -> Option<NativeIds> {
         let structs = self.structs.as_ref()?;
-        // The JNIEnv is a field of the thread that the tables leave out.
-        let env_offset = jvm.env_address().checked_sub(java_thread(jvm, current)?)?;
+        let env_offset = jni_env_offset(jvm)?;
         let address = java_thread(jvm, thread)?;
         let os_thread = structs.field(&["JavaThread", "Thread"], "_osthread")?;
         let thread_id = structs.field(&["OSThread"], "_thread_id")?;

@@ -21,10 +21,10 @@ use parking_lot::Mutex;
 
 use super::flags::Flag;
 use super::plain::PlainWalker;
-use super::{HotSpot, NEWEST_RELEASE, java_thread};
+use super::{HotSpot, NEWEST_RELEASE, jni_env_offset};
 use crate::budget::Table;
 use crate::frame::Marker;
-use crate::jvmti::{Jvm, Object};
+use crate::jvmti::{FIRST_WITH_VIRTUAL_THREADS, Jvm, Object};
 use crate::native::{self, Libraries, Tables};
 use crate::os::{self, CopiedMemory, GuardedMemory, Interrupted, Memory, Registers};
 use crate::session::Context;
@@ -77,7 +77,7 @@ impl Walker {
         let release = Some(self.hotspot.release).filter(|&release| release <= NEWEST_RELEASE)?;
         let (tables, read) = (self.hotspot.structs.as_ref()?, Reader::new(memory, 1_000_000));
         let mut layout = Layout::new(tables, release, jni_env_offset(jvm)?, &read)?;
-        if release >= 21 {
+        if release >= FIRST_WITH_VIRTUAL_THREADS {
             layout.continuations = Some(ContinuationLayout::new(jvm, tables, release, &read)?);
         }
         // A release that has changed its methods or their ids in some way that the tables hide fails here.
@@ -197,18 +197,6 @@ impl Visitor for JavaThread<'_> {
             NativeFrames.visit(vm, guard, interrupted, stack);
         }
     }
-}
-
-/// The JNIEnv is a field of the thread that the tables leave out.
-fn jni_env_offset(jvm: Jvm<'_>) -> Option<usize> {
-    let thread = jvm.local_frame(|jvm| {
-        let current = jvm.with_jni(|env| {
-            let (class, name) = (jni_str!("java/lang/Thread"), jni_str!("currentThread"));
-            env.call_static_method(class, name, jni_sig!("()Ljava/lang/Thread;"), &[])?.l()
-        });
-        java_thread(jvm, jvm.adopt(current.ok()?)?)
-    });
-    jvm.env_address().checked_sub(thread.ok()??)
 }
 
 impl SignalWalker for Walker {
