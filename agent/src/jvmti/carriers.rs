@@ -44,10 +44,7 @@ impl Carriers {
     ) -> Option<T> {
         let mounted = self.mounted(jvm, carrier)?;
         let result = work(jvm.in_environment(self.jvmti), mounted)?;
-        // SAFETY: both are local references of this thread.
-        let is_same =
-            unsafe { jni!(jvm.raw_env(), IsSameObject, mounted.raw(), self.mounted(jvm, carrier)?.raw()) };
-        is_same.then_some(result)
+        jvm.is_same(mounted, self.mounted(jvm, carrier)?).then_some(result)
     }
 
     fn mounted<'frame>(&self, _: Jvm<'frame>, carrier: Object<'_>) -> Option<Object<'frame>> {

@@ -101,11 +101,9 @@ impl<'frame> Jvm<'frame> {
 
     pub fn class_and_size(self, object: Object<'_>) -> Option<(Object<'frame>, u64)> {
         let mut bytes = 0;
-        // SAFETY: the reference is valid, and the class is a local reference in the current frame.
-        unsafe {
-            call!(self.jvmti, GetObjectSize, object.raw(), &raw mut bytes).ok()?;
-            Some((Object::from_raw(jni!(self.raw_env(), GetObjectClass, object.raw()))?, bytes as u64))
-        }
+        // SAFETY: the reference is valid.
+        unsafe { call!(self.jvmti, GetObjectSize, object.raw(), &raw mut bytes) }.ok()?;
+        Some((self.class_of(object)?, bytes as u64))
     }
 
     pub fn declaring_class(self, method: MethodId) -> Option<Object<'frame>> {

@@ -29,6 +29,14 @@ macro_rules! jni {
     }};
 }
 
+/// The same on a [`Jvm`]'s thread, for a function that may throw. It then clears the exception and gives `None`.
+macro_rules! checked {
+    ($jvm:expr, $function:ident $(, $argument:expr)*) => {{
+        let result = jni!($jvm.raw_env(), $function $(, $argument)*);
+        (!$jvm.take_exception()).then_some(result)
+    }};
+}
+
 #[macro_use]
 mod subscription;
 

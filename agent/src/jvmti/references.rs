@@ -94,6 +94,16 @@ impl<'frame> Jvm<'frame> {
         unsafe { jni!(self.env, ExceptionClear) }
     }
 
+    /// Clears any exception, and gives whether there was one.
+    pub(super) fn take_exception(self) -> bool {
+        // SAFETY: the JNIEnv is this thread's.
+        let has_thrown = unsafe { jni!(self.env, ExceptionCheck) };
+        if has_thrown {
+            self.clear_exception();
+        }
+        has_thrown
+    }
+
     /// Runs JNI calls through the `jni` crate. An exception that they cause never reaches the program.
     /// Not for a full heap: the crate allocates to describe an exception, and then collects again and again.
     pub fn with_jni<T>(self, work: impl FnOnce(&mut Env<'frame>) -> jni::errors::Result<T>) -> Result<T> {
@@ -116,16 +126,7 @@ impl<'frame> Jvm<'frame> {
         // With `-Xcheck:jni`, OpenJ9 refuses a null array even where there are no arguments.
         let unused = jni::sys::jvalue { j: 0 };
         // SAFETY: the caller vouches for the method, and the JNIEnv is this thread's.
-        let (value, has_thrown) = unsafe {
-            (
-                jni!(self.env, CallLongMethodA, object.raw(), method, &raw const unused),
-                jni!(self.env, ExceptionCheck),
-            )
-        };
-        if has_thrown {
-            self.clear_exception();
-        }
-        (!has_thrown).then_some(value)
+        unsafe { checked!(self, CallLongMethodA, object.raw(), method, &raw const unused) }
     }
 
     /// The object as the `jni` crate knows it.

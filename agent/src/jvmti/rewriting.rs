@@ -255,15 +255,13 @@ impl<'frame> Jvm<'frame> {
         assert_eq!(descriptor, "(I)V");
         let (env, name, argument) = (self.raw_env(), c_string(name), jvalue { i: value });
         // SAFETY: the method is found by the descriptor that the argument fits.
-        let has_thrown = unsafe {
+        unsafe {
             let method = jni!(env, GetStaticMethodID, class.raw(), name.as_ptr(), c"(I)V".as_ptr());
             if !method.is_null() {
                 jni!(env, CallStaticVoidMethodA, class.raw(), method, &raw const argument);
             }
-            jni!(env, ExceptionCheck)
-        };
-        self.clear_exception();
-        if has_thrown { Err(Error::not_available("a call of the helper class")) } else { Ok(()) }
+        }
+        if self.take_exception() { Err(Error::not_available("a call of the helper class")) } else { Ok(()) }
     }
 
     /// The current thread's stack without its innermost frames, as [`Self::stack_trace`] gives it. Frames that

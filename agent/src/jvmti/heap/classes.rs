@@ -1,10 +1,12 @@
 //! What classes declare, and what they are related to.
+//!
+//! Nothing here goes through the `jni` crate, which may look classes up, and so run a class loader.
 
 use std::ffi::c_char;
 use std::ptr;
 
 use hprofrs_model::format::BasicType;
-use jni::sys::{JNIEnv, JNINativeInterface__1_2 as Table, jclass, jfieldID, jobject};
+use jni::sys::{jclass, jfieldID};
 
 use crate::jvmti::memory::Allocated;
 use crate::jvmti::{Error, Jvm, Object, Result};
@@ -59,8 +61,8 @@ impl<'frame> Jvm<'frame> {
     }
 
     pub fn class_of(self, object: Object<'_>) -> Option<Object<'frame>> {
-        // SAFETY: the reference is valid.
-        self.new_reference(|table, env| unsafe { (table.GetObjectClass)(env, object.raw()) })
+        // SAFETY: the reference is valid, and the class is a local reference in the current frame.
+        unsafe { Object::from_raw(jni!(self.raw_env(), GetObjectClass, object.raw())) }
     }
 
     /// `None` also for an object that is no class.
@@ -69,7 +71,7 @@ impl<'frame> Jvm<'frame> {
         // SAFETY: the reference is valid, and the first call has checked that it is a class.
         unsafe {
             call!(self.jvmti, GetClassStatus, class.raw(), &raw mut status).ok()?;
-            self.new_reference(|table, env| (table.GetSuperclass)(env, class.raw()))
+            Object::from_raw(jni!(self.raw_env(), GetSuperclass, class.raw()))
         }
     }
 
@@ -77,13 +79,6 @@ impl<'frame> Jvm<'frame> {
         let mut fields = self.declared_fields(class)?;
         fields.retain(|field| field.kind == BasicType::Object && !field.is_static);
         Ok(ReferenceFields { class, fields })
-    }
-
-    /// Not through the `jni` crate, which may look classes up, and so run a class loader.
-    fn new_reference(self, call: impl FnOnce(&Table, *mut JNIEnv) -> jobject) -> Option<Object<'frame>> {
-        let env = self.env_address() as *mut JNIEnv;
-        // SAFETY: the JNIEnv is this thread's, and each caller gives null or a local reference from it.
-        unsafe { Object::from_raw(call(&(**env).v1_2, env)) }
     }
 }
 
@@ -100,13 +95,13 @@ impl ReferenceFields<'_> {
         jvm: Jvm<'frame>,
         object: Object<'_>,
     ) -> impl Iterator<Item = (&str, Object<'frame>)> {
-        let env = jvm.env_address() as *mut JNIEnv;
+        let env = jvm.raw_env();
         // SAFETY: the JNIEnv is this thread's, and both references are valid.
-        let is_instance = unsafe { ((**env).v1_2.IsInstanceOf)(env, object.raw(), self.class.raw()) };
+        let is_instance = unsafe { jni!(env, IsInstanceOf, object.raw(), self.class.raw()) };
         self.fields.iter().filter(move |_| is_instance).filter_map(move |field| {
-            // SAFETY: the object has this field, which holds a reference.
-            let read = |table: &Table, env| unsafe { (table.GetObjectField)(env, object.raw(), field.id) };
-            Some((&*field.name, jvm.new_reference(read)?))
+            // SAFETY: the object has this field, which holds a reference, and the call gives null or a local one.
+            let value = unsafe { Object::from_raw(jni!(env, GetObjectField, object.raw(), field.id)) };
+            Some((&*field.name, value?))
         })
     }
 }

@@ -3,21 +3,9 @@
 
 use std::ffi::CStr;
 
-use jni::sys::{JNIEnv, JNINativeInterface__1_2 as Table, jvalue};
+use jni::sys::jvalue;
 
 use crate::jvmti::Jvm;
-
-/// Calls a function of the JNI table. If it throws, this clears the exception and gives `None`.
-macro_rules! checked {
-    ($jvm:expr, $function:ident $(, $argument:expr)*) => {{
-        let env = $jvm.env_address() as *mut JNIEnv;
-        let table: &Table = &(**env).v1_2;
-        let result = (table.$function)(env $(, $argument)*);
-        let has_thrown = (table.ExceptionCheck)(env);
-        (table.ExceptionClear)(env);
-        (!has_thrown).then_some(result)
-    }};
-}
 
 impl Jvm<'_> {
     /// `HotSpotDiagnosticMXBean.dumpHeap`. `None` if anything on the way throws.
