@@ -4,7 +4,7 @@ use hprofrs_bytecode::MethodName;
 use hprofrs_model::Map;
 use parking_lot::Mutex;
 
-use crate::jvmti::rewriting::decode;
+use crate::jvmti::decode;
 
 const MOST_EXAMPLES: usize = 3;
 /// Past this many warnings, the rest wait for a dump.

@@ -10,7 +10,8 @@ use parking_lot::RwLock;
 
 use super::{Allocations, is_unrecorded, xorshift};
 use crate::frame::{FrameKind, Position, RawFrame};
-use crate::jvmti::rewriting::{AllocationListener, ClassHook, is_helper};
+use crate::jvmti::probes::AllocationListener;
+use crate::jvmti::rewriting::{ClassHook, is_helper};
 use crate::jvmti::{Capability, Frames, Jvm, Object};
 use crate::os;
 use crate::rewriting::Rewriter;

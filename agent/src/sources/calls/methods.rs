@@ -4,8 +4,7 @@ use hprofrs_bytecode::MethodName;
 use hprofrs_bytecode::calls::IDLE_METHOD;
 use hprofrs_model::Set;
 
-use crate::jvmti::MethodInfo;
-use crate::jvmti::rewriting::decode;
+use crate::jvmti::{MethodInfo, decode};
 
 const FIRST_NUMBER: u32 = IDLE_METHOD + 1;
 /// What a table entry and its allocation take, besides the names.
