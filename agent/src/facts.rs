@@ -9,7 +9,7 @@ use hprofrs_writer::Date;
 
 use crate::jvmti::Jvmti;
 use crate::options::Options;
-use crate::os;
+use crate::{os, random};
 
 pub const TIME: &str = "@time@";
 
@@ -22,7 +22,7 @@ fn ms_of(time: SystemTime) -> u64 {
 }
 
 fn random_id() -> String {
-    format!("{:016x}{:016x}", os::random(), os::random())
+    format!("{:016x}{:016x}", random::fresh(), random::fresh())
 }
 
 pub fn new_run(jvmti: Jvmti, options: &Options) -> Run {

@@ -18,6 +18,7 @@ mod native;
 mod options;
 mod os;
 mod owner;
+mod random;
 mod resolver;
 mod rewriting;
 mod session;

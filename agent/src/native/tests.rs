@@ -9,6 +9,7 @@ use super::table::{Rule, Table};
 use super::{Frame, Libraries, eh_frame};
 use crate::frame::FrameKind;
 use crate::os::{self, CopiedMemory, Memory};
+use crate::random::xorshift;
 use crate::vm::StackBuffer;
 
 fn libraries(most_bytes: usize) -> Libraries {
@@ -23,11 +24,10 @@ fn name(libraries: &Libraries, address: usize) -> Option<String> {
 
 /// Xorshift from a fixed seed.
 fn numbers() -> impl FnMut(usize) -> usize {
-    let mut seed = 0x9E37_79B9_7F4A_7C15usize;
+    let mut seed = 0x9E37_79B9_7F4A_7C15;
     move |below| {
-        seed =
-            [13, -7, 17].iter().fold(seed, |seed, &by| seed ^ if by > 0 { seed << by } else { seed >> -by });
-        seed % below
+        seed = xorshift(seed);
+        seed as usize % below
     }
 }
 

@@ -28,7 +28,7 @@ pub use loaded::{LoadedLibrary, library_changes, loaded_libraries};
 pub use peek::read_memory;
 pub use peek::read_word;
 pub use process::{
-    host_name, path_from_bytes, process_cpu_ns, random, resident_bytes, text_from_jvm, utc_offset_seconds,
+    host_name, path_from_bytes, process_cpu_ns, resident_bytes, text_from_jvm, utc_offset_seconds,
 };
 pub use signal::{
     AlternateStack, Interrupted, SampleSignal, TimerFired, catches_segfaults, with_signals_blocked,

@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 pub(super) fn read_clock(clock: libc::clockid_t) -> Option<u64> {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -48,9 +46,4 @@ pub fn utc_offset_seconds() -> i64 {
         libc::localtime_r(&raw const now, &raw mut local);
         local.tm_gmtoff
     }
-}
-
-/// Differs at each call and in each process.
-pub fn random() -> u64 {
-    RandomState::new().hash_one((SystemTime::now(), std::process::id()))
 }

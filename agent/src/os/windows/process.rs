@@ -1,8 +1,6 @@
 //! Facts about this process and its machine.
 
-use std::hash::{BuildHasher, RandomState};
 use std::ptr;
-use std::time::SystemTime;
 
 use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
@@ -48,11 +46,6 @@ pub fn utc_offset_seconds() -> i64 {
         _ => 0,
     };
     -60 * i64::from(zone.Bias + season)
-}
-
-/// Differs at each call and in each process.
-pub fn random() -> u64 {
-    RandomState::new().hash_one((SystemTime::now(), std::process::id()))
 }
 
 /// `None` if nothing can be read there. It never faults.

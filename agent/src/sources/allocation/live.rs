@@ -2,9 +2,8 @@
 
 use hprofrs_model::Map;
 
-use super::xorshift;
 use crate::jvmti::{self, Jvm, Weak};
-use crate::os;
+use crate::random::{self, xorshift};
 
 pub struct Tracked {
     pub object: Weak,
@@ -28,7 +27,7 @@ pub struct LiveObjects {
 
 impl LiveObjects {
     pub fn new(capacity: usize) -> Self {
-        Self { tracked: Vec::new(), capacity, halvings: Map::default(), random: os::random() | 1 }
+        Self { tracked: Vec::new(), capacity, halvings: Map::default(), random: random::fresh() | 1 }
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Tracked> {

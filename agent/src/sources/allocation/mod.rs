@@ -63,13 +63,6 @@ pub fn is_unrecorded() -> bool {
     OWN_SAMPLES.get().is_some()
 }
 
-/// The next number of Marsaglia's generator. It must not start from 0.
-fn xorshift(mut random: u64) -> u64 {
-    random ^= random << 13;
-    random ^= random >> 7;
-    random ^ random << 17
-}
-
 struct Sample {
     class: ClassSignature,
     frames: Frames<RawFrame>,

@@ -8,12 +8,12 @@ use hprofrs_bytecode::{Probes, is_chained_constructor_call};
 use hprofrs_model::Map;
 use parking_lot::RwLock;
 
-use super::{Allocations, is_unrecorded, xorshift};
+use super::{Allocations, is_unrecorded};
 use crate::frame::{FrameKind, Position, RawFrame};
 use crate::jvmti::probes::AllocationListener;
 use crate::jvmti::rewriting::{ClassHook, is_helper};
 use crate::jvmti::{Capability, Frames, Jvm, Object};
-use crate::os;
+use crate::random::{self, xorshift};
 use crate::rewriting::Rewriter;
 use crate::session::Context;
 
@@ -38,7 +38,7 @@ struct Stripe {
 impl ProbeSampler {
     pub fn new(context: &'static Context) -> Result<Self, String> {
         context.jvmti.add_capability(Capability::Bytecodes)?;
-        let stripe = |_| Stripe { drawn_from: 0.into(), random: (os::random() | 1).into() };
+        let stripe = |_| Stripe { drawn_from: 0.into(), random: (random::fresh() | 1).into() };
         Ok(Self {
             rewriter: Rewriter::new(context, "heap=sites")?,
             stripes: (0..STRIPES).map(stripe).collect(),

@@ -24,7 +24,8 @@ use crate::console;
 use crate::frame::{Marker, RawFrame};
 use crate::jvmti::{Jvm, Object};
 use crate::options::Sampler;
-use crate::os::{self, AlternateStack, CpuTimer, OsThread, SampleSignal};
+use crate::os::{AlternateStack, CpuTimer, OsThread, SampleSignal};
+use crate::random;
 use crate::resolver::Resolver;
 use crate::session::Context;
 use crate::threads::{JavaThread, ThreadIndex};
@@ -115,7 +116,7 @@ impl CpuSampler {
             rings: Rings::new(16, frames),
             state: Mutex::new(State {
                 watched: Map::default(),
-                phases: Phases::starting_at(os::random()),
+                phases: Phases::starting_at(random::fresh()),
                 is_signal_lost: false,
                 next_check: Instant::now(),
             }),

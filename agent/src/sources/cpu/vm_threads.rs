@@ -13,7 +13,8 @@ use super::rings::Origin;
 use super::slots::{Slot, Slots};
 use super::watched::{Phases, samples_due};
 use crate::frame::Marker;
-use crate::os::{self, CpuTimer, OsThread};
+use crate::os::{CpuTimer, OsThread};
+use crate::random;
 use crate::threads::ThreadIndex;
 use crate::writer::work_of;
 
@@ -67,7 +68,7 @@ impl VmThreads {
     pub fn new() -> Self {
         let state = State {
             known: Map::default(),
-            phases: Phases::starting_at(os::random()),
+            phases: Phases::starting_at(random::fresh()),
             checks: 0,
             next_check: Instant::now(),
             is_stopped: false,

@@ -14,7 +14,8 @@ use parking_lot::Mutex;
 use super::Source;
 use crate::frame::Marker;
 use crate::jvmti::{AgentThread, Jvm};
-use crate::os::{self, Doorbell, OsThread};
+use crate::os::{Doorbell, OsThread};
+use crate::random;
 use crate::resolver::Resolver;
 use crate::session::Context;
 use crate::threads::JavaThread;
@@ -46,7 +47,7 @@ impl WallSampler {
         Box::leak(Box::new(Self {
             context,
             origin: Instant::now(),
-            timetable: Mutex::new(Timetable::new(os::random())),
+            timetable: Mutex::new(Timetable::new(random::fresh())),
             next_booking: Mutex::new(Instant::now()),
             dropped: AtomicU64::new(0),
             thread: Mutex::default(),
@@ -71,7 +72,7 @@ impl WallSampler {
             let cost = Duration::from_nanos(cpu_ns.saturating_sub(before)).max(stopped_time);
             paid_until = paid_until.max(began.checked_sub(MOST_SAVED).unwrap_or(began)) + cost * DUTY_CYCLE;
             // An even pace could keep in step with a program that works and sleeps in turn.
-            let next_tick = (now + 1) as f64 + os::random() as f64 / u64::MAX as f64;
+            let next_tick = (now + 1) as f64 + random::fresh() as f64 / u64::MAX as f64;
             let wake_at = paid_until.max(self.origin + self.context.options.interval.mul_f64(next_tick));
             while let Some(rest) = wake_at.checked_duration_since(Instant::now())
                 && !self.is_stopped.load(Acquire)

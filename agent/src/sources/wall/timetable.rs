@@ -10,6 +10,7 @@ use std::sync::Arc;
 use hprofrs_model::Map;
 
 use crate::frame::{Marker, RawFrame};
+use crate::random::xorshift;
 use crate::threads::ThreadIndex;
 
 /// The looks in one tick at threads with long blocks. Each costs a few microseconds, mostly in cache misses.
@@ -155,9 +156,7 @@ impl<T: Clone> Timetable<T> {
     }
 
     fn plan(&mut self, index: ThreadIndex, now: u64) {
-        self.random ^= self.random << 13;
-        self.random ^= self.random >> 7;
-        self.random ^= self.random << 17;
+        self.random = xorshift(self.random);
         let long_block = self.entries.len().div_ceil(LOOKS_PER_TICK) as u64;
         let entry = &mut self.entries[&index];
         self.looks.remove(&(entry.look_at, index.0));

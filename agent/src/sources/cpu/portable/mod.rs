@@ -13,7 +13,8 @@ use super::CpuSampler;
 use super::watched::Account;
 use crate::frame::{FrameKind, Marker, Position, RawFrame};
 use crate::jvmti::{AgentThread, Jvm};
-use crate::os::{self, OsThread, SampleSignal};
+use crate::os::{OsThread, SampleSignal};
+use crate::random;
 use crate::threads::ThreadIndex;
 use rota::{Polled, Rota};
 
@@ -110,7 +111,7 @@ fn run(jvm: Jvm<'_>, sampler: &CpuSampler) {
                 due
             };
             rota.poll(&untimed, || origin.elapsed(), look);
-            next_poll = Instant::now() + rota.pause(os::random());
+            next_poll = Instant::now() + rota.pause(random::fresh());
         }
     }
 }

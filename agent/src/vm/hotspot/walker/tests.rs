@@ -10,6 +10,7 @@ use super::reader::{Address, Reader, WORD};
 use super::search::{self, Outcome};
 use crate::frame::{FrameKind, Position};
 use crate::os::{Memory, Registers};
+use crate::random::xorshift;
 use crate::vm::StackBuffer;
 
 const START: usize = 0x10000;
@@ -277,12 +278,10 @@ fn frozen_frames_follow_those_on_the_stack() {
 /// A walk must end, without a panic, and give only ids that point to something that claims them.
 #[test]
 fn no_garbage_makes_a_walk_panic_or_run_on() {
-    let mut seed = 0x2545_F491_4F6C_DD1Dusize;
+    let mut seed = 0x2545_F491_4F6C_DD1D;
     let mut random = |below: usize| {
-        seed ^= seed << 13;
-        seed ^= seed >> 7;
-        seed ^= seed << 17;
-        seed % below
+        seed = xorshift(seed);
+        seed as usize % below
     };
     let (images, mut outcomes) = ([Image::new(), Image::with_frozen_frames()], Vec::new());
     for round in 0..4000 {
