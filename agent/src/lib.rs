@@ -17,6 +17,7 @@ mod jvmti;
 mod native;
 mod options;
 mod os;
+mod own_work;
 mod owner;
 mod random;
 mod resolver;

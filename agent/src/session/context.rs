@@ -9,8 +9,8 @@ use crate::gc::GcPauses;
 use crate::jvmti::{self, AgentThread, Jvm, Jvmti, Runtime};
 use crate::options::Options;
 use crate::os::OsThread;
+use crate::own_work::unrecorded;
 use crate::resolver::Pace;
-use crate::sources::allocation;
 use crate::threads::{OWN_THREAD_PREFIX, Threads};
 use crate::vm::{self, Vm};
 
@@ -66,7 +66,7 @@ impl Context {
             self.own_threads.lock().push(OsThread::current());
             // OpenJ9 does not pass an agent thread's name on to the system, where `hprofrs attach` looks for it.
             OsThread::name_current(&name);
-            allocation::unrecorded(|| work(jvm));
+            unrecorded(|| work(jvm));
         })
     }
 

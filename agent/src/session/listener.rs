@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Session, fail_before_main};
 use crate::jvmti::{self, Event, Jvm, Listener, Object};
 use crate::os::OsThread;
-use crate::sources::allocation;
+use crate::own_work::unrecorded;
 use crate::threads::OWN_THREAD_PREFIX;
 use crate::vm::NativeIds;
 use crate::writer::Ending;
@@ -59,7 +59,7 @@ impl Listener for Session {
     }
 
     fn vm_dying(&self, jvm: Jvm<'_>) {
-        allocation::unrecorded(|| self.end(jvm, Ending::Exit));
+        unrecorded(|| self.end(jvm, Ending::Exit));
         let thread = self.resolver_thread.lock().take();
         if let Some(thread) = thread {
             thread.join(jvm, Duration::from_secs(1));
@@ -94,11 +94,11 @@ impl Listener for Session {
     }
 
     fn dump_requested(&self, jvm: Jvm<'_>) {
-        allocation::unrecorded(|| self.dump_on_request(jvm));
+        unrecorded(|| self.dump_on_request(jvm));
     }
 
     fn out_of_memory(&self, jvm: Jvm<'_>) {
-        allocation::unrecorded(|| self.dump_at_first_oom(jvm));
+        unrecorded(|| self.dump_at_first_oom(jvm));
     }
 
     fn gc_started(&self) {

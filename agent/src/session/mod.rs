@@ -14,8 +14,9 @@ use parking_lot::{Mutex, RwLock};
 use crate::console::{self, Refusal};
 use crate::jvmti::{self, AgentThread, Capability, Event, JavaVm, Jvm, Runtime, SESSION_EVENTS};
 use crate::options::{Defaults, OnFailure, Options};
+use crate::own_work::unrecorded;
 use crate::resolver::Resolver;
-use crate::sources::{Source, Sources, allocation};
+use crate::sources::{Source, Sources};
 use crate::threads::OWN_THREAD_PREFIX;
 use crate::writer::{Ending, Recorder, Writer};
 use crate::{facts, heap_dump, owner};
@@ -149,7 +150,7 @@ impl Session {
 
     /// At VMInit or the attach. After an error the session has ended.
     fn start(&'static self, jvm: Jvm<'_>) -> Result<(), Refusal> {
-        allocation::unrecorded(|| {
+        unrecorded(|| {
             let begun = if self.context.options.delay.is_zero() { self.begin(jvm) } else { Ok(()) };
             let started = begun.and_then(|()| {
                 self.context.is_resolving.store(self.context.options.delay.is_zero(), Release);

@@ -2,8 +2,8 @@
 //!
 //! A JVM may see many sessions in turn. A source is leaked, because a callback may outlast its session.
 
-pub mod allocation;
-pub mod calls;
+mod allocation;
+mod calls;
 mod cpu;
 mod jit;
 pub mod locks;

@@ -5,7 +5,6 @@ mod ledger;
 mod live;
 mod probes;
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -20,6 +19,7 @@ use crate::budget::Table;
 use crate::frame::{Marker, RawFrame};
 use crate::jvmti::{self, Capability, ClassSignature, Event, Frames, Jvm, Object, Weak};
 use crate::os::OsThread;
+use crate::own_work;
 use crate::resolver::Resolver;
 use crate::session::Context;
 use crate::threads::{JavaThread, ThreadIndex};
@@ -39,29 +39,6 @@ const MEMORY_FOR_MOST_TRACKED: f64 = (64 << 20) as f64;
 const LEAST_TRACKED: usize = 4096;
 /// A program that runs for longer after an OutOfMemoryError has survived it.
 const DYING_TIME: Duration = Duration::from_secs(60);
-
-thread_local! {
-    /// While the agent itself allocates on this thread: how many of those objects the JVM has sampled.
-    static OWN_SAMPLES: Cell<Option<u64>> = const { Cell::new(None) };
-}
-
-/// Runs `work`, whose Java allocations are the agent's and stay out of the profile.
-pub fn unrecorded<T>(work: impl FnOnce() -> T) -> T {
-    struct Restore(Option<u64>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            OWN_SAMPLES.set(self.0);
-        }
-    }
-    let _restore = Restore(OWN_SAMPLES.replace(Some(0)));
-    work()
-}
-
-/// Whether the current thread is at the agent's own work.
-#[inline]
-pub fn is_unrecorded() -> bool {
-    OWN_SAMPLES.get().is_some()
-}
 
 struct Sample {
     class: ClassSignature,
@@ -142,8 +119,8 @@ impl Allocations {
     /// On the allocating thread.
     pub fn object_sampled(&self, jvm: Jvm<'_>, object: Object<'_>, class: Object<'_>, bytes: u64) {
         let weight = self.interval.weigh(bytes);
-        if let Some(count) = OWN_SAMPLES.get() {
-            return OWN_SAMPLES.set(Some(count + 1));
+        if own_work::claim_sample() {
+            return;
         }
         let frames = jvm.stack_trace(None, self.context.options.frames_to_capture(), RawFrame::at_location);
         self.record(jvm, object, class, frames.unwrap_or_default(), bytes, weight);
@@ -295,10 +272,10 @@ impl Source for Allocations {
             return Ok(());
         }
         // HotSpot 17 and 21 sample nothing in the buffer that `main` has at VMInit, so use it up.
-        unrecorded(|| {
+        own_work::unrecorded(|| {
             let fill = |jvm: Jvm<'_>| jvm.with_jni(|env| env.new_byte_array(FILLER_BYTES).map(drop)).is_ok();
             for _ in 0..MOST_FILLERS {
-                if OWN_SAMPLES.get() > Some(0) || !jvm.local_frame(fill).unwrap_or(false) {
+                if own_work::has_been_sampled() || !jvm.local_frame(fill).unwrap_or(false) {
                     break;
                 }
             }

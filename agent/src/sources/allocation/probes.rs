@@ -8,11 +8,12 @@ use hprofrs_bytecode::{Probes, is_chained_constructor_call};
 use hprofrs_model::Map;
 use parking_lot::RwLock;
 
-use super::{Allocations, is_unrecorded};
+use super::Allocations;
 use crate::frame::{FrameKind, Position, RawFrame};
 use crate::jvmti::probes::AllocationListener;
 use crate::jvmti::rewriting::{ClassHook, is_helper};
 use crate::jvmti::{Capability, Frames, Jvm, Object};
+use crate::own_work::is_unrecorded;
 use crate::random::{self, xorshift};
 use crate::rewriting::Rewriter;
 use crate::session::Context;

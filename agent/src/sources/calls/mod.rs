@@ -19,13 +19,14 @@ use hprofrs_bytecode::{MethodName, Probes};
 use hprofrs_model::{Fact, Run};
 use parking_lot::Mutex;
 
-use super::{Source, allocation};
+use super::Source;
 use crate::budget::Table;
 use crate::console;
 use crate::jvmti::probes::CallListener;
 use crate::jvmti::rewriting::ClassHook;
 use crate::jvmti::{self, Jvm, decode};
 use crate::options::{CallTimes, Defaults};
+use crate::own_work::is_unrecorded;
 use crate::resolver::Resolver;
 use crate::rewriting::Rewriter;
 use crate::session::Context;
@@ -215,7 +216,7 @@ impl ClassHook for Calls {
 
 impl CallListener for Calls {
     fn entered(&'static self, method: u32, virtual_thread: i64) -> u32 {
-        if allocation::is_unrecorded() && method != IDLE_METHOD {
+        if is_unrecorded() && method != IDLE_METHOD {
             return 0;
         }
         let depth = self.probe(virtual_thread, self.cost.after_entry(), |stack, rows, was_slow| {
