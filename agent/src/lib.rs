@@ -15,6 +15,7 @@ mod heap_dump;
 mod jvmti;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod native;
+mod non_java_threads;
 mod options;
 mod os;
 mod own_work;

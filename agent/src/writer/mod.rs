@@ -20,7 +20,6 @@ use crate::os::{self, OsThread};
 use crate::threads::OWN_THREAD_PREFIX;
 pub use record::{Cue, Record, Stack};
 pub use recorder::{Ending, Recorder};
-pub use vm_threads::work_of;
 
 enum Message {
     Records(Vec<Record>),

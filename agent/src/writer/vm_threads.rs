@@ -3,9 +3,9 @@
 use hprofrs_model::Map;
 
 use crate::frame::Marker;
+use crate::non_java_threads::{self, work_of};
 use crate::os::OsThread;
 use crate::session::Context;
-use crate::threads::OWN_THREAD_PREFIX;
 
 #[derive(Default)]
 pub struct VmThreads {
@@ -27,11 +27,13 @@ impl VmThreads {
 
     /// The whole samples used since the last call, for each kind of work.
     pub fn read(&mut self, context: &Context) -> impl Iterator<Item = (Marker, u64)> {
-        self.known.retain(|&thread, _| !context.threads.is_java(thread) && thread.cpu_ns().is_some());
-        let is_complete = OsThread::count() == Some(self.known.len() + context.threads.running_count());
-        if !is_complete || self.readings.is_multiple_of(Self::READINGS_PER_LISTING) {
-            self.discover(context);
-        }
+        let must_list = self.readings.is_multiple_of(Self::READINGS_PER_LISTING);
+        non_java_threads::update(&mut self.known, context, must_list, |thread| {
+            let work = work_of(thread, context);
+            // It may be a Java thread on its way out, whose time has been sampled.
+            let cpu_ns = if work == Some(Marker::NativeThread) { thread.cpu_ns().unwrap_or(0) } else { 0 };
+            Watched { work, cpu_ns }
+        });
         self.readings += 1;
 
         for (thread, watched) in &mut self.known {
@@ -52,22 +54,4 @@ impl VmThreads {
             (work, count)
         })
     }
-
-    fn discover(&mut self, context: &Context) {
-        for thread in OsThread::all() {
-            if !self.known.contains_key(&thread) && !context.threads.is_java(thread) {
-                let work = work_of(thread, context);
-                // It may be a Java thread on its way out, whose time has been sampled.
-                let cpu_ns =
-                    if work == Some(Marker::NativeThread) { thread.cpu_ns().unwrap_or(0) } else { 0 };
-                self.known.insert(thread, Watched { work, cpu_ns });
-            }
-        }
-    }
-}
-
-pub fn work_of(thread: OsThread, context: &Context) -> Option<Marker> {
-    let name = thread.name().unwrap_or_default();
-    let is_ours = name.starts_with(OWN_THREAD_PREFIX) || context.own_threads.lock().contains(&thread);
-    (!is_ours).then(|| context.vm.internal_work(&name).unwrap_or(Marker::NativeThread))
 }

@@ -13,10 +13,10 @@ use super::rings::Origin;
 use super::slots::{Slot, Slots};
 use super::watched::{Phases, samples_due};
 use crate::frame::Marker;
+use crate::non_java_threads::{self, work_of};
 use crate::os::{CpuTimer, OsThread};
 use crate::random;
 use crate::threads::ThreadIndex;
-use crate::writer::work_of;
 
 const SAMPLED_WORK: [Marker; 3] = [Marker::Gc, Marker::Jit, Marker::Vm];
 
@@ -113,27 +113,17 @@ impl VmThreads {
 impl State {
     fn update(&mut self, sampler: &CpuSampler) {
         let context = sampler.context;
-        self.known.retain(|&thread, _| !context.threads.is_java(thread) && thread.cpu_ns().is_some());
         let is_first = self.checks == 0;
-        let is_complete = OsThread::count() == Some(self.known.len() + context.threads.running_count());
-        let is_listing = !is_complete || self.checks.is_multiple_of(VmThreads::CHECKS_PER_LISTING);
+        let must_list = self.checks.is_multiple_of(VmThreads::CHECKS_PER_LISTING);
         self.checks += 1;
-        for thread in is_listing.then(OsThread::all).into_iter().flatten() {
-            if !self.known.contains_key(&thread) && !context.threads.is_java(thread) {
-                let watched = work_of(thread, context).map(|work| {
-                    // One that is not the JVM's may be a Java thread on its way out, whose time has been sampled.
-                    let is_past_ours = work != Marker::NativeThread && !(is_first && context.starts_late());
-                    let start_ns = if is_past_ours { 0 } else { thread.cpu_ns().unwrap_or(0) };
-                    Watched {
-                        work,
-                        first_ns: start_ns + self.phases.next(sampler.interval_ns()),
-                        booked: 0,
-                        timed: None,
-                    }
-                });
-                self.known.insert(thread, watched);
-            }
-        }
+        non_java_threads::update(&mut self.known, context, must_list, |thread| {
+            let work = work_of(thread, context)?;
+            // One that is not the JVM's may be a Java thread on its way out, whose time has been sampled.
+            let is_past_ours = work != Marker::NativeThread && !(is_first && context.starts_late());
+            let start_ns = if is_past_ours { 0 } else { thread.cpu_ns().unwrap_or(0) };
+            let first_ns = start_ns + self.phases.next(sampler.interval_ns());
+            Some(Watched { work, first_ns, booked: 0, timed: None })
+        });
         // A thread names itself only once it runs, so we may have met it under its parent's name.
         for (&thread, known) in &mut self.known {
             if let Some(watched) = known.as_mut().filter(|watched| watched.work == Marker::NativeThread)
