@@ -1,6 +1,7 @@
 //! The writer thread. It alone owns the model and the file, and never calls the JVM, so it goes on through a
 //! long GC pause, which is when tasks get killed.
 
+mod file_name;
 mod output;
 mod record;
 mod recorder;

@@ -10,7 +10,7 @@ use hprofrs_writer::{DumpFile, OutputFile, Placement};
 use super::series::Series;
 use super::tally::Tally;
 use super::vm_threads::VmThreads;
-use super::{Cue, Record, output};
+use super::{Cue, Record, file_name, output};
 use crate::budget::Table;
 use crate::console::{self, Refusal};
 use crate::session::Context;
@@ -65,7 +65,7 @@ impl Recorder {
     pub fn new(context: &'static Context, run: Run) -> Result<Self, Refusal> {
         let options = &context.options;
         let series = options.rotate.map(|_| Series::new(&options.file, options.keep)).transpose()?;
-        let named = series.as_ref().map_or_else(|| facts::expand_file_name(&options.file), Series::next_name);
+        let named = series.as_ref().map_or_else(|| file_name::expand(&options.file), Series::next_name);
         let mut tally = Tally::new(run.clone(), &context.budget);
         let output = output::open(options, &named, &mut tally.profile)?;
         let from_the_start = Readings { time_ms: facts::now_ms(), ..Readings::default() };

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use hprofrs_model::Fact;
 use hprofrs_writer::{has_fact, is_being_written, is_stream};
 
-use crate::facts::{self, TIME};
+use super::file_name::{self, TIME};
 
 pub struct Series {
     /// Absolute, with only `@time@` left to expand.
@@ -20,7 +20,7 @@ pub struct Series {
 
 impl Series {
     pub fn new(file: &Path, keep: usize) -> Result<Self, String> {
-        let pattern = facts::expand_process(file);
+        let pattern = file_name::expand_process(file);
         // Asked first, since `/dev/stdout` may lead to a plain file that is the program's log.
         if is_stream(&pattern) || pattern.is_dir() {
             return Err(format!("rotate= needs a plain file, and {} is not one", pattern.display()));
@@ -74,7 +74,7 @@ impl Series {
         let pattern = self.finished_pattern();
         let (Some(folder), Some(name)) = (pattern.parent(), pattern.file_name()) else { return };
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        let named = entries.filter(|entry| facts::fits_time_pattern(name, &entry.file_name()));
+        let named = entries.filter(|entry| file_name::fits_time_pattern(name, &entry.file_name()));
         let mut members: Vec<PathBuf> = named.map(|entry| entry.path()).collect();
         if members.len() > self.keep {
             members.retain(|path| is_finished_member(path));
@@ -90,7 +90,7 @@ fn has_time(path: &Path) -> bool {
 
 /// Where a name is taken, as after a restart within a second, the next second's is tried.
 fn free_name(pattern: &Path, time: SystemTime) -> PathBuf {
-    let name = |later: u64| facts::expand_time(pattern, time + Duration::from_secs(later));
+    let name = |later: u64| file_name::expand_time(pattern, time + Duration::from_secs(later));
     (0..3600).map(name).find(|name| name.symlink_metadata().is_err()).unwrap_or_else(|| name(0))
 }
 
