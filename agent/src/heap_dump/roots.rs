@@ -9,7 +9,7 @@ use hprofrs_writer::heap_dump::{self, Frame, Id, Root, Thread};
 use super::objects::Objects;
 use crate::frame::Marker;
 use crate::jvmti::heap::{RootKind, StackPlace};
-use crate::jvmti::{Global, Jvm, MethodId, Object, ThreadInfo};
+use crate::jvmti::{Global, Jvm, MethodId, MethodInfo, Object, ThreadInfo, line_at};
 
 /// A method and a bytecode index, or `None` where the frame is not known.
 type Place = Option<(MethodId, i64)>;
@@ -157,17 +157,14 @@ fn whole_stack(jvm: Jvm<'_>, thread: Object<'_>) -> Box<[(MethodId, i64)]> {
 }
 
 fn describe(jvm: Jvm<'_>, place: Place) -> Frame {
-    let described = place.and_then(|(method, location)| Some((jvm.describe_method(method).ok()?, location)));
-    let Some(((info, lines), location)) = described else {
+    let described = place.and_then(|(method, location)| {
+        let (info, lines) = jvm.describe_method(method).ok()?;
+        Some((info, u32::try_from(location).map_or(Line::Native, |index| line_at(&lines, index))))
+    });
+    let (info, line) = described.unwrap_or_else(|| {
         let (class, method) = Marker::UnknownMethod.class_and_method();
-        let (class, method) = (class.into(), method.into());
-        return Frame { class, method, descriptor: String::new(), source_file: None, line: Line::Unknown };
-    };
-    let line = match lines.iter().rfind(|&&(start, _)| i64::from(start) <= location) {
-        _ if location < 0 => Line::Native,
-        Some(&(_, line)) if line > 0 => Line::Number(line),
-        _ => Line::Unknown,
-    };
+        (MethodInfo::bare(class, method), Line::Unknown)
+    });
     Frame {
         class: info.class,
         method: info.name,

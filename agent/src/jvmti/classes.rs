@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char};
 use std::ptr;
 
+use hprofrs_model::Line;
 use hprofrs_model::names::java_class_name;
 use jni::sys::{jclass, jmethodID};
 use jvmti_sys::jvmtiLineNumberEntry;
@@ -37,6 +38,13 @@ pub struct MethodInfo {
     pub name: String,
     pub descriptor: String,
     pub source_file: Option<String>,
+}
+
+impl MethodInfo {
+    /// For a method of a made-up class.
+    pub fn bare(class: &str, name: &str) -> Self {
+        Self { class: class.into(), name: name.into(), descriptor: String::new(), source_file: None }
+    }
 }
 
 /// A class's name as the JVM spells it, which is cheaper to get than its Java name.
@@ -165,5 +173,14 @@ impl<'frame> Jvm<'frame> {
                 Ok((info, lines))
             }
         })?
+    }
+}
+
+/// In a line table from [`Jvm::describe_method`].
+pub fn line_at(lines: &[(u32, u32)], bytecode_index: u32) -> Line {
+    let entries_before = lines.partition_point(|&(start, _)| start <= bytecode_index);
+    match lines[..entries_before].last() {
+        Some(&(_, line)) if line > 0 => Line::Number(line),
+        _ => Line::Unknown,
     }
 }

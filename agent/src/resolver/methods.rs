@@ -7,7 +7,7 @@ use hprofrs_model::{Line, Map};
 
 use crate::budget::Table;
 use crate::frame::{FrameKind, Marker, Position, RawFrame};
-use crate::jvmti::{Jvm, MethodId, MethodInfo};
+use crate::jvmti::{Jvm, MethodId, MethodInfo, line_at};
 use crate::options::Defaults;
 use crate::session::Context;
 use crate::vm::{NativeFunction, Vm};
@@ -75,7 +75,7 @@ impl Methods {
             _ if !context.options.line_numbers => Line::Unknown,
             Position::Line(0) => Line::Unknown,
             Position::Line(line) => Line::Number(line.into()),
-            Position::Bytecode(index) => line_at(lines, index),
+            Position::Bytecode(index) => line_at(lines, index.into()),
             // Compiled code gives no index for a method's entry.
             Position::Unknown => line_at(lines, 0),
             Position::Native if context.options.defaults == Defaults::Original => Line::Unknown,
@@ -140,13 +140,7 @@ impl Methods {
             return number;
         }
         let (class, name) = marker.class_and_method();
-        let info = MethodInfo {
-            class: class.into(),
-            name: name.into(),
-            descriptor: String::new(),
-            source_file: None,
-        };
-        let number = self.define(info, records);
+        let number = self.define(MethodInfo::bare(class, name), records);
         *self.markers.entry(marker).or_insert(number)
     }
 
@@ -154,13 +148,5 @@ impl Methods {
         records.push(Record::Method(info));
         self.count += 1;
         self.count - 1
-    }
-}
-
-fn line_at(lines: &[(u32, u32)], index: u16) -> Line {
-    let entries_before = lines.partition_point(|&(start, _)| start <= index.into());
-    match lines[..entries_before].last() {
-        Some(&(_, line)) if line > 0 => Line::Number(line),
-        _ => Line::Unknown,
     }
 }

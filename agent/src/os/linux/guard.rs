@@ -11,6 +11,7 @@ use std::sync::{Once, OnceLock};
 use std::{mem, ptr};
 
 use super::peek::copy_directly;
+use super::signal::action;
 use super::{Interrupted, OsThread, cpu, jvm_symbol};
 
 const FAULTS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
@@ -53,15 +54,6 @@ fn abandon_call(fault: &mut libc::ucontext_t) -> bool {
 fn first_64(set: &libc::sigset_t) -> u64 {
     // SAFETY: a set starts with a 64-bit word.
     unsafe { ptr::from_ref(set).cast::<u64>().read() }
-}
-
-fn action(signal: c_int) -> libc::sigaction {
-    // SAFETY: all zeros is a valid `sigaction`, and a null action only queries.
-    unsafe {
-        let mut current = mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &raw mut current);
-        current
-    }
 }
 
 /// Puts our fault handler in front of the JVM's, with the same mask and flags.

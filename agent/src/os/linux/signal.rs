@@ -72,13 +72,17 @@ extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_vo
     }
 }
 
-fn disposition(signal: c_int) -> libc::sighandler_t {
+pub(super) fn action(signal: c_int) -> libc::sigaction {
     // SAFETY: all zeros is a valid `sigaction`, and a null action only queries.
     unsafe {
-        let mut current: libc::sigaction = mem::zeroed();
+        let mut current = mem::zeroed();
         libc::sigaction(signal, ptr::null(), &raw mut current);
-        current.sa_sigaction
+        current
     }
+}
+
+fn disposition(signal: c_int) -> libc::sighandler_t {
+    action(signal).sa_sigaction
 }
 
 pub fn catches_segfaults() -> bool {

@@ -14,8 +14,7 @@ pub fn monotonic_ns() -> u64 {
 }
 
 pub fn thread_id() -> u32 {
-    // SAFETY: it takes no arguments.
-    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+    super::OsThread::current().id() as u32
 }
 
 /// A file of whole entries, under a name that others can foresee.

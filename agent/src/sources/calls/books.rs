@@ -78,6 +78,6 @@ fn describe(methods: &Methods, number: u32) -> MethodInfo {
     methods.describe(number).unwrap_or_else(|| {
         let (class, name) =
             if number == TRUNCATED { (TRUNCATED_CLASS, TRUNCATED_METHOD) } else { (UNKNOWN, UNKNOWN) };
-        MethodInfo { class: class.into(), name: name.into(), descriptor: String::new(), source_file: None }
+        MethodInfo::bare(class, name)
     })
 }
