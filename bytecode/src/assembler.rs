@@ -15,6 +15,7 @@ pub const VOLATILE: u16 = 0x40;
 pub const NATIVE: u16 = 0x100;
 const SUPER: u16 = 0x20;
 const VERSION: u16 = 49;
+pub(crate) const THREAD: &str = "java/lang/Thread";
 
 /// A member's name and descriptor.
 pub type Signature<'a> = (&'a str, &'a str);
@@ -134,6 +135,11 @@ impl CodeBuilder<'_> {
     /// An instruction that names a field or a method.
     pub fn member(&mut self, opcode: u8, class: &str, (name, descriptor): Signature<'_>) -> &mut Self {
         self.with_constant(opcode, |pool| pool.add_member(class, name, descriptor))
+    }
+
+    /// Pushes `Thread.currentThread()`.
+    pub(crate) fn current_thread(&mut self) -> &mut Self {
+        self.member(INVOKESTATIC, THREAD, ("currentThread", "()Ljava/lang/Thread;"))
     }
 
     /// An instruction that names a class.

@@ -20,7 +20,6 @@ pub const NATIVE_PARKING: Signature<'_> = ("parking", "(Ljava/lang/Thread;Ljava/
 pub const NATIVE_PARKED: Signature<'_> = ("parked", "(Ljava/lang/Thread;)V");
 
 const LOCK_SUPPORT: &str = "java/util/concurrent/locks/LockSupport";
-const CURRENT_THREAD: Signature<'_> = ("currentThread", "()Ljava/lang/Thread;");
 /// With the instructions that load their arguments.
 const PARKS: [(Signature<'_>, &[u8]); 2] = [
     (("park", "(Ljava/lang/Object;)V"), &[ALOAD_0]),
@@ -34,11 +33,9 @@ pub fn helper_class(name: &str) -> Result<Vec<u8>> {
     class.native(NATIVE_PARKED);
     for (park, arguments) in PARKS {
         class.method(PUBLIC, park, [3, 3], |code| {
-            code.member(INVOKESTATIC, "java/lang/Thread", CURRENT_THREAD)
-                .ops(&[ALOAD_0])
-                .call(NATIVE_PARKING);
+            code.current_thread().ops(&[ALOAD_0]).call(NATIVE_PARKING);
             code.ops(arguments).member(INVOKESTATIC, LOCK_SUPPORT, park);
-            code.member(INVOKESTATIC, "java/lang/Thread", CURRENT_THREAD).call(NATIVE_PARKED).ops(&[RETURN]);
+            code.current_thread().call(NATIVE_PARKED).ops(&[RETURN]);
         });
     }
     class.finish()

@@ -5,7 +5,7 @@
 
 pub use super::concatenation::{NATIVE_BUILT, NATIVE_IF_FUSED};
 use super::{HelperCalls, MethodName, OBJECT, concatenation, loaders};
-use crate::assembler::{ClassBuilder, FINAL, PRIVATE, PUBLIC, Signature};
+use crate::assembler::{ClassBuilder, FINAL, PRIVATE, PUBLIC, Signature, THREAD};
 use crate::code::{Code, Edits, Instruction};
 use crate::opcodes::*;
 use crate::{Error, Result};
@@ -200,7 +200,6 @@ pub fn helper_class(name: &str) -> Result<Vec<u8>> {
 /// COUNTDOWNS[at] = left < 0 ? sample0(object, origin, bytes, stripe) : (int) left;
 /// ```
 fn add_countdown(class: &mut ClassBuilder) {
-    const THREAD: &str = "java/lang/Thread";
     let push = |value: usize| [SIPUSH, (value >> 8) as u8, value as u8];
     class.native(NATIVE_SAMPLE);
     [UNSAFE, THREAD_ID_OFFSET, STRING_VALUE_OFFSET, COUNTDOWNS]
@@ -225,7 +224,7 @@ fn add_countdown(class: &mut ClassBuilder) {
     });
     // `getId()` could be overridden by code that allocates.
     class.method(PRIVATE, STRIPE, [4, 1], |code| {
-        code.member(INVOKESTATIC, THREAD, ("currentThread", "()Ljava/lang/Thread;"));
+        code.current_thread();
         code.ops(&[ASTORE_0, ALOAD_0]).jump(IFNONNULL, "known").ops(&[ICONST_0, IRETURN]).label("known");
         code.get(UNSAFE).ops(&[ALOAD_0]).get(THREAD_ID_OFFSET);
         code.member(INVOKEVIRTUAL, UNSAFE_CLASS, ("getLong", "(Ljava/lang/Object;J)J"));

@@ -11,7 +11,7 @@
 use std::collections::BTreeMap;
 
 use super::{HelperCalls, MethodName, OBJECT, loaders};
-use crate::assembler::{CodeBuilder, PRIVATE, PUBLIC, Signature, VOLATILE};
+use crate::assembler::{CodeBuilder, PRIVATE, PUBLIC, Signature, THREAD, VOLATILE};
 use crate::code::{Code, Edits};
 use crate::opcodes::*;
 use crate::{Error, Result};
@@ -33,8 +33,6 @@ pub const SWITCH: Signature<'_> = ("turn", "(I)V");
 pub const REHEARSE: Signature<'_> = ("rehearse", "(I)V");
 /// The number of that method.
 pub const IDLE_METHOD: u32 = 0;
-
-const THREAD: &str = "java/lang/Thread";
 
 /// The methods in which a probe would do harm.
 fn is_off_limits(method: MethodName<'_>, code: &Code<'_>) -> bool {
@@ -111,7 +109,7 @@ pub fn helper_class(name: &str, has_virtual_threads: bool) -> Result<Vec<u8>> {
     };
     if has_virtual_threads {
         class.method(PRIVATE, VIRTUAL_THREAD, [2, 1], |code| {
-            code.member(INVOKESTATIC, THREAD, ("currentThread", "()Ljava/lang/Thread;"));
+            code.current_thread();
             code.ops(&[ASTORE_0, ALOAD_0])
                 .class(INSTANCEOF, "java/lang/BaseVirtualThread")
                 .jump(IFNE, "virtual");
