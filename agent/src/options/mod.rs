@@ -97,7 +97,7 @@ pub struct Options {
     pub sampler: Sampler,
     pub labels: Vec<(String, String)>,
     pub owner: Option<PathBuf>,
-    /// Prefixes of the classes whose calls are timed. None means all.
+    /// Prefixes of the classes whose calls are timed. Empty means all.
     pub include: Vec<String>,
     pub native: bool,
     pub delay: Duration,

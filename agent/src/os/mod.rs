@@ -1,4 +1,5 @@
-//! Everything that depends on the operating system. Each system's module exports the same names.
+//! Everything that depends on the operating system. Each system's module exports the same names, and Linux's
+//! adds those for our own stack walker, `native=y` and `jit=`.
 
 #[cfg(target_os = "linux")]
 mod linux;
