@@ -5,10 +5,7 @@ use std::sync::OnceLock;
 
 use jvmti_sys::jvmtiEnv;
 
-use super::{Capability, Jvm, Jvmti, Object};
-
-/// The release from which virtual threads are no preview.
-pub const FIRST_WITH_VIRTUAL_THREADS: u32 = 21;
+use super::{Capability, FIRST_WITH_VIRTUAL_THREADS, Jvm, Jvmti, Object};
 
 type GetVirtualThread = unsafe extern "C" fn(*mut jvmtiEnv, ...) -> u32;
 

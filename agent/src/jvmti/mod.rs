@@ -57,7 +57,7 @@ mod threads;
 
 use std::fmt;
 
-pub use carriers::{Carriers, FIRST_WITH_VIRTUAL_THREADS};
+pub use carriers::Carriers;
 pub use classes::{ClassSignature, MethodId, MethodInfo, line_at};
 pub use environment::{Capability, JavaVm, Jvmti};
 pub use events::{Listener, SESSION_EVENTS};
@@ -66,6 +66,9 @@ pub use references::{Global, Jvm, Object, Weak};
 pub use runtime::Runtime;
 pub use subscription::{Event, Subscription, contain_panic};
 pub use threads::{AgentThread, Frames, ThreadInfo, ThreadState, Wait};
+
+/// The release from which virtual threads are no preview.
+pub const FIRST_WITH_VIRTUAL_THREADS: u32 = 21;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
