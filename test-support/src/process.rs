@@ -156,8 +156,9 @@ impl Running {
         }
     }
 
+    /// Stdin stays open.
     #[track_caller]
-    fn wait_for_end(&mut self) {
+    pub fn wait_for_end(&mut self) {
         let start = Instant::now();
         while !self.has_ended() {
             assert!(

@@ -52,6 +52,10 @@ impl MethodInfo {
 pub struct ClassSignature(SmallVec<[u8; 32]>);
 
 impl ClassSignature {
+    pub fn text(&self) -> String {
+        decode(&self.0)
+    }
+
     pub fn java_name(&self) -> String {
         java_class_name(&decode(&self.0)).into_owned()
     }

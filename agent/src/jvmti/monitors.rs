@@ -1,6 +1,6 @@
 //! The events and calls that tell who waits for a lock, and who holds it.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::ptr;
 
 use hprofrs_bytecode::parking;
@@ -160,25 +160,9 @@ pub struct StuckThread {
 }
 
 impl<'frame> Jvm<'frame> {
-    pub fn is_same(self, one: Object<'_>, other: Object<'_>) -> bool {
-        // SAFETY: both references are valid.
-        unsafe { jni!(self.raw_env(), IsSameObject, one.raw(), other.raw()) }
-    }
-
-    fn is_instance(self, object: Object<'_>, class: Object<'_>) -> bool {
-        // SAFETY: both references are valid, and the second is a class.
-        unsafe { jni!(self.raw_env(), IsInstanceOf, object.raw(), class.raw()) }
-    }
-
     /// Of an object's class, such as `Ljava/lang/String;`.
     pub fn signature_of(self, object: Object<'_>) -> Option<String> {
-        let (class, mut signature) = (self.class_of(object)?, Allocated::new(self.jvmti));
-        // SAFETY: the reference is valid, and the generic signature may be left out.
-        unsafe {
-            call!(self.jvmti, GetClassSignature, class.raw(), signature.out(), ptr::null_mut::<*mut c_char>())
-        }
-        .ok()?;
-        Some(signature.text())
+        self.class_signature(self.class_of(object)?).ok().map(|signature| signature.text())
     }
 
     pub fn owned_monitors(self, thread: Object<'_>) -> Vec<Object<'frame>> {

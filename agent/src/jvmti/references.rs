@@ -141,6 +141,16 @@ impl<'frame> Jvm<'frame> {
         unsafe { Object::from_raw(object.into_raw()) }
     }
 
+    pub fn is_same(self, one: Object<'_>, other: Object<'_>) -> bool {
+        // SAFETY: both references are valid.
+        unsafe { jni!(self.env, IsSameObject, one.raw(), other.raw()) }
+    }
+
+    pub(super) fn is_instance(self, object: Object<'_>, class: Object<'_>) -> bool {
+        // SAFETY: both references are valid, and the second is a class.
+        unsafe { jni!(self.env, IsInstanceOf, object.raw(), class.raw()) }
+    }
+
     pub fn global(self, object: Object<'_>) -> Option<Global> {
         // SAFETY: the reference is valid.
         let raw = NonNull::new(unsafe { jni!(self.env, NewGlobalRef, object.raw()) })?;

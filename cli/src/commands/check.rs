@@ -9,7 +9,7 @@ use hprofrs_reader::{Format, Parsed, Problem, Scanner, Severity};
 
 use crate::terminal::{self, escape};
 
-/// Tells whether profiles are whole, and where they are not
+/// Tell whether profiles are whole, and where they are not
 ///
 /// Exits with 0 if all are whole, 1 if anything is damaged, and 2 if nothing can be read.
 #[derive(clap::Args)]

@@ -10,7 +10,7 @@ use tempfile::TempPath;
 
 use crate::terminal::{self, Progress, escape};
 
-/// Writes each profile in YARN logs to a file of its own, byte for byte
+/// Write each profile in YARN logs to a file of its own, byte for byte
 ///
 /// A file is named CONTAINER_ID.hprof, or .txt for text, and profile-N where the logs give no id. No existing
 /// file is replaced. The other commands read logs directly, so this one is for other tools.

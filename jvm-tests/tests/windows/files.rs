@@ -23,7 +23,8 @@ fn a_killed_jvm_leaves_its_profile_which_the_next_one_keeps() {
         let live = finish(&mut wine.hprofrs(&["report", name])).succeeded();
         assert!(live.stdout.contains("Serve.work") && live.stdout.contains("unfinished"), "{live:?}");
         wine.press("kill", &server.pids[..1]);
-        assert_ne!(server.running.wait().code, 0);
+        // Wine gives a killed process no reliable exit code. Only a profile that is unfinished is kept as `.old`.
+        server.running.wait_for_end();
 
         wine.run(&options, "windows", "Serve");
         wine.scene.assert_whole(name);

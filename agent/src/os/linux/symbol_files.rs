@@ -13,10 +13,6 @@ pub fn monotonic_ns() -> u64 {
     super::process::read_clock(libc::CLOCK_MONOTONIC).unwrap_or(0)
 }
 
-pub fn thread_id() -> u32 {
-    super::OsThread::current().id() as u32
-}
-
 /// A file of whole entries, under a name that others can foresee.
 pub struct SymbolFile {
     file: File,

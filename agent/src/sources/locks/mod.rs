@@ -24,7 +24,7 @@ use super::Source;
 use crate::frame::RawFrame;
 use crate::jvmti::monitors::{LockFields, MONITOR_EVENTS, MonitorListener, ParkListener};
 use crate::jvmti::rewriting::ClassHook;
-use crate::jvmti::{Capability, Event, Jvm, Jvmti, Object};
+use crate::jvmti::{Capability, Event, FIRST_WITH_VIRTUAL_THREADS, Jvm, Jvmti, Object};
 use crate::resolver::Resolver;
 use crate::session::Context;
 use crate::threads::ThreadIndex;
@@ -37,8 +37,6 @@ use waits::{Blocking, Place, Waits};
 
 /// How often the waits that go on are booked, and how long one lasts before it is taken for a possible deadlock.
 const REVIEW_PERIOD: Duration = Duration::from_millis(250);
-
-const FIRST_WITH_VIRTUAL_THREADS: u32 = 21;
 
 /// Ends come first, so that no wait begins whose end would be missed.
 const CONTENTION_EVENTS: [Event; 2] = [Event::MonitorContendedEntered, Event::MonitorContendedEnter];

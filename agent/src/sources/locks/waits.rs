@@ -85,7 +85,8 @@ impl Waits {
         let (key, blocking) = ((blocking.thread_id, blocking.place.kind), Arc::new(blocking));
         let mut shard = self.shard(key.0).lock();
         let has_room = shard.open.len() < MOST_BLOCKED;
-        let _replaced = has_room.then(|| shard.open.insert(key, Open { blocking, booked_until: None }));
+        let _replaced =
+            has_room.then(|| shard.open.insert(key, Open { blocking: blocking.clone(), booked_until: None }));
         drop(shard);
         has_room
     }

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io, process};
 
 use super::{Format, Symbol};
-use crate::os::symbol_files::{CodeMapping, SymbolFile, monotonic_ns, thread_id};
+use crate::os::OsThread;
+use crate::os::symbol_files::{CodeMapping, SymbolFile, monotonic_ns};
 
 const MAGIC: u32 = 0x4A69_5444;
 const VERSION: u32 = 1;
@@ -68,7 +69,7 @@ impl Format for JitDump {
         }
         self.loads += 1;
         records.record(CODE_LOAD, |body| {
-            body.words([process::id(), thread_id()]).longs([
+            body.words([process::id(), OsThread::current().id() as u32]).longs([
                 address,
                 address,
                 code.size() as u64,
