@@ -20,6 +20,7 @@ pub struct Request<'a> {
     pub context: &'a Context,
     /// The current thread is about to throw an OutOfMemoryError.
     pub is_out_of_memory: bool,
+    pub is_at_exit: bool,
     /// With `heap=all`.
     pub sampled: Option<SampledObjects<'a>>,
 }

@@ -17,7 +17,7 @@ use crate::{facts, os};
 pub fn dump(jvm: Jvm<'_>, request: &Request<'_>, file: &DumpFile) -> Result<Vec<String>, String> {
     let date = Date::new(facts::now_ms(), os::utc_offset_seconds());
     let mut writer = file.heap_writer().map_err(|error| error.to_string())?;
-    let (outline, misfits) = jvm.jvmti.with_scratch_environment(|scratch| {
+    let outline_of = |scratch| {
         let mut walk = walk_heap(jvm.in_environment(scratch), request, &mut *writer)?;
         let (classes, misfits) = walk.finish().map_err(|error| error.to_string())?;
         // Only the agent's own environment may ask for lines and source files.
@@ -29,7 +29,12 @@ pub fn dump(jvm: Jvm<'_>, request: &Request<'_>, file: &DumpFile) -> Result<Vec<
             }
         }
         Ok::<_, String>((Outline { date, classes, frames, threads, roots }, misfits))
-    })??;
+    };
+    let (outline, misfits) = if request.is_at_exit {
+        jvm.jvmti.with_last_environment(outline_of)
+    } else {
+        jvm.jvmti.with_scratch_environment(outline_of)
+    }??;
     let mut warnings = writer.finish(&outline).map_err(|error| error.to_string())?;
     if misfits > 0 {
         warnings.push(format!(

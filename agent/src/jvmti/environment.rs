@@ -96,6 +96,12 @@ impl Jvmti {
         result
     }
 
+    /// The same for a JVM that is about to end. Dropping millions of tags takes long, and would then serve nobody.
+    pub fn with_last_environment<T>(self, work: impl FnOnce(Jvmti) -> T) -> Result<T> {
+        let last = self.vm.new_environment()?;
+        last.add_capability(Capability::TagObjects).map(|()| work(last))
+    }
+
     pub fn add_capability(self, capability: Capability) -> Result<()> {
         let bits = capability.bits();
         // SAFETY: the struct is four such words.

@@ -51,7 +51,7 @@ fn as_dumper(work: impl FnOnce()) {
 enum Occasion {
     Request,
     OutOfMemory,
-    End,
+    End(Ending),
 }
 
 impl Session {
@@ -132,8 +132,8 @@ impl Session {
         }
         let _only_dump = self.dumps.one_at_a_time.try_lock_for(HEAP_PATIENCE);
         let heap = is_wanted.then(|| {
-            self.refine(jvm, Occasion::End);
-            self.dump_heap(jvm, Occasion::End)
+            self.refine(jvm, Occasion::End(ending));
+            self.dump_heap(jvm, Occasion::End(ending))
         });
         let heap = heap.flatten();
         let patience = if heap.is_some() { HEAP_PATIENCE } else { WRITE_PATIENCE };
@@ -175,7 +175,7 @@ impl Session {
                 allocations.keep_live_figures_of_oom(resolver);
             }
         });
-        if self.context.options.heap_dump && occasion == Occasion::End {
+        if self.context.options.heap_dump && matches!(occasion, Occasion::End(_)) {
             self.writer.call(WRITE_PATIENCE, Recorder::secure);
         }
     }
@@ -197,6 +197,7 @@ impl Session {
             let request = heap_dump::Request {
                 context: self.context,
                 is_out_of_memory: occasion == Occasion::OutOfMemory,
+                is_at_exit: occasion == Occasion::End(Ending::Exit),
                 sampled: self.sources.allocations.map(|_| &sampled as _),
             };
             let warnings = heap_dump::write(jvm, &request, &mut file)?;
