@@ -13,7 +13,7 @@ fn main() {
         let Some(jdk) = hotspot(version).filter(|_| is_wanted(&version.to_string())) else { continue };
         let rivals =
             [Profiler::None, Profiler::Ours("monitor=y"), Profiler::Ours("monitor=y,format=a"), peer];
-        let [none, runs @ ..] = alternate(7, &rivals, |profiler| {
+        let [none, runs @ ..] = alternate(15, &rivals, |profiler| {
             measure(&mut profiler.program(jdk, folder.path(), "-Xms256m -Xmx256m Ledgers 30"))
         });
         let [binary, text, peer] = runs.each_ref().map(|runs| percent_above(runs, &none, seconds));

@@ -34,7 +34,7 @@ fn main() {
     let Some(jdk) = openj9s().pop() else { return };
     for threads in [0, 1000].into_iter().filter(|_| is_wanted("slowdown")) {
         let arguments = format!("Parked {threads} 700");
-        let [none, runs @ ..] = alternate(5, &[Profiler::None, OURS, ASYNC], |profiler| {
+        let [none, runs @ ..] = alternate(9, &[Profiler::None, OURS, ASYNC], |profiler| {
             measure(&mut profiler.program(jdk, folder.path(), &arguments))
         });
         let [ours, peer] = runs.map(|runs| percent_above(&runs, &none, |cost: &Cost| cost.value("seconds")));

@@ -14,7 +14,7 @@ fn main() {
     let rivals =
         [None, Some(&*ours), Some("-XX:StartFlightRecording=settings=profile,filename=recording.jfr")];
     for threads in ["0", "1000"].into_iter().filter(|_| is_wanted("slowdown")) {
-        let [none, runs @ ..] = alternate(5, &rivals, |profiler| {
+        let [none, runs @ ..] = alternate(7, &rivals, |profiler| {
             let mut java = Command::new(&wine);
             java.current_dir(folder.path()).arg(tools_dir().join("windows/jdk/bin/java.exe")).args(profiler);
             java.args(["-XX:ActiveProcessorCount=2", "-cp", &format!("Z:{}", classes.display())]);
