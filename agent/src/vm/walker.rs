@@ -26,7 +26,10 @@ pub trait SignalWalker: Send + Sync {
         Ok(())
     }
 
-    fn class_prepared(&self, _jvm: Jvm<'_>, _class: Object<'_>) {}
+    /// Makes the class's methods known to walks. Gives the most bytes that the JVM keeps for that, for good.
+    fn prepare_class(&self, _jvm: Jvm<'_>, _class: Object<'_>) -> usize {
+        0
+    }
 
     /// Called several times a second on the resolver thread, for work that a handler may not do.
     fn maintain(&self, _jvm: Jvm<'_>) {}

@@ -1,11 +1,28 @@
 import java.nio.file.Files;
 import java.nio.file.Paths;
 
-/** Allocates one Item at each of COUNT distinct `stacks`, or in each of COUNT generated `classes`. */
+/**
+ * Allocates one Item at each of COUNT distinct `stacks`, or in each of COUNT generated `classes`. Then it works in a
+ * class that is loaded last.
+ */
 public class Variety {
     public static final class Item {}
 
+    static final class Last {
+        static volatile long state;
+
+        static void work() {
+            for (int i = 0; i < 30_000_000; i++) {
+                state = state * 31 + i;
+            }
+        }
+    }
+
     public static volatile Object sink;
+
+    static void finish() {
+        Last.work();
+    }
 
     static void zero(long bits, int depth) {
         choose(bits, depth);
@@ -34,6 +51,7 @@ public class Variety {
                 Copies.of("Made0000000", "Made" + (1_000_000 + i)).getConstructor().newInstance();
             }
         }
+        finish();
         for (String line : Files.readAllLines(Paths.get("/proc/self/status"))) {
             if (line.startsWith("VmHWM:")) {
                 System.out.println("peak_mb=" + Long.parseLong(line.replaceAll("\\D", "")) / 1024.0);

@@ -1,49 +1,65 @@
 //! `maxmemory=`. With `HPROFRS_SOAK_VARIETY=10` these meet millions of stacks.
 
+use std::process::Command;
 use std::time::Duration;
 
 use hprofrs_jvm_tests::Scene;
-use hprofrs_test_support::{Running, finish, hotspot};
+use hprofrs_test_support::{Running, hotspot};
 
 use super::setting;
 
 const CAP_MB: f64 = 2.0;
+/// The peak varies by a few MB from run to run.
+const NOISE_MB: f64 = 6.0;
+const MB: f64 = 1024.0 * 1024.0;
 
-/// What the agent adds to the JVM's peak memory, and the size of the file, in MB, after the program has made `count` of its `kind`.
-fn run_past_the_cap(kind: &str, count: u64) -> Option<(f64, f64)> {
-    let scene = Scene::default();
-    let options = format!("cpu=samples,heap=sites,allocinterval=0,maxmemory={CAP_MB}m,file=p.hprof");
+/// What the agent adds to the JVM's peak memory, and the size of its file.
+#[derive(Debug)]
+struct Megabytes {
+    memory: f64,
+    file: f64,
+}
+
+/// Has the program make `count` of its `kind`, and leaves the profile in `p.hprof`.
+fn run_past_the_cap(scene: &Scene, modes: &str, kind: &str, count: u64) -> Option<Megabytes> {
+    let options = format!("{modes},maxmemory={CAP_MB}m,file=p.hprof");
     // The JVM's own memory is held still, as far as it can be.
     let flags = "-Xms16m -Xmx16m -XX:+AlwaysPreTouch -XX:+UseSerialGC -XX:TieredStopAtLevel=1";
     let (jdk, arguments) = (hotspot(21)?, format!("{flags} Variety {kind} {count}"));
-    let unprofiled = finish(jdk.java("hostile").args(arguments.split(' '))).succeeded();
-    let mut java = scene.java(jdk, "hostile", &options, &arguments);
-    let run = Running::start(&mut java).allow(Duration::from_millis(count)).wait().succeeded();
-    let added_mb = run.value("peak_mb") - unprofiled.value("peak_mb");
+    let run = |java: &mut Command| {
+        Running::start(java).allow(Duration::from_millis(count)).wait().succeeded().value("peak_mb")
+    };
+    let unprofiled = run(jdk.java("hostile").args(arguments.split(' ')));
+    let memory = run(&mut scene.java(jdk, "hostile", &options, &arguments)) - unprofiled;
     scene.assert_whole("p.hprof");
-    let report = scene.report("p.hprof");
-    assert!(report["warnings"].to_string().contains("maxmemory"), "{}", report["warnings"]);
-    let objects = report["allocation"]["objects"].as_u64().unwrap();
-    let others = if kind == "stacks" { 20_000 } else { 20_000 + 400 * count };
-    assert!((count..count + others).contains(&objects), "{objects} objects for {count} {kind}");
-    let file_mb = std::fs::metadata(scene.path("p.hprof")).unwrap().len() as f64 / f64::from(1 << 20);
-    println!("{count} {kind}: {added_mb:.1} MB more at the peak, and a file of {file_mb:.1} MB");
-    Some((added_mb, file_mb))
+    let warnings = scene.report("p.hprof")["warnings"].to_string();
+    assert!(warnings.contains("maxmemory"), "{warnings}");
+    let file = std::fs::metadata(scene.path("p.hprof")).unwrap().len() as f64 / MB;
+    println!("{modes}, {count} {kind}: {memory:.1} MB more at the peak, and a file of {file:.1} MB");
+    Some(Megabytes { memory, file })
 }
 
-fn ten_times_as_many_grow_nothing(kind: &str, count: u64) {
+fn count_every_object(kind: &str, count: u64) -> Option<Megabytes> {
+    let scene = Scene::default();
+    let cost = run_past_the_cap(&scene, "cpu=samples,heap=sites,allocinterval=0", kind, count)?;
+    let objects = scene.report("p.hprof")["allocation"]["objects"].as_u64().unwrap();
+    let others = if kind == "stacks" { 20_000 } else { 20_000 + 400 * count };
+    assert!((count..count + others).contains(&objects), "{objects} objects for {count} {kind}");
+    Some(cost)
+}
+
+/// Allows for `bytes_each` in the JVM.
+fn ten_times_as_many_grow_nothing(count: u64, bytes_each: u64, run: impl Fn(u64) -> Option<Megabytes>) {
     let count = count * setting("VARIETY").unwrap_or(1);
-    let (Some(short), Some(long)) = (run_past_the_cap(kind, count), run_past_the_cap(kind, 10 * count))
-    else {
-        return;
-    };
-    // The peak varies by a few MB from run to run.
-    assert!(long.0 < short.0 + 6.0 && long.1 < short.1 + CAP_MB / 4.0, "{short:?} and {long:?}");
+    let (Some(short), Some(long)) = (run(count), run(10 * count)) else { return };
+    let allowed = NOISE_MB + (9 * count * bytes_each) as f64 / MB;
+    assert!(long.memory < short.memory + allowed, "{short:?} and {long:?}");
+    assert!(long.file < short.file + CAP_MB / 4.0, "{short:?} and {long:?}");
 }
 
 #[test]
 fn past_the_cap_more_stacks_keep_their_totals_and_grow_neither_memory_nor_file() {
-    ten_times_as_many_grow_nothing("stacks", 20_000);
+    ten_times_as_many_grow_nothing(20_000, 0, |count| count_every_object("stacks", count));
 }
 
 #[test]
@@ -60,6 +76,22 @@ fn many_stacks_in_every_slice_make_the_slices_fewer() {
 }
 
 #[test]
-fn more_generated_classes_grow_neither_memory_nor_file() {
-    ten_times_as_many_grow_nothing("classes", 1_500);
+fn more_generated_classes_grow_neither_memory_nor_file_when_sampled() {
+    ten_times_as_many_grow_nothing(16_000, 0, |count| {
+        let scene = Scene::default();
+        let cost = run_past_the_cap(&scene, "cpu=samples,interval=1", "classes", count)?;
+        let warnings = scene.report("p.hprof")["warnings"].to_string();
+        assert!(warnings.contains("method ids reached maxmemory"), "{warnings}");
+        // The class that was loaded last has no name, but its time is under its caller.
+        let stacks = scene.stacks("p.hprof");
+        let unnamed = stacks.sum(|stack| stack.has("Variety.finish") && stack.has("<lost>.unknown_method"));
+        assert!(unnamed > 0.0 && stacks.under("Variety$Last.work") == 0.0, "{stacks:?}");
+        Some(cost)
+    });
+}
+
+/// The JVM makes an id for each method in a stack that it gives us, and never frees it (JDK-8268406).
+#[test]
+fn more_generated_classes_that_are_all_recorded_grow_only_the_ids_of_their_methods() {
+    ten_times_as_many_grow_nothing(1_500, 136, |count| count_every_object("classes", count));
 }

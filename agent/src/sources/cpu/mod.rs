@@ -4,6 +4,7 @@
 //! by the portable sampler. Whatever neither could sample is booked to a `<lost>` frame, so totals stay true.
 
 mod handler;
+mod id_allowance;
 mod portable;
 mod ring;
 mod rings;
@@ -32,6 +33,7 @@ use crate::threads::{JavaThread, ThreadIndex};
 use crate::vm::{NO_NATIVE_FRAMES, SignalWalker};
 use crate::writer::Record;
 use handler::Buffers;
+use id_allowance::IdAllowance;
 use portable::Portable;
 use rings::{Origin, Rings};
 use slots::Slots;
@@ -58,6 +60,7 @@ pub struct CpuSampler {
     state: Mutex<State>,
     /// How many watched threads have no timer.
     untimed: AtomicUsize,
+    id_allowance: IdAllowance,
     is_stopped: AtomicBool,
 }
 
@@ -121,6 +124,7 @@ impl CpuSampler {
                 next_check: Instant::now(),
             }),
             untimed: AtomicUsize::new(0),
+            id_allowance: IdAllowance::new(context.options.max_memory),
             is_stopped: AtomicBool::new(false),
         })))
     }
@@ -254,13 +258,16 @@ impl Source for CpuSampler {
 
     fn class_prepared(&self, jvm: Jvm<'_>, class: Object<'_>) {
         if let Some(walker) = &self.walker {
-            walker.class_prepared(jvm, class);
+            self.id_allowance.spend(|| walker.prepare_class(jvm, class));
         }
     }
 
     fn collect(&self, jvm: Jvm<'_>, resolver: &mut Resolver, _is_final: bool) {
         if let Some(walker) = &self.walker {
             walker.maintain(jvm);
+        }
+        if let Some(warning) = self.id_allowance.take_warning() {
+            resolver.push(Record::Warning(warning));
         }
         self.check_timers(resolver);
         self.check_vm_threads();
@@ -281,6 +288,10 @@ impl Source for CpuSampler {
             let stack = resolver.stack(jvm, None, &[Marker::QueueFull.into()]);
             resolver.push(Record::CpuSample { stack, count: dropped });
         }
+    }
+
+    fn begin_file(&self, _jvm: Jvm<'_>) {
+        self.id_allowance.warn_again();
     }
 
     fn stop(&self, jvm: Jvm<'_>) {

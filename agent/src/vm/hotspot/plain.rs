@@ -16,19 +16,25 @@ pub struct PlainWalker {
 impl SignalWalker for PlainWalker {
     fn start(&self, jvm: Jvm<'_>) -> Result<(), String> {
         let create_all = |jvm: Jvm<'_>| {
-            jvm.loaded_classes().map(|all| all.into_iter().for_each(|class| self.class_prepared(jvm, class)))
+            jvm.loaded_classes()
+                .map(|all| all.into_iter().for_each(|class| _ = self.prepare_class(jvm, class)))
         };
         Ok(jvm.local_frame(create_all)??)
     }
 
-    fn class_prepared(&self, jvm: Jvm<'_>, class: Object<'_>) {
+    fn prepare_class(&self, jvm: Jvm<'_>, class: Object<'_>) -> usize {
+        /// A generated class often has a loader of its own, and so a list of ids of its own.
+        const LIST_BYTES: usize = 128;
         let HotSpot { structs, release, id_lists, .. } = self.hotspot;
-        if let (Some((id, count)), Some(structs), 8) = (jvm.create_method_ids(class), structs, release)
+        let Some((id, count)) = jvm.create_method_ids(class) else { return 0 };
+        if let (Some(structs), 8) = (structs, release)
             && let Some(lists) = id_lists.get_or_init(|| IdLists::new(structs, id))
         {
             // SAFETY: the id is of that class, to which we hold a reference.
             unsafe { lists.note(id, count) };
         }
+        // The ids outlast their class (JDK-8268406).
+        LIST_BYTES + count * size_of::<usize>()
     }
 
     unsafe fn walk(

@@ -226,8 +226,8 @@ impl SignalWalker for Walker {
         self.fallback.start(jvm)
     }
 
-    fn class_prepared(&self, jvm: Jvm<'_>, class: Object<'_>) {
-        self.fallback.class_prepared(jvm, class);
+    fn prepare_class(&self, jvm: Jvm<'_>, class: Object<'_>) -> usize {
+        self.fallback.prepare_class(jvm, class)
     }
 
     fn maintain(&self, _jvm: Jvm<'_>) {
