@@ -71,6 +71,17 @@ pub trait Vm: Send + Sync {
         false
     }
 
+    /// Whether to ask for a thread's state disturbs it as much as to ask for its stack.
+    fn halts_thread_to_tell_state(&self) -> bool {
+        false
+    }
+
+    /// Whether its events for compiled methods carry HotSpot's records of inlined frames.
+    #[cfg(target_os = "linux")]
+    fn gives_inline_records(&self) -> bool {
+        false
+    }
+
     fn allocation_spacing(&self) -> Spacing {
         Spacing::Random
     }

@@ -54,6 +54,10 @@ impl Vm for OpenJ9 {
         true
     }
 
+    fn halts_thread_to_tell_state(&self) -> bool {
+        true
+    }
+
     fn allocation_spacing(&self) -> Spacing {
         Spacing::Even
     }

@@ -151,6 +151,11 @@ impl Vm for HotSpot {
         (self.release <= NEWEST_RELEASE).then(|| os::read_word(method.address())).flatten().unwrap_or(0)
     }
 
+    #[cfg(target_os = "linux")]
+    fn gives_inline_records(&self) -> bool {
+        true
+    }
+
     fn has_hprof_dumper(&self) -> bool {
         true
     }

@@ -15,7 +15,7 @@ use crate::frame::{FrameKind, Marker, Position, RawFrame};
 use crate::jvmti::{AgentThread, Jvm};
 use crate::os::{OsThread, SampleSignal};
 use crate::random;
-use crate::threads::ThreadIndex;
+use crate::threads::{JavaThread, ThreadIndex};
 use rota::{Polled, Rota};
 
 #[derive(Default)]
@@ -104,8 +104,11 @@ fn run(jvm: Jvm<'_>, sampler: &CpuSampler) {
         if is_poll_due {
             let look = |account: &Account| {
                 let due = account.due();
-                // The kernel is asked, since OpenJ9 halts a thread even to tell its state.
-                if due > account.slot.booked() && account.thread.ids.os_thread.is_running() {
+                let is_worth_a_stack = || match sampler.context.vm.halts_thread_to_tell_state() {
+                    true => account.thread.ids.os_thread.is_running(),
+                    false => is_working(jvm, &account.thread),
+                };
+                if due > account.slot.booked() && is_worth_a_stack() {
                     sample(jvm, sampler, account, due);
                 }
                 due
@@ -116,6 +119,12 @@ fn run(jvm: Jvm<'_>, sampler: &CpuSampler) {
     }
 }
 
+/// The JVM calls a thread runnable while it is blocked in native code. Only the kernel knows.
+fn is_working(jvm: Jvm<'_>, thread: &JavaThread) -> bool {
+    let state = jvm.thread_state(thread.object.object());
+    state.is_runnable() && (!state.is_in_native() || thread.ids.os_thread.is_running())
+}
+
 /// If the thread has begun to wait since it used the time, that time stays due until it is next seen running.
 fn sample(jvm: Jvm<'_>, sampler: &CpuSampler, account: &Account, due: u64) {
     let thread = &account.thread;
@@ -123,11 +132,6 @@ fn sample(jvm: Jvm<'_>, sampler: &CpuSampler, account: &Account, due: u64) {
     if due <= account.slot.booked() {
         return;
     }
-    // The JVM calls a thread runnable while it is blocked in native code. Only the kernel knows.
-    let is_working = || {
-        let state = jvm.thread_state(object);
-        state.is_runnable() && (!state.is_in_native() || thread.ids.os_thread.is_running())
-    };
     let Ok(frames) =
         jvm.stack_trace(Some(object), sampler.context.options.frames_to_capture(), RawFrame::at_location)
     else {
@@ -136,7 +140,7 @@ fn sample(jvm: Jvm<'_>, sampler: &CpuSampler, account: &Account, due: u64) {
     // Every wait is inside a native method, so a thread that stood in Java code was working.
     let may_be_waiting =
         frames.first().is_none_or(|top| matches!(top.kind(), FrameKind::Java(_, Position::Native)));
-    if may_be_waiting && !is_working() {
+    if may_be_waiting && !is_working(jvm, thread) {
         return;
     }
     let count = account.slot.book_up_to(due);

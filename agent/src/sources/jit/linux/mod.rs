@@ -44,7 +44,6 @@ struct JitSymbols {
     context: &'static Context,
     jvmti: Jvmti,
     wants_lines: bool,
-    is_hotspot: bool,
     /// Never locked during a call to the JVM, which sends stubs while it holds locks of its own.
     outputs: Mutex<Vec<Output>>,
 }
@@ -78,12 +77,10 @@ pub fn new(context: &'static Context, run: &mut Run) -> Result<&'static dyn Sour
             Err(cause) => return Err(format!("{option}: {cause}")),
         }
     }
-    let name = jvmti.property(c"java.vm.name").unwrap_or_default();
     let symbols: &JitSymbols = Box::leak(Box::new(JitSymbols {
         context,
         jvmti,
         wants_lines: wanted.iter().any(|&format| format != JitFormat::PerfMap),
-        is_hotspot: name.contains("HotSpot") || name.starts_with("OpenJDK"),
         outputs: Mutex::new(outputs),
     }));
     CODE_EVENTS.listen(vm, symbols)?;
@@ -146,8 +143,8 @@ impl CodeListener for JitSymbols {
         };
         let name = method.name();
         let lines = if self.wants_lines {
-            let origins = if self.is_hotspot {
-                // SAFETY: the JVM is HotSpot.
+            let origins = if self.context.vm.gives_inline_records() {
+                // SAFETY: only HotSpot says so.
                 unsafe { compiled.hotspot_origins() }
             } else {
                 compiled.origins()
