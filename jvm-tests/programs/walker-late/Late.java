@@ -68,6 +68,8 @@ public class Late {
                 sink += last.applyAsInt(24);
             }
         }
+        // The agent names methods a round after their samples, and cannot once the class is gone.
+        Thread.sleep(1500);
         // The JVM now clears the ids of those classes.
         last = null;
         System.gc();
