@@ -20,7 +20,7 @@ function verdict(change) {
 }
 
 /** @param {Profile} profile @param {Comparison} comparison */
-export function drawChanges(profile, { quantity, runs, limit, whole, groups, rows }) {
+export function drawChanges(profile, { quantity, hasSites, runs, limit, whole, groups, rows }) {
   const { unit } = profile.measures[0];
   /** @param {number} size */
   const inUnit = (size) => amount(size, unit);
@@ -89,7 +89,7 @@ export function drawChanges(profile, { quantity, runs, limit, whole, groups, row
     element("h2", {}, capitalized(quantity)),
     table({
       id: "changed-rows",
-      columns: columns(unit === "bytes" ? "Site" : "Method (self)"),
+      columns: columns(hasSites ? "Site" : "Method (self)"),
       rows: rows.filter(({ name }) => !test || test(name)),
       sortedBy: "Verdict",
     }),

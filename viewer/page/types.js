@@ -45,6 +45,7 @@
 /**
  * @typedef {object} Comparison
  * @property {string} quantity
+ * @property {boolean} hasSites
  * @property {[number, number]} runs
  * @property {number | null} limit
  * @property {[number, number]} steps What one sample adds, before and after.

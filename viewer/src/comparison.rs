@@ -19,6 +19,8 @@ struct About<'a> {
 #[derive(Serialize)]
 struct Changes<'a> {
     quantity: String,
+    #[serde(rename = "hasSites")]
+    has_sites: bool,
     runs: [usize; 2],
     limit: Option<f64>,
     steps: [f64; 2],
@@ -80,6 +82,7 @@ pub fn write_comparison<'a>(
     });
     let changes = Changes {
         quantity: format!("{share}{}", comparison.quantity),
+        has_sites: comparison.has_sites,
         runs: comparison.runs,
         limit,
         steps: comparison.steps.map(|step| step * factor),

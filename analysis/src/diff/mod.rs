@@ -94,6 +94,8 @@ pub struct Comparison {
     pub by: By,
     /// What was measured, such as `CPU time`.
     pub quantity: &'static str,
+    /// Whether a row is a class at a method, allocated or locked there, and not a method alone.
+    pub has_sites: bool,
     /// By side.
     pub runs: [usize; 2],
     pub whole: Change,
@@ -192,6 +194,7 @@ impl Comparer {
         Some(Comparison {
             by: self.by,
             quantity: source.quantity(),
+            has_sites: source.has_sites(),
             runs,
             whole: change("total", &totals, FALSE_ALARMS_OF_WHOLE),
             groups,

@@ -52,6 +52,10 @@ impl Source {
         }
     }
 
+    pub fn has_sites(self) -> bool {
+        matches!(self, Self::Locks | Self::Sites)
+    }
+
     pub fn records(self) -> &'static str {
         match self {
             Self::Samples(Clock::Cpu) => "CPU samples",

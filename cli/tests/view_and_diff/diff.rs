@@ -194,6 +194,8 @@ fn lock_times_are_compared_on_request_or_where_there_is_no_other_time() {
         let row = &folder.json(&format!("{line} --fail-above 50"), 1)["diff"]["rows"][0];
         assert_eq!([&row["before"], &row["after"]], [100.0, 400.0]);
         assert!(row["name"].as_str().unwrap().contains("a.B.run"), "{row}");
+        let text = folder.run(line).succeeded().stdout;
+        assert!(text.contains("site") && !text.contains("method"), "{text}");
     }
     folder.run("diff a b --by locks -o page.html").succeeded();
     folder.json("diff a b --fail-above 50", 0);

@@ -13,7 +13,7 @@ const MOST_DOUBTFUL: usize = 5;
 
 pub fn write(comparison: &Comparison, limit: Option<f64>, out: &mut dyn Write) -> io::Result<()> {
     let Comparison { by, quantity, runs, whole, groups, .. } = comparison;
-    let noun = if matches!(by, By::Bytes | By::Locks) { "site" } else { "method" };
+    let noun = if comparison.has_sites { "site" } else { "method" };
     let [before, after] = runs.map(|count| units::counted(count as u64, "run"));
     writeln!(
         out,
