@@ -36,7 +36,7 @@ static APART void large_frame(int millis) {
 
 /* GCC describes such a frame with an expression. */
 static APART void realigned_frame(int millis) {
-    volatile char aligned[64] __attribute__((aligned(64)));
+    volatile char aligned[64] __attribute__((aligned(64), unused));
     volatile char *more = alloca(millis % 100 + 1);
     large_frame(millis);
     aligned[0] = more[0] = 1;
