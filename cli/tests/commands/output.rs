@@ -64,8 +64,9 @@ fn a_replaced_file_passes_on_no_setuid_bit() {
 fn another_users_link_in_a_shared_folder_is_not_followed() {
     let folder = Folder::with(app());
     folder.stdout("mkdir -m 1777 shared && echo old >real && ln -s ../real shared/out");
-    if std::os::unix::fs::lchown(folder.path("shared/out"), Some(4242), None).is_err() {
-        return hprofrs_test_support::skip("giving a link to another user takes root");
+    let stranger = std::os::unix::fs::MetadataExt::uid(&fs::metadata(folder.path("real")).unwrap()) + 1;
+    if std::os::unix::fs::lchown(folder.path("shared/out"), Some(stranger), None).is_err() {
+        return hprofrs_test_support::skip_optional("giving a link to another user takes root");
     }
     let message = folder.refusal("hprofrs convert app.hprof --to folded -o shared/out");
     assert_says(&message, &["another user's link"]);
