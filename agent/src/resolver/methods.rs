@@ -115,7 +115,7 @@ impl Methods {
         let (number, lines) = match jvm.describe_method(method) {
             Ok((info, lines)) => (self.define(info, records), lines.into()),
             Err(_) => {
-                context.pace.name_lost();
+                context.pace.hurry_for(Duration::from_secs(60));
                 (self.marker(Marker::UnknownMethod, records), Box::default())
             }
         };

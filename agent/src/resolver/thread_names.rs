@@ -1,6 +1,7 @@
 //! Decides which thread of the profile each Java thread counts as.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use hprofrs_model::Map;
 use hprofrs_model::names::pool_name;
@@ -136,7 +137,7 @@ impl ThreadNames {
             self.pools[old].members -= 1;
             seen.booking = self.join_pool(&name, &seen.thread.info, records);
             seen.renamed = Some(name);
-            context.pace.name_lost();
+            context.pace.hurry_for(Duration::from_secs(60));
         }
         self.seen[index.get()] = Some(seen);
     }

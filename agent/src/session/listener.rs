@@ -89,7 +89,8 @@ impl Listener for Session {
 
     fn class_prepared(&self, jvm: Jvm<'_>, class: Object<'_>) {
         self.sources.each(|source| source.class_prepared(jvm, class));
-        self.context.pace.class_loaded();
+        // A program that is loading classes may be unloading some too.
+        self.context.pace.hurry_for(Duration::from_millis(500));
     }
 
     fn dump_requested(&self, jvm: Jvm<'_>) {
