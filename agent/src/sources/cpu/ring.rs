@@ -78,20 +78,5 @@ impl Ring {
             self.read.store(at, Release);
             take(buffer);
         }
-        if end != 0 {
-            self.rewind(end);
-        }
-    }
-
-    /// Starts an empty ring over, so that a quiet program keeps to its first pages and a handler finds them in cache.
-    fn rewind(&self, read: usize) {
-        if self.has_producer.swap(true, Acquire) {
-            return;
-        }
-        if self.written.load(Relaxed) == read {
-            self.written.store(0, Relaxed);
-            self.read.store(0, Relaxed);
-        }
-        self.has_producer.store(false, Release);
     }
 }
