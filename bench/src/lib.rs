@@ -1,11 +1,13 @@
 //! What the suites in `src/bin` share: timing a command, alternating rounds, and the table of results.
 
+pub mod pauses;
 pub mod peers;
 
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use hprofrs_test_support::printed_value;
+use hprofrs_test_support::{Jdk, printed_value, workspace};
 
 /// What one run of a command cost.
 #[derive(Clone, Debug)]
@@ -52,6 +54,16 @@ pub fn measure(command: &mut Command) -> Cost {
         peak_resident_mb: usage.ru_maxrss as f64 / 1024.0,
         stdout: read(&stdout),
     }
+}
+
+/// Builds a library in the folder from a C file of this repository, which may use JNI.
+pub fn c_library(jdk: &Jdk, folder: &Path, source: &str) -> PathBuf {
+    let (mut cc, source) = (Command::new("cc"), workspace().join(source));
+    let library = folder.join(source.file_name().expect("a file")).with_extension("so");
+    cc.args(["-shared", "-fPIC", "-O2", "-fomit-frame-pointer", "-o"]).arg(&library);
+    cc.args(["include", "include/linux"].map(|folder| format!("-I{}", jdk.home.join(folder).display())));
+    measure(cc.arg(source));
+    library
 }
 
 /// Tries each rival once per round, so that drift in the machine hits all alike. Gives each one's results.

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
-use hprofrs_bench::peers::{ASYNC, OURS, Profiler};
-use hprofrs_bench::{alternate, is_wanted, least, measure, report};
-use hprofrs_test_support::{Jdk, hotspot, hprofrs, tools_dir, workspace};
+use hprofrs_bench::pauses::compare_pauses;
+use hprofrs_bench::peers::{OURS, Profiler};
+use hprofrs_bench::{is_wanted, measure, report};
+use hprofrs_test_support::{hotspot, hprofrs, tools_dir, workspace};
 
 const RIVALS: [Profiler; 2] = [
     Profiler::Ours("cpu=samples,interval=4,depth=2048"),
@@ -79,20 +80,6 @@ fn compare_stacks(
     );
 }
 
-fn compare_pauses(jdk: &Jdk, folder: &Path, depth: u32) {
-    let [none, ours, peer] = alternate(7, &[Profiler::None, OURS, ASYNC], |profiler| {
-        measure(&mut profiler.program(jdk, folder, &format!("Pause {depth} 1"))).value("gap_us")
-    });
-    let [ours, peer] = [ours, peer].map(|gaps| least(&gaps, |gap| *gap) - least(&none, |gap| *gap));
-    report(
-        &format!("pause of the sampled thread, {depth} frames deep"),
-        "shorter than async-profiler's",
-        &format!("{ours:.1} µs"),
-        &format!("async-profiler {peer:.1} µs"),
-        ours < peer,
-    );
-}
-
 fn main() {
     let jdk = hotspot(21).expect("scripts/setup/jdks installs it");
     let folder = tempfile::tempdir().expect("a temporary folder");
@@ -118,6 +105,10 @@ fn main() {
         });
     }
     if is_wanted("pause") {
-        [100, 1000].into_iter().for_each(|depth| compare_pauses(jdk, folder, depth));
+        for depth in [100, 1000] {
+            compare_pauses(jdk, folder, &format!("{depth} frames deep"), OURS, |profiler| {
+                profiler.program(jdk, folder, &format!("Pause {depth} 1"))
+            });
+        }
     }
 }
