@@ -144,6 +144,19 @@ impl Stacks {
     }
 }
 
+/// For programs that mostly wait, which one after another would take long.
+pub fn side_by_side(jdks: impl IntoIterator<Item = &'static Jdk>, test: impl Fn(&'static Jdk) + Sync) {
+    std::thread::scope(|scope| {
+        for jdk in jdks {
+            let test = &test;
+            std::thread::Builder::new()
+                .name(jdk.to_string())
+                .spawn_scoped(scope, move || test(jdk))
+                .expect("a thread");
+        }
+    });
+}
+
 #[track_caller]
 pub fn assert_near(found: f64, expected: f64, margin: f64, what: &str) {
     assert!((found - expected).abs() <= margin, "{what}: found {found}, expected {expected} ± {margin}");

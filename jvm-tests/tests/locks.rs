@@ -1,6 +1,6 @@
 //! `monitor=y`: blocked time against the program's own clock, deadlocks, and the text sections.
 
-use hprofrs_jvm_tests::Scene;
+use hprofrs_jvm_tests::{Scene, side_by_side};
 use hprofrs_test_support::{Finished, Jdk, Running, finish, hotspot, hprofrs, jdks};
 use serde_json::Value;
 
@@ -11,8 +11,7 @@ const WAITS_OF_EACH_KIND: f64 = 12.0;
 /// Each JVM with platform threads, and those that have them with virtual ones. The programs mostly sleep.
 fn on_every_kind_of_thread(test: impl Fn(&Jdk, &str) + Sync) {
     for (oldest, threads) in [(8, "platform"), (21, "virtual")] {
-        let (test, jdks) = (&test, jdks(oldest));
-        std::thread::scope(|scope| jdks.iter().for_each(|jdk| _ = scope.spawn(move || test(jdk, threads))));
+        side_by_side(jdks(oldest), |jdk| test(jdk, threads));
     }
 }
 
@@ -119,7 +118,8 @@ fn deadlocks_and_their_time_are_in_the_file_of_a_killed_jvm() {
 
 #[test]
 fn each_attach_finds_older_deadlocks_and_times_new_waits() {
-    let test = |jdk: &Jdk| {
+    let jdks = jdks(8).into_iter().filter(|jdk| jdk.is_openj9 || [8, 25].contains(&jdk.version));
+    side_by_side(jdks, |jdk| {
         let scene = Scene::default();
         let mut java = Running::start(jdk.java("locks").current_dir(scene.folder()).arg("Deadlocked"));
         java.wait_for_output("deadlocked");
@@ -141,9 +141,7 @@ fn each_attach_finds_older_deadlocks_and_times_new_waits() {
         }
         java.send_line("unprofiled");
         assert!(java.wait().succeeded().stdout.ends_with("done unprofiled\n"));
-    };
-    let jdks = jdks(8).into_iter().filter(|jdk| jdk.is_openj9 || [8, 25].contains(&jdk.version));
-    std::thread::scope(|scope| jdks.for_each(|jdk| _ = scope.spawn(move || test(jdk))));
+    });
 }
 
 #[test]

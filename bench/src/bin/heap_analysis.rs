@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use hprofrs_bench::{Cost, alternate, is_wanted, measure, median, report};
-use hprofrs_test_support::{hotspot, hprofrs, tool, workspace};
+use hprofrs_test_support::{hotspot, hprofrs, tools_dir, workspace};
 use serde_json::Value;
 
 /// The owners that `Shop` sets up.
@@ -32,7 +32,7 @@ fn main() {
 }
 
 fn peer(name: &str) -> Command {
-    Command::new(tool(name).expect("scripts/setup/bench-heap_analysis installs the peers"))
+    Command::new(tools_dir().join("heap-peers/bin").join(name))
 }
 
 fn seconds(costs: &[Cost]) -> f64 {

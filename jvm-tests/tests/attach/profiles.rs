@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use hprofrs_jvm_tests::{Stacks, assert_near, share_margin, site_sum};
+use hprofrs_jvm_tests::{Stacks, assert_near, share_margin, side_by_side, site_sum};
 use hprofrs_test_support::{agent, finish, hprofrs_json, jdks};
 
 use crate::{Target, agent_threads, assert_refused, timers};
@@ -92,34 +92,30 @@ fn the_other_modes_work_late_or_are_refused_by_name() {
 #[test]
 fn fifty_rounds_leave_no_thread_timer_or_descriptor() {
     // OpenJ9 rests for 300 ms after each attach, so the JVMs run side by side.
-    std::thread::scope(|scope| {
-        for jdk in jdks(8) {
-            scope.spawn(move || {
-                let mut target = Target::start(jdk, "Service split churn");
-                let pid = target.pid;
-                let count = |what: &str| fs::read_dir(format!("/proc/{pid}/{what}")).unwrap().count();
-                let first = target.begin("-d 600");
-                assert!(agent_threads(pid) > 0 && timers(pid) > 0, "{jdk}: the test cannot see the agent");
-                first.signal(libc::SIGINT);
-                first.wait().succeeded();
-                target.await_rest();
-                let (threads, descriptors) = (count("task"), count("fd"));
-                for _ in 0..50 {
-                    target.attach("-d 0.05").succeeded();
-                }
-                target.await_rest();
-                // The program's brief threads and the JVM's own come and go.
-                assert!(count("task") <= threads + 5, "{jdk}: {} threads after {threads}", count("task"));
-                target.jvm.wait_until("no more descriptors than before", |_| count("fd") <= descriptors);
-                let maps = fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
-                let copies = maps.lines().filter(|line| line.contains("r-xp") && line.contains("libhprofrs"));
-                assert_eq!(copies.count(), 1, "{jdk}");
-                let ours = target.scene.file_names().into_iter().find(|name| name.starts_with("hprofrs-"));
-                let left = fs::read_dir(target.scene.path(&ours.expect("the library's folder"))).unwrap();
-                assert_eq!(left.count(), 1, "{jdk}: only the library stays");
-                target.end();
-            });
+    side_by_side(jdks(8), |jdk| {
+        let mut target = Target::start(jdk, "Service split churn");
+        let pid = target.pid;
+        let count = |what: &str| fs::read_dir(format!("/proc/{pid}/{what}")).unwrap().count();
+        let first = target.begin("-d 600");
+        assert!(agent_threads(pid) > 0 && timers(pid) > 0, "{jdk}: the test cannot see the agent");
+        first.signal(libc::SIGINT);
+        first.wait().succeeded();
+        target.await_rest();
+        let (threads, descriptors) = (count("task"), count("fd"));
+        for _ in 0..50 {
+            target.attach("-d 0.05").succeeded();
         }
+        target.await_rest();
+        // The program's brief threads and the JVM's own come and go.
+        assert!(count("task") <= threads + 5, "{jdk}: {} threads after {threads}", count("task"));
+        target.jvm.wait_until("no more descriptors than before", |_| count("fd") <= descriptors);
+        let maps = fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
+        let copies = maps.lines().filter(|line| line.contains("r-xp") && line.contains("libhprofrs"));
+        assert_eq!(copies.count(), 1, "{jdk}");
+        let ours = target.scene.file_names().into_iter().find(|name| name.starts_with("hprofrs-"));
+        let left = fs::read_dir(target.scene.path(&ours.expect("the library's folder"))).unwrap();
+        assert_eq!(left.count(), 1, "{jdk}: only the library stays");
+        target.end();
     });
 }
 

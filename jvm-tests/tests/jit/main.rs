@@ -10,7 +10,7 @@ use std::process::Command;
 
 use formats::Symbol;
 use hprofrs_jvm_tests::Scene;
-use hprofrs_test_support::{Jdk, Running, finish, hotspot, hprofrs, jdks, tool, workspace};
+use hprofrs_test_support::{Jdk, Running, finish, hotspot, hprofrs, jdks, skip_optional, tool, workspace};
 
 /// Removed at the end of the test, since perf allows it no place but `/tmp`.
 struct MapFile(PathBuf);
@@ -213,13 +213,15 @@ fn oprofile_gets_each_call_in_order() {
     assert_eq!(failing.stderr.matches("jit=oprofile cannot write").count(), 1, "{failing:?}");
     let unopened = finish(&mut java(jdk, "Hot 0", "no/folder")).exited_with(1);
     assert!(unopened.stderr.contains("libopagent cannot make its dump"), "{unopened:?}");
-    if tool_is_absent("operf") {
-        let absent = finish(&mut scene.java(jdk, "jit", "jit=oprofile", "Hot 0")).exited_with(1);
-        assert!(absent.stderr.contains("install OProfile"), "{absent:?}");
-    }
 }
 
-fn tool_is_absent(name: &str) -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-        .all(|folder| !folder.join(name).exists())
+#[test]
+fn without_oprofile_the_error_says_to_install_it() {
+    let Some(jdk) = hotspot(21) else { return };
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    if std::env::split_paths(&path).any(|folder| folder.join("operf").exists()) {
+        return skip_optional("OProfile is installed");
+    }
+    let absent = finish(&mut Scene::default().java(jdk, "jit", "jit=oprofile", "Hot 0")).exited_with(1);
+    assert!(absent.stderr.contains("install OProfile"), "{absent:?}");
 }

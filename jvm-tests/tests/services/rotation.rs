@@ -1,10 +1,8 @@
 use std::fs;
 use std::process::Command;
 
-use hprofrs_jvm_tests::{Scene, Stacks, assert_near};
+use hprofrs_jvm_tests::{Scene, Stacks, assert_near, side_by_side};
 use hprofrs_test_support::{Jdk, Running, finish, hotspot, jdks, skip, tool};
-
-use super::side_by_side;
 
 fn utc(ms: f64) -> String {
     let date = finish(Command::new("date").args(["-u", "+%FT%T.%3NZ", "-d", &format!("@{}", ms / 1000.0)]));

@@ -1,9 +1,7 @@
 use std::fs;
 
-use hprofrs_jvm_tests::{Scene, site_sum};
+use hprofrs_jvm_tests::{Scene, side_by_side, site_sum};
 use hprofrs_test_support::{Running, jdks};
-
-use super::side_by_side;
 
 fn ask(service: &mut Running, method: &str) {
     service.send_line(method);

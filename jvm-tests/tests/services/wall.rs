@@ -1,7 +1,5 @@
-use hprofrs_jvm_tests::{Scene, Stacks, assert_near};
+use hprofrs_jvm_tests::{Scene, Stacks, assert_near, side_by_side};
 use hprofrs_test_support::{Finished, hotspot, jdks, openj9s};
-
-use super::side_by_side;
 
 fn wall_stacks(scene: &Scene, name: &str) -> Stacks {
     Stacks::of(&scene.path(name), &["--metric", "wall"])

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use hprofrs_jvm_tests::Scene;
 use hprofrs_test_support::{Running, hotspot};
+use serde_json::Value;
 
 use super::setting;
 
@@ -20,8 +21,8 @@ struct Megabytes {
     file: f64,
 }
 
-/// Has the program make `count` of its `kind`, and leaves the profile in `p.hprof`.
-fn run_past_the_cap(scene: &Scene, modes: &str, kind: &str, count: u64) -> Option<Megabytes> {
+/// Has the program make `count` of its `kind`, and leaves the profile in `p.hprof`. Gives its report too.
+fn run_past_the_cap(scene: &Scene, modes: &str, kind: &str, count: u64) -> Option<(Megabytes, Value)> {
     let options = format!("{modes},maxmemory={CAP_MB}m,file=p.hprof");
     // The JVM's own memory is held still, as far as it can be.
     let flags = "-Xms16m -Xmx16m -XX:+AlwaysPreTouch -XX:+UseSerialGC -XX:TieredStopAtLevel=1";
@@ -32,17 +33,17 @@ fn run_past_the_cap(scene: &Scene, modes: &str, kind: &str, count: u64) -> Optio
     let unprofiled = run(jdk.java("hostile").args(arguments.split(' ')));
     let memory = run(&mut scene.java(jdk, "hostile", &options, &arguments)) - unprofiled;
     scene.assert_whole("p.hprof");
-    let warnings = scene.report("p.hprof")["warnings"].to_string();
-    assert!(warnings.contains("maxmemory"), "{warnings}");
+    let report = scene.report_with("p.hprof", &["--top", "1"]);
+    assert!(report["warnings"].to_string().contains("maxmemory"), "{}", report["warnings"]);
     let file = std::fs::metadata(scene.path("p.hprof")).unwrap().len() as f64 / MB;
     println!("{modes}, {count} {kind}: {memory:.1} MB more at the peak, and a file of {file:.1} MB");
-    Some(Megabytes { memory, file })
+    Some((Megabytes { memory, file }, report))
 }
 
 fn count_every_object(kind: &str, count: u64) -> Option<Megabytes> {
-    let scene = Scene::default();
-    let cost = run_past_the_cap(&scene, "cpu=samples,heap=sites,allocinterval=0", kind, count)?;
-    let objects = scene.report("p.hprof")["allocation"]["objects"].as_u64().unwrap();
+    let (cost, report) =
+        run_past_the_cap(&Scene::default(), "cpu=samples,heap=sites,allocinterval=0", kind, count)?;
+    let objects = report["allocation"]["objects"].as_u64().unwrap();
     let others = if kind == "stacks" { 20_000 } else { 20_000 + 400 * count };
     assert!((count..count + others).contains(&objects), "{objects} objects for {count} {kind}");
     Some(cost)
@@ -79,8 +80,8 @@ fn many_stacks_in_every_slice_make_the_slices_fewer() {
 fn more_generated_classes_grow_neither_memory_nor_file_when_sampled() {
     ten_times_as_many_grow_nothing(16_000, 0, |count| {
         let scene = Scene::default();
-        let cost = run_past_the_cap(&scene, "cpu=samples,interval=1", "classes", count)?;
-        let warnings = scene.report("p.hprof")["warnings"].to_string();
+        let (cost, report) = run_past_the_cap(&scene, "cpu=samples,interval=1", "classes", count)?;
+        let warnings = report["warnings"].to_string();
         assert!(warnings.contains("method ids reached maxmemory"), "{warnings}");
         // The class that was loaded last has no name, but its time is under its caller.
         let stacks = scene.stacks("p.hprof");
