@@ -24,10 +24,9 @@ pub struct Frame {
 pub struct Tables(pub Vec<(Range<usize>, Arc<Table>)>);
 
 impl Tables {
-    /// `None` outside all libraries.
-    fn rule(&self, address: usize) -> Option<Rule> {
-        let (code, table) = self.0.get(self.0.partition_point(|(code, _)| code.end <= address))?;
-        Some(table.rule(address.checked_sub(code.start)? as u32))
+    fn library_at(&self, address: usize) -> Option<&(Range<usize>, Arc<Table>)> {
+        let next = self.0.get(self.0.partition_point(|(code, _)| code.end <= address));
+        next.filter(|(code, _)| code.start <= address)
     }
 
     /// Adds the frames from this one down to the JVM's generated code, or to the thread's first.
@@ -39,13 +38,22 @@ impl Tables {
         is_generated: impl Fn(usize) -> bool,
         stack: &mut StackBuffer,
     ) {
-        let is_code = |pc| is_generated(pc) || self.rule(pc).is_some();
-        while !is_generated(frame.pc) {
+        let is_code = |pc| is_generated(pc) || self.library_at(pc).is_some();
+        let mut library = None;
+        loop {
             let address = frame.pc.wrapping_sub(frame.has_called.into());
+            // Most callers are in the library of their callee.
+            if !library.is_some_and(|(code, _): &(Range<usize>, _)| code.contains(&address)) {
+                if is_generated(frame.pc) {
+                    return;
+                }
+                library = self.library_at(address);
+            }
             if !stack.push(RawFrame::native(address)) {
                 return;
             }
-            let caller = match self.rule(address).unwrap_or(Rule::Unknown) {
+            let rule = library.map(|(code, table)| table.rule((address - code.start) as u32));
+            let caller = match rule.unwrap_or(Rule::Unknown) {
                 Rule::Bottom => return,
                 Rule::Unknown => guess_caller(memory, frame, is_code),
                 rule => follow(memory, frame, rule),
@@ -67,6 +75,7 @@ fn word(memory: &impl Memory, base: usize, words: isize) -> Option<usize> {
     memory.word(Some(base.wrapping_add_signed(words * WORD as isize)).filter(|at| at.is_multiple_of(WORD))?)
 }
 
+#[inline(always)]
 fn follow(memory: &impl Memory, frame: Frame, rule: Rule) -> Option<Frame> {
     let above = |base: usize, words: u16| base.wrapping_add(usize::from(words) * WORD);
     let saved = |end, fp| match fp {
