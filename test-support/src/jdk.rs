@@ -112,13 +112,11 @@ impl Jdk {
         if !classes.is_dir() {
             fs::create_dir_all(&cache).expect("a writable target folder");
             let scratch = tempfile::tempdir_in(&cache).expect("a writable target folder");
-            finish(
-                self.tool("javac")
-                    .args(["-g", "-encoding", "UTF-8", "-d"])
-                    .arg(scratch.path())
-                    .args(&sources),
-            )
-            .succeeded();
+            let mut javac = self.tool("javac");
+            // The run is too short to repay the optimising compiler.
+            javac.arg(if self.is_openj9 { "-J-Xquickstart" } else { "-J-XX:TieredStopAtLevel=1" });
+            finish(javac.args(["-g", "-encoding", "UTF-8", "-d"]).arg(scratch.path()).args(&sources))
+                .succeeded();
             // Another test process may have won the race, with the same classes.
             let _ = fs::rename(scratch.path(), &classes);
         }
