@@ -145,6 +145,16 @@ impl<'frame> Jvm<'frame> {
         }
     }
 
+    /// As in `java.util.HashMap.get`. It takes half the calls of a description, and leaves a local reference.
+    #[cfg(target_os = "linux")]
+    pub fn qualified_name(self, method: MethodId) -> Option<String> {
+        let class = self.class_signature(self.declaring_class(method)?).ok()?;
+        let (mut name, unwanted) = (Allocated::new(self.jvmti), ptr::null_mut::<*mut c_char>());
+        // SAFETY: the id has just been checked, and the reference keeps its class loaded.
+        unsafe { call!(self.jvmti, GetMethodName, method.raw(), name.out(), unwanted, unwanted).ok()? };
+        Some(class.java_name() + "." + &name.text())
+    }
+
     /// The names of a method, and its line table as (first bytecode index, line) in order of index.
     pub fn describe_method(self, method: MethodId) -> Result<(MethodInfo, Vec<(u32, u32)>)> {
         self.local_frame(|jvm| {

@@ -8,19 +8,15 @@ use hprofrs_writer::printable;
 use crate::jvmti::code::{Compiled, Origin};
 use crate::jvmti::{Jvm, MethodId, MethodInfo};
 
-pub struct Method {
+struct Method {
     info: MethodInfo,
     /// Each line after its first bytecode index, in order of index.
     lines: Vec<(u32, u32)>,
 }
 
 impl Method {
-    pub fn describe(jvm: Jvm<'_>, id: MethodId) -> Option<Self> {
+    fn describe(jvm: Jvm<'_>, id: MethodId) -> Option<Self> {
         jvm.describe_method(id).ok().map(|(info, lines)| Self { info, lines })
-    }
-
-    pub fn name(&self) -> String {
-        format!("{}.{}", self.info.class, self.info.name)
     }
 
     /// Below a source root, as in `java/util/HashMap.java`.
@@ -46,11 +42,10 @@ pub struct LineTable {
 
 impl LineTable {
     /// Where the JVM gives no origins, all the code counts as the method's first line.
-    pub fn new(jvm: Jvm<'_>, compiled: &Compiled<'_>, method: Method, origins: &[Origin]) -> Self {
+    pub fn new(jvm: Jvm<'_>, compiled: &Compiled<'_>, origins: &[Origin]) -> Self {
         let (start, mut table) = (compiled.code.address(), Self::default());
         let entry = [Origin { address: start, method: compiled.method, bytecode_index: -1 }];
         let mut sources = Map::default();
-        sources.insert(compiled.method, table.with_file(method));
         for origin in if origins.is_empty() { &entry } else { origins } {
             if !(start..start + compiled.code.size()).contains(&origin.address) {
                 continue;

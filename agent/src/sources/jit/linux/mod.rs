@@ -11,7 +11,7 @@ use hprofrs_model::Run;
 use hprofrs_writer::printable;
 use parking_lot::Mutex;
 
-use self::lines::{LineTable, Method};
+use self::lines::LineTable;
 use crate::console;
 use crate::jvmti::code::{CODE_EVENTS, Code, CodeListener, Compiled};
 use crate::jvmti::{Capability, Event, Jvm, Jvmti};
@@ -138,10 +138,9 @@ impl Source for JitSymbols {
 impl CodeListener for JitSymbols {
     fn method_compiled(&self, jvm: Jvm<'_>, compiled: &Compiled<'_>) {
         // The class may be gone already. The entry still takes the place of older code's.
-        let Some(method) = Method::describe(jvm, compiled.method) else {
+        let Some(name) = jvm.qualified_name(compiled.method) else {
             return self.add("<unloaded>.method", compiled.code, &LineTable::default());
         };
-        let name = method.name();
         let lines = if self.wants_lines {
             let origins = if self.context.vm.gives_inline_records() {
                 // SAFETY: only HotSpot says so.
@@ -149,7 +148,7 @@ impl CodeListener for JitSymbols {
             } else {
                 compiled.origins()
             };
-            LineTable::new(jvm, compiled, method, &origins)
+            LineTable::new(jvm, compiled, &origins)
         } else {
             LineTable::default()
         };
