@@ -64,7 +64,9 @@ impl Inventory {
         } else if contents.monitor_dumps > 0 {
             format!("no lock times were recorded; {HOW_TO_RECORD}")
         } else if ours {
-            format!("either the JVM ended before the first write, or doe=n was set; else {HOW_TO_RECORD}")
+            format!(
+                "the JVM failed to start or ended before the first write, or doe=n was set; else {HOW_TO_RECORD}"
+            )
         } else {
             format!(
                 "the original agent writes its data at exit, so the JVM was probably killed; else {HOW_TO_RECORD}"
