@@ -21,7 +21,7 @@ pub use locks::{
     Deadlock, DeadlockedThread, LockKind, MonitorDump, NamedFrame, OwnedMonitor, WaitEvent, WaitStep, cycles,
 };
 pub use maps::{Map, Set};
-pub use measure::{Columns, Description, Liveness, Measure, Unit};
+pub use measure::{Columns, Description, Liveness, Measure, NativeKind, Unit};
 pub use rows::{Rows, Site, Values};
 pub use run::{Fact, Run};
 pub use sites::{SiteCounts, Sites, SitesHead};

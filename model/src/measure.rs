@@ -120,6 +120,32 @@ measures! {
         is_level: true,
         columns: None,
     }
+    Native {
+        name: "native",
+        title: "Native",
+        quantity: "live native bytes",
+        meaning: "Native memory that was allocated and not freed, at the end",
+        option: "heap=native",
+        unit: Unit::Bytes,
+        event: "block",
+        sample_types: ["native_inuse_objects", "native_inuse_space"],
+        has_class: true,
+        is_level: true,
+        columns: Some(Columns { weight: "live", count: "blocks", class: "kind", place: "allocated at", thread: None }),
+    }
+    NativeAllocated {
+        name: "native_allocated",
+        title: "Native allocated",
+        quantity: "allocated native bytes",
+        meaning: "All native memory allocated",
+        option: "heap=native",
+        unit: Unit::Bytes,
+        event: "block",
+        sample_types: ["native_alloc_objects", "native_alloc_space"],
+        has_class: true,
+        is_level: false,
+        columns: Some(Columns { weight: "allocated", count: "blocks", class: "kind", place: "allocated at", thread: None }),
+    }
     Locks {
         name: "locks",
         title: "Locks",
@@ -175,6 +201,26 @@ impl Measure {
     /// Its weights are samples of a clock, which hprof keeps in CPU samples sections.
     pub fn is_samples(self) -> bool {
         self.description().unit == Unit::Samples
+    }
+}
+
+/// The class of a row of [`Measure::Native`] or [`Measure::NativeAllocated`]: how the memory was asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NativeKind {
+    Malloc,
+    New,
+    Mmap,
+}
+
+impl NativeKind {
+    pub const ALL: [Self; 3] = [Self::Malloc, Self::New, Self::Mmap];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Malloc => "malloc",
+            Self::New => "new",
+            Self::Mmap => "mmap",
+        }
     }
 }
 

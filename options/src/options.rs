@@ -66,6 +66,7 @@ pub struct Options {
     pub jit: Vec<JitFormat>,
     pub heap_sites: bool,
     pub heap_dump: bool,
+    pub heap_native: bool,
     pub primitive_fields: bool,
     pub primitive_arrays: bool,
     /// With its placeholders not yet expanded.
@@ -117,6 +118,7 @@ impl Options {
             || self.monitor
             || self.heap_sites
             || self.heap_dump
+            || self.heap_native
     }
 
     pub fn only_dumps_heap(&self) -> bool {

@@ -119,6 +119,7 @@ impl Options {
             jit: Vec::new(),
             heap_sites: false,
             heap_dump: false,
+            heap_native: false,
             primitive_fields: true,
             primitive_arrays: true,
             file: PathBuf::new(),
@@ -164,14 +165,13 @@ impl Options {
                 "old" => self.call_times = Some(CallTimes::Old),
                 _ => return Err("the value must be samples or wall or times or old".into()),
             },
-            "heap" => {
-                let (sites, dump) = choice(
-                    value,
-                    &[("sites", (true, false)), ("dump", (false, true)), ("all", (true, true))],
-                )?;
-                self.heap_sites |= sites;
-                self.heap_dump |= dump;
-            }
+            "heap" => match value {
+                "sites" => self.heap_sites = true,
+                "dump" => self.heap_dump = true,
+                "all" => (self.heap_sites, self.heap_dump) = (true, true),
+                "native" => self.heap_native = true,
+                _ => return Err("the value must be sites or dump or all or native".into()),
+            },
             "monitor" => self.monitor = switch(value)?,
             "jit" => {
                 let formats = [

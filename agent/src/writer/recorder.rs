@@ -309,6 +309,7 @@ fn heads(options: &Options) -> Vec<SectionHead> {
         Measure::Cpu => options.cpu_samples,
         Measure::Wall => options.cpu_wall,
         Measure::Allocated | Measure::Live => options.heap_sites,
+        Measure::Native | Measure::NativeAllocated => options.heap_native,
         Measure::Locks | Measure::Holders => options.monitor,
         Measure::Calls => options.call_times.is_some(),
     };
