@@ -9,6 +9,24 @@ use hprofrs_options::Options;
 use crate::jvmti::Jvmti;
 use crate::os;
 
+/// The value of [`Fact::OutOfMemory`] for an error with this message.
+pub fn lacking(is_heap: bool, message: &str) -> &'static str {
+    if message.contains("Metaspace") || message.contains("class space") {
+        "metaspace"
+    } else if message.contains("thread") {
+        "threads"
+    } else if is_heap && !message.contains("exceeds VM limit") {
+        "heap"
+    } else {
+        "other"
+    }
+}
+
+/// The JDK shuts down on a thread that it names after the signal.
+pub fn signal_handled_by(thread: &str) -> Option<&'static str> {
+    ["SIGTERM", "SIGINT", "SIGHUP"].into_iter().find(|signal| thread.strip_suffix(" handler") == Some(signal))
+}
+
 pub fn now_ms() -> u64 {
     ms_of(SystemTime::now())
 }

@@ -66,6 +66,10 @@ facts! {
     Running = "running",
     /// The agent had recorded nothing when it wrote the file, so a later JVM need not keep it.
     Empty = "empty",
+    /// What the first OutOfMemoryError lacked: `heap`, `metaspace`, `threads` or `other`. Only heap modes see it.
+    OutOfMemory = "out_of_memory",
+    /// The signal at which the JVM shut down in good order, such as `SIGTERM`.
+    Signal = "signal",
     /// Why the agent finished the file: `exit`, `stopped`, `rotated`, or `oom` for the file of a dump taken at an
     /// OutOfMemoryError and `dump` for one taken on request. Absent if the JVM was killed or still runs.
     Ended = "ended",

@@ -1,8 +1,8 @@
 //! The events that a session itself listens to.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 
-use jvmti_sys::{JVMTI_RESOURCE_EXHAUSTED_OOM_ERROR, jvmtiEnv};
+use jvmti_sys::{JVMTI_RESOURCE_EXHAUSTED_JAVA_HEAP, JVMTI_RESOURCE_EXHAUSTED_OOM_ERROR, jvmtiEnv};
 
 use super::{Event, JavaVm, Jvm, Object, Result, Subscription};
 
@@ -13,7 +13,8 @@ pub trait Listener: Sync {
     fn thread_ending(&self);
     fn class_prepared(&self, jvm: Jvm<'_>, class: Object<'_>);
     fn dump_requested(&'static self, jvm: Jvm<'_>);
-    fn out_of_memory(&'static self, jvm: Jvm<'_>);
+    /// `description` is the error's message.
+    fn out_of_memory(&'static self, jvm: Jvm<'_>, is_heap: bool, description: &CStr);
     /// The JVM is stopped during these two, and may not be called.
     fn gc_started(&self);
     fn gc_finished(&self);
@@ -31,9 +32,12 @@ thread_callbacks! { SESSION_EVENTS:
     object_alloc(_thread, object, class; bytes: i64) |listener, jvm| {
         listener.object_sampled(jvm, object, class, bytes as u64)
     };
-    resource_exhausted(; flags: u32, _reserved: *const c_void, _description: *const c_char) |listener, jvm| {
+    resource_exhausted(; flags: u32, _reserved: *const c_void, description: *const c_char) |listener, jvm| {
         if flags & JVMTI_RESOURCE_EXHAUSTED_OOM_ERROR != 0 {
-            listener.out_of_memory(jvm);
+            // SAFETY: the JVM's string lasts as long as the callback.
+            let description = if description.is_null() { c"" } else { unsafe { CStr::from_ptr(description) } };
+            let is_heap = flags & JVMTI_RESOURCE_EXHAUSTED_JAVA_HEAP != 0;
+            listener.out_of_memory(jvm, is_heap, description);
         }
     };
 }

@@ -64,10 +64,6 @@ impl Dumps {
     /// frames that hold the leak.
     pub fn dump_at_first_oom(&'static self, jvm: Jvm<'_>) {
         let Dumps { dumper, has_seen_oom, is_oom_dump_late, .. } = self;
-        // An OutOfMemoryError of the dumper's is the agent's own.
-        if dumper.is_current_thread() {
-            return;
-        }
         let dump = |jvm: Jvm<'_>| {
             if !has_seen_oom.swap(true, Relaxed) {
                 self.dump_while_running(jvm, Occasion::OutOfMemory);

@@ -1,15 +1,18 @@
 //! Routes the JVM's events to the parts that want them, and finds the threads that began before those.
 
+use std::ffi::CStr;
 use std::time::Duration;
 
+use hprofrs_model::Fact;
 use hprofrs_options::protocol::OWN_THREAD_PREFIX;
 
 use super::{Session, fail_before_main};
+use crate::facts;
 use crate::jvmti::{self, Event, Jvm, Listener, Object};
 use crate::os::OsThread;
 use crate::own_work::unrecorded;
 use crate::vm::NativeIds;
-use crate::writer::Ending;
+use crate::writer::{Ending, Record};
 
 /// The longest that an ending thread waits for [`Session::watch_threads`].
 const ADOPTION_PATIENCE: Duration = Duration::from_secs(10);
@@ -38,6 +41,11 @@ impl Session {
         })?
     }
 
+    fn note(&self, fact: Fact, value: &'static str) {
+        // A writer that is too far behind to take this loses more than a fact.
+        let _ = self.pipeline.writer.send(vec![Record::Fact(fact, value)]);
+    }
+
     fn add_thread(&'static self, jvm: Jvm<'_>, object: Object<'_>, ids: NativeIds) {
         let (Ok(info), Some(object)) = (jvm.thread_info(object), jvm.global(object)) else { return };
         let vm = &self.context.vm;
@@ -61,6 +69,10 @@ impl Listener for Session {
     }
 
     fn vm_dying(&'static self, jvm: Jvm<'_>) {
+        let name = jvm.current_thread().and_then(|thread| jvm.thread_name(thread));
+        if let Some(signal) = name.ok().as_deref().and_then(facts::signal_handled_by) {
+            self.note(Fact::Signal, signal);
+        }
         unrecorded(|| self.end(jvm, Ending::Exit));
         // An attach may be starting that thread, in Java code that never returns.
         let thread =
@@ -102,7 +114,12 @@ impl Listener for Session {
         unrecorded(|| self.dumps.dump_on_request(jvm));
     }
 
-    fn out_of_memory(&'static self, jvm: Jvm<'_>) {
+    fn out_of_memory(&'static self, jvm: Jvm<'_>, is_heap: bool, description: &CStr) {
+        // An OutOfMemoryError of the dumper's is the agent's own.
+        if self.dumps.dumper.is_current_thread() {
+            return;
+        }
+        self.note(Fact::OutOfMemory, facts::lacking(is_heap, &description.to_string_lossy()));
         unrecorded(|| self.dumps.dump_at_first_oom(jvm));
     }
 

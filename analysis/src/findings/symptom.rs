@@ -1,0 +1,36 @@
+//! A finding of one run, before its line of code is chosen.
+
+use super::Kind;
+use super::trail::{Blame, Trail};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Symptom {
+    pub(super) kind: Kind,
+    /// Ranks the symptoms of one kind.
+    pub(super) size: u64,
+    /// With its figures, and without a full stop.
+    pub(super) statement: String,
+    pub(super) trail: Option<Trail>,
+    /// Follows the statement if no line can be named.
+    pub(super) advice: Option<String>,
+    pub(super) is_fatal: bool,
+}
+
+impl Symptom {
+    pub(super) fn new(kind: Kind, size: u64, statement: String) -> Self {
+        Self { kind, size, statement, trail: None, advice: None, is_fatal: false }
+    }
+
+    /// Without a trail, it names the option that records one.
+    pub(super) fn traced(self, trail: Option<Trail>, option: &str) -> Self {
+        let advice = trail.is_none().then(|| format!("{option} would name the line"));
+        Self { trail, advice, ..self }
+    }
+
+    pub(super) fn text(&self, blame: Option<&Blame>) -> String {
+        match blame.map(|blame| &blame.clause).or(self.advice.as_ref()) {
+            Some(clause) => format!("{}; {clause}.", self.statement),
+            None => format!("{}.", self.statement),
+        }
+    }
+}
