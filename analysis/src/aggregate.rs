@@ -88,7 +88,11 @@ impl Collection {
             let group = sum.add(&name, &run, &self.symbols);
             caveats.weigh_depth(&run, &self.symbols);
             let entry = &self.entries[index];
-            tasks.push(Task { group, ids: entry.run_ids(), ..Task::new(name, entry.state, run) });
+            tasks.push(Task {
+                group,
+                ids: entry.run_ids(),
+                ..Task::new(name, entry.state, run, &self.symbols)
+            });
         }
         stragglers::mark(&mut tasks, &mut self)?;
 

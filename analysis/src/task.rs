@@ -1,6 +1,8 @@
 //! One profiled JVM as a row in a table of tasks.
 
-use hprofrs_model::{Fact, Gauge, Measure, Run, Section, Span};
+use hprofrs_model::{Fact, Gauge, Measure, Run, Section, Span, Symbols};
+
+use crate::findings::{self, Symptom};
 
 /// What a JVM does in a job. Tasks of one role are each other's peers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -156,10 +158,11 @@ pub struct Task {
     pub straggler: Option<Straggler>,
     /// The measures whose stacks it took at safepoints, where lines are not those that ran.
     pub at_safepoints: Vec<Measure>,
+    pub(crate) symptoms: Vec<Symptom>,
 }
 
 impl Task {
-    pub(crate) fn new(name: String, state: State, run: Run) -> Self {
+    pub(crate) fn new(name: String, state: State, mut run: Run, symbols: &Symbols) -> Self {
         let process = run.gauges.iter().copied().reduce(|mut whole, next| {
             whole.absorb(&next);
             whole
@@ -169,7 +172,7 @@ impl Task {
         let sampled_ns = (run.sections_of(Measure::Cpu))
             .filter_map(|section| Some(section.total().saturating_mul(section.head.interval?)))
             .reduce(u64::saturating_add);
-        Self {
+        let task = Self {
             name,
             ids: Vec::new(),
             role: Role::of(&run),
@@ -187,8 +190,12 @@ impl Task {
                 .map(|micros| (micros as f64 / 1000.0 / span.millis() as f64).min(1.0)),
             straggler: None,
             at_safepoints: Measure::ALL.into_iter().filter(|&it| has_safepoint_bias(&run, it)).collect(),
-            run: Run { sections: Vec::new(), ..run },
-        }
+            symptoms: Vec::new(),
+            run: Run::default(),
+        };
+        let symptoms = findings::examine(&task, &run, symbols);
+        run.sections = Vec::new();
+        Self { symptoms, run, ..task }
     }
 
     pub fn elapsed_ms(&self) -> Option<u64> {

@@ -231,6 +231,21 @@ impl Symbols {
         format!("{}.{}", self.name(method.class), self.name(method.name))
     }
 
+    /// `a.B.run(B.java:12)`, which terminals and IDEs make a link of. Not yet escaped.
+    pub fn frame_label(&self, id: FrameId) -> String {
+        let Frame { method, line } = self.frame(id);
+        let name = self.qualified_name(method);
+        match line {
+            Line::Number(line) => format!("{name}({}:{line})", self.source_file(method)),
+            Line::Native | Line::Unknown => name,
+        }
+    }
+
+    /// The class of a frame's method.
+    pub fn class_at(&self, id: FrameId) -> &str {
+        self.name(self.method(self.frame(id).method).class)
+    }
+
     /// Empty where unknown.
     pub fn source_file(&self, id: MethodId) -> &str {
         self.method(id).source_file.map_or("", |file| self.name(file))

@@ -5,6 +5,7 @@ import { isDark } from "./colors.js";
 import { unpack } from "./data.js";
 import { byId, choice, fill, hideTooltip, keepingFocus } from "./dom.js";
 import { drawFacts } from "./facts.js";
+import { drawFindings } from "./findings.js";
 import { flameTab } from "./flame.js";
 import { counted, duration } from "./format.js";
 import { drawJob } from "./job.js";
@@ -119,6 +120,7 @@ function start(profile) {
   const drawStrip = timeStrip(selection);
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
   drawHeader(profile, tabs[tabs.length - 1]);
+  drawFindings(profile.findings);
   bindKeys(selection);
 
   function draw() {

@@ -40,6 +40,8 @@
  * @property {Gauge[]} gauges
  */
 
+/** @typedef {{ text: string, isFatal: boolean, measure: string | null, method: string | null }} Finding */
+
 /** @typedef {"passed" | "failed" | "cannot_tell"} Verdict Against the limit. */
 /** @typedef {{ name: string, before: number, after: number, margin: number, verdict: Verdict | null }} Change */
 
@@ -66,6 +68,7 @@
  * @property {string[]} own The program's packages, if the user named any.
  * @property {string[]} atSafepoints The measures whose lines are not those that ran.
  * @property {[number, number][]} clock Where each stretch of the axis starts: in UTC, and on the axis.
+ * @property {Finding[]} findings
  * @property {string[]} warnings
  * @property {Record<string, number>} losses
  * @property {number} durationMs

@@ -95,6 +95,7 @@ pub fn write_comparison<'a>(
         "atSafepoints": [],
         "clock": [],
         "warnings": comparison.warnings,
+        "findings": [],
         "losses": {},
         "durationMs": 0,
         "threads": [],

@@ -20,6 +20,7 @@ const MODULES: &[&str] = &modules![
     "data",
     "dom",
     "facts",
+    "findings",
     "flame",
     "flame-layout",
     "flame-paint",

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use hprofrs_analysis::{Aggregate, OwnCode, Sum, Totals};
-use hprofrs_model::{self as model, Fact, Measure, Set, Site, ThreadId, Values};
-use serde_json::json;
+use hprofrs_analysis::{Aggregate, Finding, OwnCode, Sum, Totals};
+use hprofrs_model::{self as model, Fact, Measure, Set, Site, Symbols, ThreadId, Values};
+use serde_json::{Value, json};
 
 use crate::axis::Axis;
 use crate::payload::{Cell, Legend, Payload, Row, Unit};
@@ -40,6 +40,7 @@ pub fn write_profile(profile: &Aggregate, request: &Request, out: &mut dyn Write
         "atSafepoints": Vec::from_iter(biased.map(Measure::name)),
         "clock": tables.axis.stretches,
         "warnings": Vec::from_iter(tasks::deadlocks(profile).chain(profile.warnings.iter().cloned())),
+        "findings": Vec::from_iter(profile.findings(&request.own).iter().map(|it| finding(it, &profile.symbols))),
         "losses": profile.losses(),
         "durationMs": tables.axis.duration_ms,
         "threads": tables.threads.iter().collect::<Vec<_>>(),
@@ -49,6 +50,15 @@ pub fn write_profile(profile: &Aggregate, request: &Request, out: &mut dyn Write
         "comparison": null,
     });
     payload.write_page(header, &profile.symbols, out)
+}
+
+fn finding(finding: &Finding, symbols: &Symbols) -> Value {
+    json!({
+        "text": finding.text,
+        "isFatal": finding.is_fatal,
+        "measure": finding.culprit.map(|culprit| culprit.measure.name()),
+        "method": finding.culprit.map(|culprit| symbols.qualified_name(symbols.frame(culprit.line).method)),
+    })
 }
 
 fn legend(measure: Measure, sum: &Sum) -> Legend {

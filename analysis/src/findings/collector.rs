@@ -20,7 +20,11 @@ pub(super) fn check(task: &Task, run: &Run) -> Option<Symptom> {
         units::millis(elapsed_ms as f64)
     );
     let trail = run.sections_of(Measure::Allocated).next().map(|_| {
-        Trail::new(Measure::Allocated, "of all bytes are allocated by", run.whole(Measure::Allocated).rows.iter())
+        Trail::new(
+            Measure::Allocated,
+            "of all bytes are allocated by",
+            run.whole(Measure::Allocated).rows.iter(),
+        )
     });
     Some(Symptom::new(Kind::GcTime, paused_ms as u64, statement).traced(trail, "heap=sites"))
 }

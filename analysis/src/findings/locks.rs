@@ -15,7 +15,8 @@ const LEAST_SHARE_OF_CPU: f64 = 0.2;
 pub(super) fn check(task: &Task, run: &Run, symbols: &Symbols) -> Option<Symptom> {
     // Threads that start together wait for each other to load and set up the same classes, once.
     let lasts = |site: Site| {
-        let mut methods = symbols.frames_of(site.trace).iter().map(|&it| symbols.method(symbols.frame(it).method));
+        let mut methods =
+            symbols.frames_of(site.trace).iter().map(|&it| symbols.method(symbols.frame(it).method));
         !methods.any(|method| matches!(symbols.name(method.name), "loadClass" | "<clinit>"))
     };
     let waits = run.whole(Measure::Locks).rows;
@@ -27,7 +28,8 @@ pub(super) fn check(task: &Task, run: &Run, symbols: &Symbols) -> Option<Symptom
     let (class, waited_ns) = by_class.into_iter().max_by_key(|lock| lock.1)?;
     let elapsed_ms = task.elapsed_ms().filter(|&ms| ms > 0)?;
     let waiters = waited_ns as f64 / 1e6 / elapsed_ms as f64;
-    let is_much = waiters >= LEAST_WAITERS && waited_ns as f64 >= LEAST_SHARE_OF_CPU * task.cpu_ns.unwrap_or(0) as f64;
+    let is_much =
+        waiters >= LEAST_WAITERS && waited_ns as f64 >= LEAST_SHARE_OF_CPU * task.cpu_ns.unwrap_or(0) as f64;
     if waited_ns < LEAST_WAIT_NS || !is_much {
         return None;
     }
@@ -39,7 +41,8 @@ pub(super) fn check(task: &Task, run: &Run, symbols: &Symbols) -> Option<Symptom
     );
     let is_of_lock = |row: &(Site, _)| row.0.class == class && lasts(row.0);
     let holders = run.whole(Measure::Holders).rows;
-    let has_code = |site: Site| symbols.frames_of(site.trace).iter().any(|&it| !symbols.class_at(it).starts_with('<'));
+    let has_code =
+        |site: Site| symbols.frames_of(site.trace).iter().any(|&it| !symbols.class_at(it).starts_with('<'));
     let held = || holders.iter().filter(is_of_lock);
     let known_ns = held().filter(|row| has_code(row.0)).map(|row| row.1.weight).fold(0, u64::saturating_add);
     let trail = if known_ns >= waited_ns / 2 {

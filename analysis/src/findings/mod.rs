@@ -66,7 +66,8 @@ impl Aggregate {
         let mut findings = self.findings_of_tasks(own);
         findings.sort_by_key(|it| (!it.is_fatal, Reverse(it.is_fatal.then_some(it.tasks.len())), it.kind));
         // Many variants of one kind must not crowd the other kinds out.
-        let is_repeated = |findings: &[Finding], at: usize| findings[..at].iter().any(|it| it.kind == findings[at].kind);
+        let is_repeated =
+            |findings: &[Finding], at: usize| findings[..at].iter().any(|it| it.kind == findings[at].kind);
         while findings.len() > MOST_FINDINGS {
             let repeated = (0..findings.len()).rfind(|&at| is_repeated(&findings, at));
             findings.remove(repeated.unwrap_or(findings.len() - 1));
@@ -90,7 +91,8 @@ impl Aggregate {
             let (worst, symptom, blame) = &cases[0];
             Finding {
                 kind: symptom.kind,
-                text: self.introduce(&self.tasks[*worst], cases.len(), symptom.is_fatal) + &symptom.text(blame.as_ref()),
+                text: self.introduce(&self.tasks[*worst], cases.len(), symptom.is_fatal)
+                    + &symptom.text(blame.as_ref()),
                 culprit: blame.as_ref().map(|blame| blame.culprit),
                 tasks: cases.iter().map(|case| case.0).collect(),
                 is_fatal: symptom.is_fatal,

@@ -36,7 +36,8 @@ struct Call {
 
 impl Trail {
     pub fn new(measure: Measure, link: &'static str, rows: impl Iterator<Item = (Site, Values)>) -> Self {
-        let mut stacks = Vec::from_iter(rows.map(|(site, values)| (site.trace, values.weight)).filter(|it| it.1 > 0));
+        let mut stacks =
+            Vec::from_iter(rows.map(|(site, values)| (site.trace, values.weight)).filter(|it| it.1 > 0));
         let total = stacks.iter().map(|stack| stack.1).fold(0, u64::saturating_add);
         stacks.sort_by_key(|stack| Reverse(stack.1));
         stacks.truncate(MOST_STACKS);
@@ -64,7 +65,8 @@ impl Call {
     /// The program's innermost frame, or else a library's, or else the JDK's, or else a C function.
     fn of(trace: TraceId, own: &OwnCode, symbols: &Symbols) -> Option<Self> {
         let frames = symbols.holding_frames(symbols.frames_of(trace));
-        let find = |is_wanted: &dyn Fn(&str) -> bool| frames.iter().position(|&it| is_wanted(symbols.class_at(it)));
+        let find =
+            |is_wanted: &dyn Fn(&str) -> bool| frames.iter().position(|&it| is_wanted(symbols.class_at(it)));
         let at = find(&|class| own.has(class))
             .or_else(|| find(&|class| OwnCode::default().is_caller(class)))
             .or_else(|| find(&|class| !class.starts_with('<')))

@@ -12,6 +12,7 @@ use super::{Report, sum_by};
 
 #[derive(Serialize)]
 struct Document<'a> {
+    findings: Vec<Value>,
     #[serde(flatten)]
     whole: Tables<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -142,6 +143,7 @@ impl Report<'_> {
     pub fn json(&self) -> impl Serialize {
         let aggregate = self.aggregate;
         Document {
+            findings: self.findings_json(),
             whole: self.tables(&aggregate.whole),
             group_by: aggregate.grouped_by.map(|by| by.name()),
             groups: (aggregate.groups.iter())

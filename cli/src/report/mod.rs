@@ -1,6 +1,7 @@
 //! The report on an aggregate, as text for people and as JSON for scripts.
 
 mod deadlocks;
+mod findings;
 mod job;
 mod json;
 mod overview;

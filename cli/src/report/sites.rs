@@ -8,7 +8,7 @@ use hprofrs_model::{Columns, FrameId, Measure, NameId, Site, SiteCounts, Sites, 
 
 use super::text::{amount, titled};
 use super::{Report, sum_by};
-use crate::terminal::{Table, frame_label, units};
+use crate::terminal::{Table, units};
 
 /// A row of a table. Whole stacks would split one line's figures over all its callers, and the innermost frame
 /// alone is too often the JDK's, so a place also has the nearest caller outside the JDK.
@@ -22,18 +22,14 @@ struct Place {
 impl Place {
     fn of(site: Site, own: &OwnCode, symbols: &Symbols) -> Self {
         let frames = symbols.holding_frames(symbols.frames_of(site.trace));
-        let is_own = |&frame: &FrameId| {
-            let class = symbols.name(symbols.method(symbols.frame(frame).method).class);
-            own.is_caller(class)
-        };
+        let is_own = |&frame: &FrameId| own.is_caller(symbols.class_at(frame));
         let caller = frames.iter().position(is_own).filter(|&at| at > 0).map(|at| frames[at]);
         Self { class: site.class, innermost: frames.first().copied(), caller }
     }
 
     fn cells(self, symbols: &Symbols) -> [String; 2] {
-        let at = self.innermost.map_or(names::UNKNOWN.to_owned(), |frame| frame_label(frame, symbols));
-        let from =
-            self.caller.map_or(String::new(), |frame| format!(" from {}", frame_label(frame, symbols)));
+        let at = self.innermost.map_or(names::UNKNOWN.to_owned(), |frame| symbols.frame_label(frame));
+        let from = self.caller.map_or(String::new(), |frame| format!(" from {}", symbols.frame_label(frame)));
         [self.class.map_or(names::UNKNOWN, |class| symbols.name(class)).to_owned(), at + &from]
     }
 }

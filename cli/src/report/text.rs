@@ -14,6 +14,7 @@ const DEEPEST_INDENT: usize = 60;
 impl Report<'_> {
     pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         let whole = &self.aggregate.whole;
+        self.write_findings(out)?;
         self.write_overview(out)?;
         self.write_deadlocks(out)?;
         self.write_tasks(out)?;

@@ -4,7 +4,6 @@
 
 mod progress;
 mod table;
-pub mod units;
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -12,25 +11,14 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 
 use anyhow::Context;
 use console::style;
-use hprofrs_model::{FrameId, Line, Symbols};
 
+pub use hprofrs_analysis::units;
 pub use hprofrs_model::names::escape;
 pub use progress::Progress;
 pub use table::Table;
 
 /// The exit code for bad usage, or nothing readable. clap exits with the same.
 pub const FAILURE: u8 = 2;
-
-/// `a.B.run(B.java:12)`, which terminals and IDEs make a link of. Not yet escaped.
-pub fn frame_label(frame: FrameId, symbols: &Symbols) -> String {
-    let frame = symbols.frame(frame);
-    let name = symbols.qualified_name(frame.method);
-    let file = symbols.source_file(frame.method);
-    match frame.line {
-        Line::Number(line) => format!("{name}({file}:{line})"),
-        Line::Native | Line::Unknown => name,
-    }
-}
 
 /// Writes to stdout. A reader that has gone, as `head` does, is no error and leaves the exit code alone.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {

@@ -9,7 +9,7 @@ use hprofrs_model::Symbols;
 
 use super::findings::Findings;
 use crate::terminal::units::{bytes, count, counted, percent};
-use crate::terminal::{Table, escape, frame_label};
+use crate::terminal::{Table, escape};
 
 /// Of each owner's classes and sites.
 const ROWS_PER_OWNER: usize = 3;
@@ -117,7 +117,7 @@ fn site_lines(owner: &Owner, symbols: &Symbols) -> Vec<String> {
     for site in shown {
         lines.push(part(site.bytes, size, &site.class));
         let frames = symbols.stack(site.stack).iter().take(FRAMES_PER_SITE);
-        lines.extend(frames.map(|&frame| format!("{:22}at {}", "", frame_label(frame, symbols))));
+        lines.extend(frames.map(|&frame| format!("{:22}at {}", "", symbols.frame_label(frame))));
     }
     if !rest.is_empty() {
         let sum = rest.iter().map(|site| site.bytes).sum();
