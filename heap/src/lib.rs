@@ -13,6 +13,7 @@ mod histogram;
 mod layout;
 mod objects;
 mod parallel;
+mod phd;
 mod problem;
 mod read;
 mod retained;

@@ -36,6 +36,8 @@ pub enum RootKind {
     Monitor,
     /// Also the roots that only Android has.
     Unknown,
+    /// The dump lists no roots, and nothing in it leads to this object.
+    Inferred,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -93,4 +95,9 @@ pub(crate) trait Objects: Sync {
 
     /// The name in a `Thread` object, where the dump has primitive values.
     fn thread_name(&self, id: u64) -> Option<String>;
+
+    /// For a format without roots, which then have to be inferred: the referents of soft references.
+    fn softly_held_if_rootless(&self) -> Option<Vec<u64>> {
+        None
+    }
 }

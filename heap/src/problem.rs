@@ -35,6 +35,8 @@ pub enum Fault {
     UnknownTag(u8),
     #[error("unknown value type {0}")]
     UnknownType(u8),
+    #[error("a portable heap dump of version {0}, and only versions 4 to 6 are known")]
+    UnknownVersion(u64),
     #[error("the line is no entry of a heap dump")]
     BadLine,
     #[error(transparent)]

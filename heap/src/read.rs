@@ -3,6 +3,7 @@
 use hprofrs_reader::{Format, Found, HeapPart, Parsed, Problem, Severity};
 
 use crate::objects::Objects;
+use crate::phd::{self, PortableDump};
 use crate::text::{TextDump, TextParser};
 use crate::{Dump, Error, Fault, Histogram, Retained, binary};
 
@@ -16,6 +17,7 @@ pub struct Heap {
 enum AnyDump {
     Binary(Box<Dump>),
     Text(Box<TextDump>),
+    Portable(Box<PortableDump>),
 }
 
 /// Counts the last dump in one pass, in memory that does not grow with the number of objects.
@@ -30,14 +32,19 @@ pub fn histogram(found: Found<'_, '_>) -> Result<(Parsed, Histogram), Error> {
             let (parsed, dump) = parse_text(found, false);
             (parsed, dump.into_histogram())
         }
+        Format::Phd => {
+            let (parsed, dump) = phd::read(found, false);
+            (parsed, dump.into_histogram())
+        }
     })
 }
 
 /// Parses a profile, and adds the first damage inside its last dump to the problems.
 pub fn verify(found: Found<'_, '_>) -> Result<Parsed, Error> {
     let (mut parsed, histogram) = histogram(found)?;
-    // The reader has reported a cut already.
-    let damage = histogram.damage.first.filter(|damage| !matches!(damage.fault, Fault::CutShort));
+    // The reader has reported a cut already, where records have a length.
+    let is_phd = parsed.format == Format::Phd;
+    let damage = histogram.damage.first.filter(|damage| is_phd || !matches!(damage.fault, Fault::CutShort));
     parsed.problems.extend(damage.map(|damage| Problem {
         severity: Severity::Damage,
         offset: Some(damage.offset),
@@ -58,6 +65,10 @@ impl Heap {
                 let (parsed, dump) = parse_text(found, true);
                 Self { parsed, dump: AnyDump::Text(Box::new(dump)) }
             }
+            Format::Phd => {
+                let (parsed, dump) = phd::read(found, true);
+                Self { parsed, dump: AnyDump::Portable(Box::new(dump)) }
+            }
         })
     }
 
@@ -65,6 +76,7 @@ impl Heap {
         match &self.dump {
             AnyDump::Binary(dump) => dump.histogram(),
             AnyDump::Text(dump) => dump.histogram(),
+            AnyDump::Portable(dump) => dump.histogram(),
         }
     }
 
@@ -73,6 +85,7 @@ impl Heap {
         match &self.dump {
             AnyDump::Binary(dump) => Retained::new(&**dump, &self.parsed, owners),
             AnyDump::Text(dump) => Retained::new(&**dump, &self.parsed, owners),
+            AnyDump::Portable(dump) => Retained::new(&**dump, &self.parsed, owners),
         }
     }
 }

@@ -5,12 +5,13 @@ use std::io::{self, BufRead, Read, Write};
 use std::rc::Rc;
 
 use hprofrs_model::Fact;
+use hprofrs_model::format::tag;
 
 use crate::draft::{Draft, Effort};
 use crate::limits::Data;
 use crate::parsed::HeapSink;
 use crate::source::Source;
-use crate::{Budget, Format, Origin, Parsed, Problem, binary, text};
+use crate::{Budget, Format, HeapPart, Origin, Parsed, Problem, binary, text};
 
 /// The stretch of a regular file that holds a profile as it is.
 #[derive(Debug)]
@@ -78,6 +79,11 @@ fn parse(
     budget.unpacking(Data::Varied, || match format {
         Format::Binary { id_size } => binary::parse(source, id_size, &mut draft, heap),
         Format::Text => text::parse(source, &mut draft, heap),
+        Format::Phd => budget.unpacking(Data::Repetitive, || {
+            draft.contents.heap_dumps = 1;
+            heap(HeapPart::Record { tag: tag::HEAP_DUMP, offset: 0, length: u64::MAX, body: source });
+            source.skip(u64::MAX);
+        }),
     });
     let length = source.position() - start;
     let is_at_end = source.peek(1).is_empty();

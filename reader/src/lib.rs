@@ -38,7 +38,7 @@ pub use found::{Found, PlainFile};
 pub use input::{Scanner, Survey};
 pub use limits::Budget;
 pub use origin::Origin;
-pub use parsed::{Format, HeapPart, Parsed};
+pub use parsed::{Format, HeapPart, PHD_MAGIC, Parsed};
 pub use problem::{Problem, Severity};
 
 /// Where the order of entries does not matter.

@@ -8,9 +8,16 @@ use crate::{Contents, Origin, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    Binary { id_size: usize },
+    Binary {
+        id_size: usize,
+    },
     Text,
+    /// OpenJ9's portable heap dump. All of it comes as one [`HeapPart::Record`].
+    Phd,
 }
+
+/// How a portable heap dump starts.
+pub const PHD_MAGIC: &[u8] = b"\0\x12portable heap dump";
 
 /// What a heap dump is made of, in the order of the file.
 pub enum HeapPart<'a> {

@@ -59,6 +59,7 @@ fn print_profile(parsed: &Parsed) -> anyhow::Result<()> {
     let format = match parsed.format {
         Format::Binary { id_size } => format!("binary with {id_size}-byte ids"),
         Format::Text => "text".to_owned(),
+        Format::Phd => "OpenJ9's portable format".to_owned(),
     };
     let summary = format!("; {format}, {} bytes, holds {}", parsed.length, parsed.contents);
     let problems = parsed.problems.iter().map(|problem| match problem.severity {

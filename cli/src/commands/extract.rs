@@ -129,7 +129,11 @@ impl Copies<'_> {
 }
 
 fn extension(format: Format) -> &'static str {
-    if format == Format::Text { "txt" } else { "hprof" }
+    match format {
+        Format::Text => "txt",
+        Format::Phd => "phd",
+        _ => "hprof",
+    }
 }
 
 /// Moves the file to the first free name, unless an earlier extraction has left the same bytes.
@@ -180,7 +184,7 @@ fn ways_to_open(path: &Path, format: Format, contents: Contents) -> impl Iterato
     let quoted = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
     let (file, jfr) = (quoted(path), quoted(&path.with_extension("jfr")));
     let has_samples = contents.sample_sections + contents.site_sections > 0;
-    let opens_in_visualvm = contents.heap_dumps > 0 && format != Format::Text;
+    let opens_in_visualvm = contents.heap_dumps > 0 && matches!(format, Format::Binary { .. });
     let ways = [
         (has_samples || contents.call_times || contents.lock_times).then(|| format!("hprofrs view {file}")),
         (contents.heap_dumps > 0).then(|| format!("hprofrs heap {file}")),

@@ -3,6 +3,7 @@
 mod crafted;
 mod damaged;
 mod maker;
+mod portable;
 mod public_files;
 mod real_jvms;
 

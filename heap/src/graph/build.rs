@@ -3,9 +3,10 @@
 use foldhash::{HashMap, HashSet};
 
 use super::index::{Entry, Index};
+use super::unknown_roots::unknown_roots;
 use super::{Edges, Graph, Node};
 use crate::objects::{Object, Objects, Via, Visitor};
-use crate::{Error, Root, parallel};
+use crate::{Error, Root, RootKind, parallel};
 
 /// The loaders that live as long as the JVM, beside the bootstrap loader.
 const BUILT_IN_LOADERS: [&str; 4] = [
@@ -95,6 +96,13 @@ impl Graph {
         let permanent: Vec<u64> = permanent.map(|(class, _)| class).collect();
         graph.permanent_classes = permanent.iter().filter_map(|&class| index.node(class)).collect();
         graph.link(dump, &index, &permanent.into_iter().collect())?;
+        if let Some(softly_held) = dump.softly_held_if_rootless() {
+            let softly_held = softly_held.into_iter().filter_map(|id| index.node(id));
+            let held = graph.permanent_classes.iter().copied().chain(softly_held);
+            let roots = unknown_roots(graph.kinds.len(), |node| graph.edges.from(node), held);
+            let root = Root { object: 0, kind: RootKind::Inferred };
+            graph.roots.extend(roots.into_iter().map(|node| (root, Some(node))));
+        }
         Ok(graph)
     }
 

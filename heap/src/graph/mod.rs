@@ -6,6 +6,7 @@
 mod build;
 mod dominators;
 mod index;
+mod unknown_roots;
 
 use foldhash::HashMap;
 

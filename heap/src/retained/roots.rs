@@ -58,6 +58,7 @@ impl<'a, D: Objects> RootNames<'a, D> {
             RootKind::JniGlobal => ("JNI global", None, None),
             RootKind::SystemClass => ("system class", None, None),
             RootKind::Monitor => ("held monitor", None, None),
+            RootKind::Inferred => ("unknown root, such as a local variable", None, None),
             RootKind::Unknown => ("other root", None, None),
         };
         let method = thread.zip(depth).and_then(|(thread, depth)| self.method(thread, depth));

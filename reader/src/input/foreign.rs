@@ -4,8 +4,7 @@ use memchr::memmem::find;
 
 const SIGNATURES: &[(&[u8], &str)] = &[
     (b"FLR\0", "a Java Flight Recorder (JFR) file; open it with `jfr print` or JDK Mission Control"),
-    (b"\0\x12portable heap dump", "an OpenJ9 portable heap dump (PHD); open it in Eclipse MAT with DTFJ"),
-    (b"// Version: ", "an OpenJ9 classic heap dump; open it in IBM HeapAnalyzer"),
+    (b"// Version: ", "an OpenJ9 classic heap dump; open it in IBM HeapAnalyzer, or dump with opts=PHD"),
     (b"0SECTION", "an OpenJ9 javacore file, which is a thread dump; read it as text"),
     (b"nBpRoFiLeR", "a VisualVM or NetBeans snapshot; open it in VisualVM"),
     (b"PERFILE2", "a Linux perf recording; open it with `perf report`"),

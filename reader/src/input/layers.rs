@@ -16,7 +16,7 @@ use crate::sink::{LogSink, Outcome, Stopped};
 use crate::source::{Progress, Source};
 use crate::yarn::framed::Frames;
 use crate::yarn::{indexed, tfile};
-use crate::{Budget, Format, Found, Origin, Problem, text};
+use crate::{Budget, Format, Found, Origin, PHD_MAGIC, Problem, text};
 
 /// Enough of the start of a file to tell what it is.
 const HEAD_BYTES: usize = 64 << 10;
@@ -122,6 +122,7 @@ impl Scan<'_> {
                 self.stream(&mut Source::stream(text), origin, Wrapping { was_utf16, ..inner })
             }
             [] => Ok(Outcome::Other(source.fault().unwrap_or(EMPTY).to_owned())),
+            _ if head.starts_with(PHD_MAGIC) => self.profiles(source, origin, wrapping),
             _ if head.starts_with(&tfile::MAGIC)
                 || (origin.log.is_none() && indexed::may_start_with(head)) =>
             {
@@ -245,6 +246,9 @@ impl Scan<'_> {
 }
 
 fn format_of(head: &[u8], wrapping: Wrapping) -> Result<Format, Problem> {
+    if head.starts_with(PHD_MAGIC) {
+        return Ok(Format::Phd);
+    }
     let first_line = &head[..memchr::memchr(b'\n', head).unwrap_or(head.len())];
     if !starts_binary(first_line) {
         let has_lone_returns = first_line.trim_ascii_end().contains(&b'\r');

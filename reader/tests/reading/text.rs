@@ -174,7 +174,7 @@ fn damage_is_named_and_placed() {
 fn foreign_files_are_named() {
     for (bytes, words) in [
         (&b"FLR\0\0\x02\0\x01"[..], "Java Flight Recorder"),
-        (&gzip(b"\0\x12portable heap dump\0\0\0\x06"), "portable heap dump (PHD)"),
+        (&gzip(b"// Version: JRE 21"), "classic heap dump"),
         (b"PK\x03\x04", "zip"),
         (b"2026-01-05\nFull thread dump OpenJDK", "a thread dump"),
         (b"main;run 12\n", "folded stacks"),
