@@ -167,7 +167,7 @@ impl Task {
             whole.absorb(&next);
             whole
         });
-        let Gauge { span, resident_bytes, heap_used_bytes, gc_pause_us, cpu_us } =
+        let Gauge { span, resident_bytes, heap_used_bytes, gc_pause_us, cpu_us, .. } =
             process.unwrap_or_default();
         let sampled_ns = (run.sections_of(Measure::Cpu))
             .filter_map(|section| Some(section.total().saturating_mul(section.head.interval?)))

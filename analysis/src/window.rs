@@ -70,6 +70,8 @@ impl Window {
             span,
             gc_pause_us: gauge.gc_pause_us.map(share),
             cpu_us: gauge.cpu_us.map(share),
+            throttled_us: gauge.throttled_us.map(share),
+            memory: gauge.memory.filter(|moment| (span.start_ms..=span.end_ms).contains(&moment.time_ms)),
             ..gauge
         })
     }

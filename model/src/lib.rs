@@ -9,6 +9,7 @@ pub mod format;
 mod locks;
 mod maps;
 mod measure;
+mod memory;
 pub mod names;
 pub mod notes;
 mod rows;
@@ -22,6 +23,7 @@ pub use locks::{
 };
 pub use maps::{Map, Set};
 pub use measure::{Columns, Description, Liveness, Measure, NativeKind, Unit};
+pub use memory::{Enforcer, Limits, MemoryLimit, Moment, Part, Parts};
 pub use rows::{Rows, Site, Values};
 pub use run::{Fact, Run};
 pub use sites::{SiteCounts, Sites, SitesHead};

@@ -8,8 +8,8 @@ use std::fmt::{self, Display, Formatter};
 use percent_encoding::{percent_decode_str, percent_encode_byte};
 
 use crate::{
-    Deadlock, DeadlockedThread, Fact, Gauge, Liveness, LockKind, Measure, NamedFrame, SectionHead,
-    SiteCounts, SitesHead, Span, Values,
+    Deadlock, DeadlockedThread, Fact, Gauge, Liveness, LockKind, Measure, Moment, NamedFrame, Part,
+    SectionHead, SiteCounts, SitesHead, Span, Values,
 };
 
 pub const PREFIX: &str = "hprofrs:";
@@ -46,7 +46,7 @@ pub enum Note {
     },
     /// Describes the next sites section that has no description yet.
     Sites(SitesHead),
-    Gauge(Gauge),
+    Gauge(Box<Gauge>),
     Deadlock(Deadlock),
 }
 
@@ -131,13 +131,15 @@ impl Note {
                 interval_bytes: fields.number("interval_bytes"),
                 unlisted: fields.site_counts("unlisted").unwrap_or_default(),
             }),
-            "gauge" => Self::Gauge(Gauge {
+            "gauge" => Self::Gauge(Box::new(Gauge {
                 span: fields.span()?,
                 resident_bytes: fields.number("resident"),
                 heap_used_bytes: fields.number("heap"),
                 gc_pause_us: fields.number("gc_us"),
                 cpu_us: fields.number("cpu_us"),
-            }),
+                throttled_us: fields.number("throttled_us"),
+                memory: fields.moment(),
+            })),
             "deadlock" => {
                 let threads = value.split('|').map(|thread| Fields(thread).deadlocked_thread());
                 Self::Deadlock(Deadlock(threads.collect::<Option<_>>()?))
@@ -194,7 +196,9 @@ impl Display for Note {
                 optional(f, "resident", gauge.resident_bytes)?;
                 optional(f, "heap", gauge.heap_used_bytes)?;
                 optional(f, "gc_us", gauge.gc_pause_us)?;
-                optional(f, "cpu_us", gauge.cpu_us)
+                optional(f, "cpu_us", gauge.cpu_us)?;
+                optional(f, "throttled_us", gauge.throttled_us)?;
+                gauge.memory.iter().try_for_each(|moment| write_moment(f, moment))
             }
             Self::Deadlock(Deadlock(threads)) => {
                 write!(f, "deadlock={}", Vec::from_iter(threads.iter().map(deadlocked_thread)).join("|"))
@@ -211,6 +215,16 @@ fn write_head(f: &mut Formatter<'_>, head: &SectionHead, lead: &str, interval: &
     optional(f, "estimated", head.estimated.then_some('y'))?;
     optional(f, "live", head.liveness.map(Liveness::name))?;
     optional(f, "dump", head.ends_dump.then_some('y'))
+}
+
+fn write_moment(f: &mut Formatter<'_>, moment: &Moment) -> fmt::Result {
+    write!(f, " at:{} parts:{}", moment.time_ms, moment.parts.0.map(|bytes| bytes.to_string()).join(","))?;
+    optional(f, "children", moment.children_bytes)?;
+    optional(f, "rest", moment.rest_bytes)?;
+    optional(f, "charged", moment.charged_bytes)?;
+    optional(f, "after_gc", moment.heap_after_gc_bytes)?;
+    optional(f, "threads", moment.threads)?;
+    optional(f, "classes", moment.classes)
 }
 
 fn label(text: &str) -> Option<(String, String)> {
@@ -269,6 +283,23 @@ impl<'a> Fields<'a> {
             estimated: self.flag("estimated"),
             liveness: self.text("live").and_then(Liveness::from_name),
             ends_dump: self.flag("dump"),
+        })
+    }
+
+    fn moment(self) -> Option<Moment> {
+        // Parts that a later release adds are unexplained here, so that the sum stays true.
+        let names = Part::ALL.into_iter().chain(std::iter::repeat(Part::Other));
+        let parts =
+            names.zip(self.text("parts")?.split(',')).map(|(part, bytes)| Some((part, bytes.parse().ok()?)));
+        Some(Moment {
+            time_ms: self.number("at")?,
+            parts: parts.collect::<Option<_>>()?,
+            children_bytes: self.number("children"),
+            rest_bytes: self.number("rest"),
+            charged_bytes: self.number("charged"),
+            heap_after_gc_bytes: self.number("after_gc"),
+            threads: self.number("threads"),
+            classes: self.number("classes"),
         })
     }
 
@@ -345,6 +376,16 @@ mod tests {
         };
         let rows =
             vec![(1, Values::new(1 << 40, 2)), (0, Values { weight: 0, count: 3, inclusive: Some(0) })];
+        let moment = Moment {
+            time_ms: 8,
+            parts: Part::ALL.into_iter().zip(1 << 40..).collect(),
+            children_bytes: Some(1),
+            rest_bytes: Some(2),
+            charged_bytes: Some(3),
+            heap_after_gc_bytes: Some(4),
+            threads: Some(5),
+            classes: Some(6),
+        };
         for note in [
             Note::Format(1),
             Note::Deadlock(deadlock),
@@ -363,7 +404,12 @@ mod tests {
                 interval_bytes: Some(0),
                 unlisted: counts,
             }),
-            Note::Gauge(Gauge { span, resident_bytes: Some(1), cpu_us: Some(0), ..Default::default() }),
+            Note::Gauge(
+                Gauge { span, resident_bytes: Some(1), cpu_us: Some(0), ..Default::default() }.into(),
+            ),
+            Note::Gauge(
+                Gauge { span, throttled_us: Some(3), memory: Some(moment), ..Default::default() }.into(),
+            ),
             Note::Rows(RowGroup {
                 measure: Measure::Calls,
                 class: None,

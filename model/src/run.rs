@@ -48,6 +48,14 @@ facts! {
     WallSampler = "wall_sampler",
     /// The most frames kept of a stack.
     Depth = "depth",
+    /// In bytes. This and the next four are read through [`Run::limits`].
+    MemoryLimit = "memory_limit",
+    LimitedBy = "limited_by",
+    MaxHeap = "max_heap",
+    MaxDirect = "max_direct",
+    CpuQuota = "cpu_quota",
+    /// Whose `malloc` the process uses: `glibc`, `jemalloc`, `tcmalloc`, or the file name of another library.
+    Allocator = "allocator",
     /// The YARN container id.
     Container = "container",
     /// The MapReduce task attempt id.
@@ -148,7 +156,11 @@ impl Run {
             }
             self.sections.append(&mut sections);
         }
+        let last_moment = self.moments().next_back().copied();
         coarsen(&mut self.gauges, slices);
+        if let Some(gauge) = self.gauges.iter_mut().rfind(|gauge| gauge.memory.is_some()) {
+            gauge.memory = last_moment;
+        }
     }
 
     /// For sections that a stream has been sent. Samples are dropped. Each other measure keeps its sum, which

@@ -1,6 +1,6 @@
 //! What a run records over time: sections of each measure, and gauges of the process.
 
-use crate::{Liveness, Measure, Rows};
+use crate::{Liveness, Measure, Moment, Rows};
 
 /// A stretch of time, in milliseconds since 1970 UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -106,6 +106,10 @@ pub struct Gauge {
     pub gc_pause_us: Option<u64>,
     /// CPU time of the whole process.
     pub cpu_us: Option<u64>,
+    /// Time for which the cgroup's CPU quota held threads back, summed over CPUs. So it can exceed the slice.
+    pub throttled_us: Option<u64>,
+    /// Of the moments in the slice, the one that used most; but a run's last moment is always kept.
+    pub memory: Option<Moment>,
 }
 
 impl Gauge {
@@ -116,6 +120,8 @@ impl Gauge {
         self.heap_used_bytes = self.heap_used_bytes.max(next.heap_used_bytes);
         self.gc_pause_us = sum(self.gc_pause_us, next.gc_pause_us);
         self.cpu_us = sum(self.cpu_us, next.cpu_us);
+        self.throttled_us = sum(self.throttled_us, next.throttled_us);
+        self.memory = self.memory.into_iter().chain(next.memory).max_by_key(Moment::used_bytes);
     }
 }
 
@@ -124,6 +130,11 @@ pub(crate) trait Slice {
     fn span(&self) -> Span;
     fn may_absorb(&self, next: &Self) -> bool;
     fn merge(&mut self, next: &Self);
+
+    /// What is lost by a merge into the slice `merged`, among slices that cover `whole`.
+    fn loss(merged: Span, _whole: Span) -> u128 {
+        merged.millis().into()
+    }
 }
 
 impl Slice for Section {
@@ -150,6 +161,12 @@ impl Slice for Gauge {
         true
     }
 
+    /// In the last sixteenth of a run, slices grow finer towards the end, which is where a kill is explained.
+    fn loss(merged: Span, whole: Span) -> u128 {
+        let (tail, age) = (whole.millis() / 16 + 1, whole.end_ms.saturating_sub(merged.end_ms));
+        u128::from(merged.millis()) * u128::from(tail) / u128::from(age.clamp(1, tail))
+    }
+
     fn merge(&mut self, next: &Self) {
         self.absorb(next);
     }
@@ -159,9 +176,10 @@ impl Slice for Gauge {
 /// shortest pair each time keeps the slices within a small factor of each other.
 pub(crate) fn coarsen<S: Slice>(slices: &mut Vec<S>, limit: usize) {
     while slices.len() > limit {
+        let whole = slices[0].span().union(slices[slices.len() - 1].span());
         let shortest = (1..slices.len())
             .filter(|&i| slices[i - 1].may_absorb(&slices[i]))
-            .min_by_key(|&i| slices[i - 1].span().union(slices[i].span()).millis());
+            .min_by_key(|&i| S::loss(slices[i - 1].span().union(slices[i].span()), whole));
         let Some(second) = shortest else { return };
         let next = slices.remove(second);
         slices[second - 1].merge(&next);

@@ -287,6 +287,7 @@ impl Recorder {
             heap_used_bytes,
             gc_pause_us: Some(now.gc_pause.saturating_sub(before.gc_pause).as_micros() as u64),
             cpu_us: Some(now.cpu_ns.saturating_sub(before.cpu_ns) / 1000),
+            ..Gauge::default()
         });
         if self.reads_vm_threads() {
             self.vm_clocks.read().for_each(|(work, count)| self.tally.add_marked_sample(work, count));

@@ -135,6 +135,7 @@ impl Draft {
             Note::Rows(group) => ENTRY_BYTES * group.rows.len(),
             Note::Context { labels, .. } => ENTRY_BYTES * labels.len(),
             Note::Slice(_) | Note::Section { .. } => size_of::<hprofrs_model::Section>(),
+            Note::Gauge(_) => 2 * size_of::<hprofrs_model::Gauge>(),
             _ => 0,
         } as u64);
         if let Note::Rows(group) = &note {

@@ -117,7 +117,7 @@ impl Draft {
                 // Text sent to a pipe repeats its notes at each dump.
                 Note::Deadlock(deadlock) if !deadlocks.insert((index, deadlock)) => {}
                 Note::Deadlock(deadlock) => run.deadlocks.push(deadlock.clone()),
-                Note::Gauge(gauge) => run.gauges.push(*gauge),
+                Note::Gauge(gauge) => run.gauges.push(**gauge),
                 Note::Slice(_) | Note::Rows(_) if self.effort == Effort::Skim => {}
                 Note::Slice(head) => {
                     slices[head.measure as usize] = Some(run.sections.len());

@@ -81,6 +81,7 @@ impl Builder {
                 heap_used_bytes: Some(40 * MIB),
                 gc_pause_us: Some(50_000),
                 cpu_us: Some(1_000_000),
+                ..Gauge::default()
             });
         }
     }

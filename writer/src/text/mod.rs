@@ -129,7 +129,10 @@ impl Encoder {
         for dump in dumps {
             dump.sites.iter().try_for_each(|sites| write(Note::Sites(sites.head)))?;
             dump.sections.iter().try_for_each(|section| write(run_notes::section(section)))?;
-            run.gauges.iter().filter(|_| dump.is_last).try_for_each(|&gauge| write(Note::Gauge(gauge)))?;
+            run.gauges
+                .iter()
+                .filter(|_| dump.is_last)
+                .try_for_each(|&gauge| write(Note::Gauge(gauge.into())))?;
             for section in &dump.slices {
                 run_notes::slice(symbols, section, |trace| self.serials.trace(trace))
                     .try_for_each(&mut write)?;
