@@ -174,10 +174,3 @@ function stackEnds({ tree, measures }) {
   for (let node = 1; node < isEnd.length; node++) if (isEnd[node]) ends.push(node);
   return ends;
 }
-
-/** The boxes from just below the root down to this one. @param {Box} box */
-export function lineage(box) {
-  const boxes = [];
-  for (let step = box; step.parent; step = step.parent) boxes.push(step);
-  return boxes.reverse();
-}

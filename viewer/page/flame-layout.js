@@ -1,31 +1,38 @@
 // Where each visible box of the flame graph lies.
 
-import { lineage } from "./boxes.js";
-/** @import { Box, Boxes } from "./boxes.js" */
+/** @template B @typedef {{ key: number, parent: B | null, depth: number, value: number }} BoxOf */
+/** @template B @typedef {{ root: B, children: (box: B) => B[] }} BoxTree */
 
 export const ROW_HEIGHT = 19;
 /** Narrower boxes are drawn as one faint run, and not looked into. */
 const LEAST_WIDTH = 2;
 
-/** @typedef {{ box: Box, x: number, width: number }} Placed */
-/** @typedef {{ boxes: Box[], x: number, width: number, scale: number }} Slivers */
-/** @typedef {{ placed: Placed[], slivers: Slivers[] }} Row Both run from left to right. */
+/** @template B @typedef {{ box: B, x: number, width: number }} Placed */
+/** @template B @typedef {{ boxes: B[], x: number, width: number, scale: number }} Slivers */
+/** @template B @typedef {{ placed: Placed<B>[], slivers: Slivers<B>[] }} Row Both run from left to right. */
 
-/** @param {Boxes} boxes @param {Box} zoomed @param {number} fullWidth @returns {Row[]} */
+/** The boxes from just below the root down to this one. @template {BoxOf<B>} B @param {B} box */
+export function lineage(box) {
+  const boxes = [];
+  for (let step = box; step.parent; step = step.parent) boxes.push(step);
+  return boxes.reverse();
+}
+
+/** @template {BoxOf<B>} B @param {BoxTree<B>} boxes @param {B} zoomed @param {number} fullWidth @returns {Row<B>[]} */
 export function layOut(boxes, zoomed, fullWidth) {
   if (zoomed.value === 0) return [];
-  /** @type {Row[]} */
+  /** @type {Row<B>[]} */
   const rows = [boxes.root, ...lineage(zoomed)].map((box) => ({
     placed: [{ box, x: 0, width: fullWidth }],
     slivers: [],
   }));
   const scale = fullWidth / zoomed.value;
   for (let depth = zoomed.depth; depth < rows.length; depth++) {
-    /** @type {Row} */
+    /** @type {Row<B>} */
     const next = { placed: [], slivers: [] };
     for (const parent of rows[depth].placed) {
       let x = parent.x;
-      /** @type {Slivers} */
+      /** @type {Slivers<B>} */
       const rest = { boxes: [], x, width: 0, scale };
       for (const box of boxes.children(parent.box)) {
         const width = box.value * scale;
@@ -44,12 +51,15 @@ export function layOut(boxes, zoomed, fullWidth) {
   return rows;
 }
 
-/** @param {Row[]} rows @param {number} x @param {number} y */
+/** @template B @param {Row<B>[]} rows @param {number} x @param {number} y */
 export function boxAt(rows, x, y) {
   return rows[Math.floor(y / ROW_HEIGHT)]?.placed.find((placed) => x >= placed.x && x < placed.x + placed.width)?.box;
 }
 
-/** The box that an arrow key leads to. @param {Row[]} rows @param {Boxes} boxes @param {Box} box @param {string} key */
+/**
+ * The box that an arrow key leads to.
+ * @template {BoxOf<B>} B @param {Row<B>[]} rows @param {BoxTree<B>} boxes @param {B} box @param {string} key
+ */
 export function boxBeside(rows, boxes, box, key) {
   if (key === "ArrowUp") return box.parent;
   if (key === "ArrowDown") {

@@ -1,18 +1,64 @@
-// The flame graph's tab: pointer, keys, tooltip, status line and legend.
+// The flame graph's tab: the colours, labels, tooltips and status line of its boxes, and the legend.
 
-import { lineage } from "./boxes.js";
-import { KINDS, changeColor, isDark, kindColor } from "./colors.js";
-import { byId, definitions, element, fill, hideTooltip, muted, showTooltip, swatch } from "./dom.js";
-import { ROW_HEIGHT, boxAt, boxBeside, layOut } from "./flame-layout.js";
-import { paintFlame } from "./flame-paint.js";
+import { KINDS, changeColor, isDark, kindColor, matchColor, methodColor, quietColor } from "./colors.js";
+import { byId, definitions, element, fill, muted, swatch } from "./dom.js";
 import { amount, counted, percent, signed, splitName } from "./format.js";
+import { wireGraph } from "./graph.js";
 import { openMethod } from "./methods.js";
-import { cached } from "./selection.js";
-import { go } from "./state.js";
+import { cached, go } from "./state.js";
 import { methodAt } from "./weights.js";
+/** @import { Look } from "./flame-paint.js" */
 /** @import { Box } from "./boxes.js" */
 /** @import { Selection } from "./selection.js" */
 /** @import { Kind } from "./types.js" */
+
+/** A box of a comparison stays grey while its change is within this many standard errors of sampling. */
+const NOISE_ERRORS = 3;
+
+/** Those worked out so far: for each choice of own packages, in the light theme and the dark. @type {WeakMap<object, string[][]>} */
+const methodColors = new WeakMap();
+
+/** From -1 (gone) to 1 (new). @param {Selection} selection @param {Box} box */
+function relativeChange({ profile, boxes, sides }, box) {
+  const [before, after] = [boxes().sum(box, sides().before), boxes().sum(box, sides().after)];
+  const [beforeStep, afterStep] = profile.comparison?.steps ?? [0, 0];
+  const noise = NOISE_ERRORS * Math.sqrt(((before + after) / 2) * (beforeStep + afterStep));
+  return Math.abs(after - before) > noise ? (after - before) / Math.max(before, after) : 0;
+}
+
+/** @param {Selection} selection @returns {(box: Box) => string} */
+function colorScheme(selection) {
+  const [boxes, matches] = [selection.boxes(), selection.matches()];
+  const [matched, quiet] = [matchColor(), quietColor()];
+  const themes = methodColors.get(selection.ownPackages()) ?? [];
+  methodColors.set(selection.ownPackages(), themes);
+  const known = (themes[Number(isDark())] ??= new Array(selection.profile.methods.length));
+  return (box) => {
+    const method = boxes.method(box);
+    if (matches) return matches[method] ? matched : quiet;
+    if (selection.profile.comparison) return changeColor(relativeChange(selection, box));
+    return box.parent ? (known[method] ??= methodColor(selection.profile.methods[method])) : quiet;
+  };
+}
+
+/** @param {Selection} selection @returns {Look<Box>} */
+function flameLook(selection) {
+  const { profile, boxes, measure, rootName } = selection;
+  const leads = selection.leadsToMatch();
+  return {
+    color: colorScheme(selection),
+    isColorful: !selection.matches() && !profile.comparison,
+    words(box) {
+      const method = profile.methods[boxes().method(box)];
+      const line = boxes().line(box) ? `:${boxes().line(box)}` : "";
+      const { prefix, short } = box.parent
+        ? splitName(method)
+        : { prefix: "", short: `${rootName()} · ${amount(box.value, measure().unit)}` };
+      return { label: short + line, brief: (method.name || short) + line, aside: prefix.slice(0, -1) };
+    },
+    leadsToMatch: leads ? (box) => box.nodes.some((node) => leads[node]) : null,
+  };
+}
 
 /** @param {Selection} selection @param {Box} box @returns {[string, string | false][]} */
 function boxFigures({ profile, boxes, measure, weights, counts, sides }, box) {
@@ -70,133 +116,41 @@ function legend({ profile, weights }) {
 
 /** Wires the tab up, and gives the function that draws it. @param {Selection} selection */
 export function flameTab(selection) {
-  const { boxes, names, zoomed } = selection;
-  const [scroller, graph] = [byId("scroller"), byId("graph")];
-  /** Where the keyboard is. @type {Box} */
-  let cursor;
-
-  const rows = cached(
-    () => [zoomed(), scroller.clientWidth],
-    () => layOut(boxes(), zoomed(), scroller.clientWidth),
-  );
-  const paint = () => paintFlame(selection, rows(), zoomed());
-
-  /** Outlines are elements over the canvas, so that moving one repaints nothing. @param {string} id @param {Box | null} box */
-  function outline(id, box) {
-    const placed = box && rows()[box.depth]?.placed.find((candidate) => candidate.box === box);
-    byId(id).hidden = !placed;
-    if (placed)
-      byId(id).style.cssText = `top: ${box.depth * ROW_HEIGHT}px; left: ${placed.x}px; width: ${placed.width}px`;
-  }
+  const { boxes, names, zoomed, profile } = selection;
+  /** @param {Box} box */
+  const focusOn = (box) => box.parent && go({ focus: names[boxes().method(box)], zoom: "" });
+  /** @param {Box} box */
+  const open = (box) => box.parent && openMethod(selection, boxes().method(box));
 
   /** @param {Box} box */
-  const zoomTo = (box) =>
-    go({
-      zoom: lineage(box)
-        .map(({ key }) => key)
-        .join("."),
-    });
-  const focusOnCursor = () => cursor.parent && go({ focus: names[boxes().method(cursor)], zoom: "" });
-  const openCursor = () => cursor.parent && openMethod(selection, boxes().method(cursor));
-
-  /** @param {Box} box */
-  function moveCursor(box) {
-    cursor = box;
-    outline("cursor", box);
-    const y = box.depth * ROW_HEIGHT;
-    if (y < scroller.scrollTop || y + ROW_HEIGHT > scroller.scrollTop + scroller.clientHeight) {
-      scroller.scrollTop = y - scroller.clientHeight / 3;
-    }
+  function status(box) {
     const line = boxes().line(box);
     const figures = boxFigures(selection, box).filter(([, value]) => value);
-    /** @param {string} label @param {() => void} onclick */
-    const action = (label, onclick) => box.parent && element("button", { className: "link", onclick }, label);
-    fill(
-      byId("status"),
+    /** @param {string} label @param {(box: Box) => unknown} act */
+    const action = (label, act) =>
+      box.parent && element("button", { className: "link", onclick: () => act(box) }, label);
+    return [
       element("strong", {}, box.parent ? names[boxes().method(box)] + (line ? `:${line}` : "") : selection.rootName()),
       ...figures.map(([label, value]) => element("span", {}, muted(`${label} `), value)),
-      action("Focus", focusOnCursor),
-      !selection.profile.comparison && action("Callers and callees", openCursor),
-    );
+      action("Focus", focusOn),
+      !profile.comparison && action("Callers and callees", open),
+    ];
   }
-  const followZoom = cached(
-    () => [zoomed()],
-    () => moveCursor(zoomed()),
-  );
-
-  /** @param {MouseEvent} event */
-  const boxUnder = (event) => boxAt(rows(), event.offsetX, event.offsetY + scroller.scrollTop) ?? null;
-  /** @param {Box | null} box */
-  function hover(box) {
-    if (!box) hideTooltip();
-    graph.style.cursor = box ? "pointer" : "";
-    outline("hovered", box);
-  }
-  graph.onmousemove = (event) => {
-    const box = boxUnder(event);
-    hover(box);
-    if (box) showTooltip(event, ...boxTooltip(selection, box));
-  };
-  graph.onpointerleave = () => hover(null);
-  graph.onclick = (event) => {
-    const box = boxUnder(event);
-    if (box) zoomTo(box);
-  };
-  scroller.onscroll = () => {
-    hover(null);
-    paint();
-  };
-
-  /** Goes through the matches that are wide enough to be drawn, the widest first. */
-  function nextMatch() {
-    const placed = rows().flatMap((row) => row.placed.map(({ box }) => box));
-    const found = placed.filter((box) => selection.matches()?.[boxes().method(box)]).sort((a, b) => b.value - a.value);
-    if (found.length > 0) moveCursor(found[(found.indexOf(cursor) + 1) % found.length]);
-    graph.focus({ preventScroll: true });
-  }
-  byId("search").onkeydown = (event) => {
-    if (event.key === "Enter" && !byId("flame").hidden) nextMatch();
-  };
-
-  /** @type {Record<string, () => unknown>} */
-  const commands = { n: nextMatch, Enter: () => zoomTo(cursor), " ": () => zoomTo(cursor), f: focusOnCursor };
-  if (!selection.profile.comparison) commands.m = openCursor;
-  graph.onkeydown = (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const command = commands[event.key] ?? commands[event.key.toLowerCase()];
-    if (command) {
-      command();
-    } else if (event.key.startsWith("Arrow")) {
-      const next = boxBeside(rows(), boxes(), cursor, event.key) ?? cursor;
-      // Beside the zoomed box or above it nothing is drawn, so the zoom moves along.
-      if (next.depth <= zoomed().depth && !rows()[next.depth]?.placed.some(({ box }) => box === next)) zoomTo(next);
-      moveCursor(next);
-    } else {
-      return;
-    }
-    event.preventDefault();
-  };
-
+  const drawGraph = wireGraph({
+    boxes,
+    zoomed,
+    look: () => flameLook(selection),
+    tooltip: (box) => boxTooltip(selection, box),
+    status,
+    isMatch: (box) => !!selection.matches()?.[boxes().method(box)],
+    commands: { f: focusOn, ...(!profile.comparison && { m: open }) },
+  });
   const drawLegend = cached(
     () => [selection.weights(), selection.ownPackages(), isDark()],
     () => fill(byId("legend"), ...legend(selection)),
   );
-  function fit() {
-    byId("extent").style.height = `${Math.max((rows().length + 1) * ROW_HEIGHT, scroller.clientHeight)}px`;
-    outline("cursor", cursor);
-    paint();
-  }
-  // The status line takes as many rows as its name needs.
-  new ResizeObserver(
-    () => cursor && scroller.clientHeight > 0 && scroller.clientHeight !== graph.clientHeight && fit(),
-  ).observe(scroller);
-
   return () => {
-    hover(null);
-    byId("empty").hidden = rows().length > 0;
     drawLegend();
-    byId("extent").style.height = `${(rows().length + 1) * ROW_HEIGHT}px`;
-    followZoom();
-    fit();
+    drawGraph();
   };
 }

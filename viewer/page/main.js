@@ -1,9 +1,8 @@
-// Starts the page: its header, its tabs and the keys that work everywhere.
+// Starts the page of a profile or a comparison: its header, its tabs and its keys.
 
 import { VERDICTS, drawChanges, rowSummary } from "./changes.js";
-import { isDark } from "./colors.js";
 import { unpack } from "./data.js";
-import { byId, choice, fill, hideTooltip, keepingFocus } from "./dom.js";
+import { byId, fill } from "./dom.js";
 import { drawFacts } from "./facts.js";
 import { drawFindings } from "./findings.js";
 import { flameTab } from "./flame.js";
@@ -11,14 +10,13 @@ import { counted, duration } from "./format.js";
 import { drawJob } from "./job.js";
 import { drawMethods } from "./methods.js";
 import { select } from "./selection.js";
-import { adjust, go, state, toggleShape, watchState } from "./state.js";
+import { bindCommands, drawWarningsBadge, loadPage, runTabs } from "./shell.js";
+import { go, state, toggleShape } from "./state.js";
 import { timeStrip } from "./strip.js";
-import { fitTables } from "./table.js";
 import { drawToolbar, matchSummary } from "./toolbar.js";
 /** @import { Selection } from "./selection.js" */
+/** @import { Tab } from "./shell.js" */
 /** @import { Profile } from "./types.js" */
-
-/** @typedef {{ id: string, title: string, draw: () => void, matched?: () => string, hasStrip?: boolean }} Tab One that can be searched has the toolbar. */
 
 /** The first is the graph, and the last one lists the warnings. @param {Selection} selection @returns {Tab[]} */
 function tabsOf(selection) {
@@ -77,20 +75,12 @@ function drawHeader({ title, tasks, durationMs, comparison, warnings, filters },
       .filter(Boolean)
       .join(" · "),
   );
-  fill(byId("warnings"), counted(warnings.length, "warning"));
-  Object.assign(byId("warnings"), { hidden: warnings.length === 0, onclick: () => go({ tab: warningsTab.id }) });
+  drawWarningsBadge(warnings, warningsTab);
 }
 
 /** @param {Selection} selection */
 function bindKeys({ profile: { measures }, zoomed, hasLines }) {
-  const dialog = /** @type {HTMLDialogElement} */ (byId("keys"));
-  const switchTheme = () => adjust({ theme: isDark() ? "light" : "dark" });
-  byId("theme").onclick = switchTheme;
-  byId("show-keys").onclick = () => dialog.showModal();
-  /** @type {Record<string, () => void>} */
-  const commands = {
-    "/": () => byId("search").focus(),
-    "?": () => dialog.showModal(),
+  bindCommands({
     escape: () =>
       go(
         !byId("flame").hidden && zoomed().parent
@@ -101,57 +91,25 @@ function bindKeys({ profile: { measures }, zoomed, hasLines }) {
       ),
     i: () => toggleShape("inverted"),
     l: () => hasLines() && toggleShape("lines"),
-    t: switchTheme,
     ...Object.fromEntries(measures.map(({ id }, at) => [at + 1, () => go({ measure: id })])),
-  };
-  addEventListener("keydown", (event) => {
-    const isTyping = event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
-    const command = commands[event.key.toLowerCase()];
-    if (!command || isTyping || dialog.open || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    command();
   });
 }
 
 /** @param {Profile} profile */
 function start(profile) {
+  if (profile.measures.length === 0) return "This profile has no stacks to show.";
   const selection = select(profile);
   const tabs = tabsOf(selection);
   const drawStrip = timeStrip(selection);
-  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
   drawHeader(profile, tabs[tabs.length - 1]);
   drawFindings(profile.findings);
   bindKeys(selection);
-
-  function draw() {
-    const current = tabs.find(({ id }) => id === state.tab) ?? tabs[0];
-    document.documentElement.dataset.theme = state.theme || (prefersDark.matches ? "dark" : "light");
+  runTabs(tabs, (current) => {
     selection.ownPackages();
-    hideTooltip();
-    /** @param {Tab} tab */
-    const open = (tab) => go({ tab: tab === tabs[0] ? "" : tab.id, sort: "", task: "" });
-    fill(byId("tabs"), ...tabs.map((tab) => choice(`tab-${tab.id}`, tab.title, tab === current, () => open(tab))));
-    for (const tab of tabs) byId(tab.id).hidden = tab !== current;
-    byId("toolbar").hidden = !current.matched;
     byId("strip").hidden = !current.hasStrip || profile.durationMs === 0;
     if (current.matched) drawToolbar(selection, current === tabs[0], current.matched);
     if (!byId("strip").hidden) drawStrip();
-    current.draw();
-    fitTables();
-  }
-  const redraw = () => keepingFocus(draw);
-  addEventListener("resize", redraw);
-  prefersDark.onchange = redraw;
-  watchState(redraw);
+  });
 }
 
-fill(byId("notice"), "Loading…");
-const unpacked = await unpack(byId("data").textContent ?? "").catch(() => null);
-if (unpacked?.measures.length) {
-  byId("notice").remove();
-  start(unpacked);
-} else {
-  const trouble = "This page's data cannot be read. The file is damaged, or the browser is from before 2023.";
-  fill(byId("notice"), unpacked ? "This profile has no stacks to show." : trouble);
-}
-document.body.removeAttribute("aria-busy");
+await loadPage(unpack, start);

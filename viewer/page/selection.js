@@ -3,20 +3,9 @@
 import { Boxes } from "./boxes.js";
 import { fullName } from "./format.js";
 import { inPackages, matcher } from "./patterns.js";
-import { state } from "./state.js";
+import { cached, state } from "./state.js";
 import { charges, isWaiting, methodAt, openingMeasure, selfByMethod, totalsByKey, under, weigh } from "./weights.js";
 /** @import { Cell, Profile, Span } from "./types.js" */
-
-/** @template T @param {() => unknown[]} inputs @param {() => T} compute @returns {() => T} */
-export function cached(inputs, compute) {
-  /** @type {{ inputs: unknown[], result: T } | undefined} */
-  let last;
-  return () => {
-    const now = inputs();
-    if (!last || last.inputs.some((input, at) => input !== now[at])) last = { inputs: now, result: compute() };
-    return last.result;
-  };
-}
 
 /** @typedef {ReturnType<typeof select>} Selection */
 

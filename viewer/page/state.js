@@ -87,3 +87,14 @@ export function adjust(change) {
 export function toggleShape(flag) {
   go({ [flag]: state[flag] ? "" : "1", zoom: "" });
 }
+
+/** @template T @param {() => unknown[]} inputs @param {() => T} compute @returns {() => T} */
+export function cached(inputs, compute) {
+  /** @type {{ inputs: unknown[], result: T } | undefined} */
+  let last;
+  return () => {
+    const now = inputs();
+    if (!last || last.inputs.some((input, at) => input !== now[at])) last = { inputs: now, result: compute() };
+    return last.result;
+  };
+}

@@ -4,8 +4,7 @@ import { clockSpan, clockTime, clockTitle, drawClock } from "./clock.js";
 import { isDark, kindColor } from "./colors.js";
 import { byId, definitions, element, fill, hideTooltip, muted, showTooltip, swatch } from "./dom.js";
 import { duration } from "./format.js";
-import { cached } from "./selection.js";
-import { adjust, go, state } from "./state.js";
+import { adjust, cached, go, state } from "./state.js";
 import { AXIS_HEIGHT, paintTracks, tracksOf } from "./tracks.js";
 /** @import { Selection } from "./selection.js" */
 /** @import { Span } from "./types.js" */
