@@ -3,13 +3,36 @@
 use std::io::{self, BufRead, Read};
 use std::rc::Rc;
 
+use lzma_rust2::{Action, Status, XzStream};
+
 use crate::Budget;
+use crate::zstd::Frames;
+
+/// Room for a dictionary of 128 MiB, which is twice that of `xz -9` and the most that `zstd` takes unasked.
+const XZ_MEMORY_KIB: u32 = 129 << 10;
 
 #[derive(Clone, Copy)]
 pub enum Compression {
     Gzip,
     Bzip2,
     Zlib,
+    Deflate,
+    Xz,
+    Zstd,
+}
+
+impl Compression {
+    /// Of those that have a signature.
+    pub fn of(head: &[u8]) -> Option<Self> {
+        match head {
+            [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
+            [b'B', b'Z', b'h', b'1'..=b'9', ..] => Some(Self::Bzip2),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            // The second is a skippable frame, with which pzstd begins.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            _ => None,
+        }
+    }
 }
 
 pub struct Decoder<'a> {
@@ -25,6 +48,9 @@ impl<'a> Decoder<'a> {
             Compression::Gzip => ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(input))),
             Compression::Bzip2 => ("bzip2", Box::new(bzip2::bufread::MultiBzDecoder::new(input))),
             Compression::Zlib => ("zlib", Box::new(flate2::bufread::ZlibDecoder::new(input))),
+            Compression::Deflate => ("zip", Box::new(flate2::bufread::DeflateDecoder::new(input))),
+            Compression::Xz => ("xz", Box::new(Xz(input, XzStream::new_mem_limit(true, XZ_MEMORY_KIB)))),
+            Compression::Zstd => ("zstd", Box::new(Frames::new(input))),
         };
         Self { name, unpacked, budget: budget.clone() }
     }
@@ -39,6 +65,10 @@ impl Read for Decoder<'_> {
             // The fault of a layer below, which has its own words.
             io::ErrorKind::Other => error,
             io::ErrorKind::UnexpectedEof => io::Error::other(format!("the {} data is cut short", self.name)),
+            io::ErrorKind::OutOfMemory => io::Error::other(format!(
+                "the {} data needs a window past the limit of 128 MiB; if you trust it, unpack it first",
+                self.name
+            )),
             _ => io::Error::other(format!("the {} data is damaged: {error}", self.name)),
         })?;
         self.budget.add_unpacked(read);
@@ -49,6 +79,28 @@ impl Read for Decoder<'_> {
 impl Drop for Decoder<'_> {
     fn drop(&mut self) {
         self.budget.close_decoder();
+    }
+}
+
+/// The library's own reader gives nothing of the last chunk of a cut file, which may be 2 MiB.
+struct Xz<R>(R, XzStream);
+
+impl<R: BufRead> Read for Xz<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let ahead = self.0.fill_buf()?;
+            let is_at_end = ahead.is_empty();
+            let mut step = self.1.process(ahead, into, Action::Run)?;
+            if is_at_end && step.bytes_produced == 0 {
+                step = self.1.process(&[], into, Action::Finish)?;
+            }
+            self.0.consume(step.bytes_consumed);
+            match (step.bytes_consumed, step.bytes_produced, step.status) {
+                (0, 0, Status::Ok) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                (_, 0, Status::Ok) => {}
+                (_, produced, _) => return Ok(produced),
+            }
+        }
     }
 }
 

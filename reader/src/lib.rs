@@ -18,6 +18,7 @@
 
 #![forbid(unsafe_code)]
 
+mod archives;
 mod binary;
 mod contents;
 mod decoder;
@@ -32,6 +33,7 @@ mod sink;
 mod source;
 mod text;
 mod yarn;
+mod zstd;
 
 pub use contents::Contents;
 pub use found::{Found, PlainFile};

@@ -103,6 +103,15 @@ impl Budget {
         result
     }
 
+    /// For work that spools its source, which closes the decoders. What they unpacked still counts as unpacked.
+    pub(crate) fn spooling<T>(&self, work: impl FnOnce() -> T) -> T {
+        let held = usize::from(self.open_decoders.get() > 0);
+        self.open_decoders.update(|open| open + held);
+        let result = work();
+        self.open_decoders.update(|open| open - held);
+        result
+    }
+
     /// Whether this decoder is the outermost, and so reads the input as it is stored.
     pub(crate) fn open_decoder(&self) -> bool {
         self.open_decoders.replace(self.open_decoders.get() + 1) == 0
@@ -135,7 +144,7 @@ impl Budget {
         if account.get() > self.compressed.get().saturating_mul(ratio).saturating_add(ALLOWANCE) {
             self.refuse(&format!(
                 "it {verb} over {ratio} times its size{place}, as a compression bomb does; if you trust it, \
-                 unpack it first, with gzip, bzip2 or `yarn logs`"
+                 unpack it first"
             ));
         }
     }

@@ -25,6 +25,19 @@ impl Origin {
         Self { path: path.to_owned(), container, ..Self::default() }
     }
 
+    /// A member of an archive is named as if that were a folder.
+    pub(crate) fn of_member(&self, name: &str) -> Self {
+        let parts = name.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | ".."));
+        let name = Vec::from_iter(parts).join("/");
+        if let Some(log) = &self.log {
+            return Self { log: Some(format!("{log}/{name}")), ..self.clone() };
+        }
+        let mut path = self.path.clone().into_os_string();
+        path.extend(["/", &name].map(std::ffi::OsStr::new));
+        let member = Self::of_file(Path::new(&path));
+        Self { container: member.container.clone().or(self.container.clone()), ..member }
+    }
+
     pub fn is_stdin(&self) -> bool {
         self.path == Path::new("-")
     }

@@ -19,6 +19,8 @@ pub enum Outcome {
 pub trait LogSink {
     /// One log of a container, whatever its name.
     fn log(&mut self, source: &mut Source<'_>, origin: &Origin) -> Result<Outcome, Stopped>;
+    /// One file of a zip or tar archive.
+    fn member(&mut self, source: &mut Source<'_>, origin: &Origin) -> Result<Outcome, Stopped>;
     /// The logs say that this container still runs.
     fn saw_running(&mut self, origin: &Origin);
     fn report(&mut self, origin: &Origin, problem: Problem);

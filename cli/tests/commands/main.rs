@@ -11,3 +11,4 @@ mod periods;
 mod report;
 mod round_trip;
 mod selectors;
+mod wrappings;

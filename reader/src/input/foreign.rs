@@ -11,10 +11,7 @@ const SIGNATURES: &[(&[u8], &str)] = &[
     (b"JOB \"", "a profile of a Haskell program; open it with hp2ps"),
     (b"\x7fELF", "an ELF program, library or core dump; `jhsdb jmap --binaryheap` gets hprof from a core"),
     (b"\xca\xfe\xba\xbe", "a Java class file"),
-    (b"PK\x03\x04", "a zip or jar archive; unpack it first"),
     (b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive; unpack it first"),
-    (b"\xfd7zXZ\0", "compressed with xz; use `xz -dc FILE | hprofrs COMMAND -`"),
-    (b"\x28\xb5\x2f\xfd", "compressed with zstd; use `zstd -dc FILE | hprofrs COMMAND -`"),
     (b"\x04\x22\x4d\x18", "compressed with LZ4; use `lz4 -dc FILE | hprofrs COMMAND -`"),
     (b"\x89LZO\0", "compressed with LZO; use `lzop -dc FILE | hprofrs COMMAND -`"),
     (b"version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"),
@@ -25,9 +22,8 @@ const SIGNATURES: &[(&[u8], &str)] = &[
 
 /// Completes the sentence "This is ...", for a file with a signature.
 pub fn by_signature(head: &[u8]) -> Option<&'static str> {
-    let is_tar = head.get(257..262) == Some(b"ustar");
     let known = SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature));
-    known.map(|entry| entry.1).or(is_tar.then_some("a tar archive; unpack it first, and name the folder"))
+    known.map(|entry| entry.1)
 }
 
 /// What kind of text this is, for text in which a profile might still have followed.

@@ -16,7 +16,7 @@ use crate::sink::{LogSink, Outcome, Stopped};
 use crate::source::{Progress, Source};
 use crate::yarn::framed::Frames;
 use crate::yarn::{indexed, tfile};
-use crate::{Budget, Format, Found, Origin, PHD_MAGIC, Problem, text};
+use crate::{Budget, Format, Found, Origin, PHD_MAGIC, Problem, archives, text};
 
 /// Enough of the start of a file to tell what it is.
 const HEAD_BYTES: usize = 64 << 10;
@@ -48,6 +48,12 @@ impl LogSink for Archive<'_, '_> {
         self.scan.saw_container(origin);
         self.budget().keep(origin.heap_bytes());
         self.budget().clone().unpacking(Data::Repetitive, || self.scan.stream(source, origin, self.wrapping))
+    }
+
+    fn member(&mut self, source: &mut Source<'_>, origin: &Origin) -> Result<Outcome, Stopped> {
+        self.scan.saw_container(origin);
+        self.budget().keep(origin.heap_bytes());
+        self.scan.stream(source, origin, self.wrapping)
     }
 
     fn saw_running(&mut self, origin: &Origin) {
@@ -99,21 +105,21 @@ impl Scan<'_> {
         }
         let inner = Wrapping { layers: wrapping.layers + 1, ..wrapping };
         let head = source.peek(HEAD_BYTES);
+        // First, since a tar starts with a file's name, which may look like any signature.
+        if let Some(read) = archives::reader_of(head) {
+            return read(&mut Archive { scan: self, wrapping: inner }, source, origin);
+        }
         if let Some(kind) = foreign::by_signature(head) {
             return Ok(Outcome::Other(format!("not an hprof file but {kind}")));
         }
         if foreign::is_web_page(head) {
             return Ok(Outcome::Other(WEB_PAGE.to_owned()));
         }
+        if let Some(compression) = Compression::of(head) {
+            let unpacked = Decoder::new(compression, source, &self.budget);
+            return self.stream(&mut Source::stream(unpacked), origin, inner);
+        }
         match head {
-            [0x1f, 0x8b, 8, ..] => {
-                let gzip = Decoder::new(Compression::Gzip, source, &self.budget);
-                self.stream(&mut Source::stream(gzip), origin, inner)
-            }
-            [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
-                let bzip2 = Decoder::new(Compression::Bzip2, source, &self.budget);
-                self.stream(&mut Source::stream(bzip2), origin, inner)
-            }
             [first @ 0xef, 0xbb, 0xbf, ..] | [first @ 0xff, 0xfe, ..] | [first @ 0xfe, 0xff, ..]
                 if *first == 0xef || !indexed::may_start_with(head) =>
             {
