@@ -1,9 +1,16 @@
 //! When the resolver runs.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::os::Doorbell;
+
+/// How often the resolver comes by itself during a burst.
+const BURST_PERIOD: Duration = Duration::from_millis(2);
+/// The states of a burst: none, one without a sample since the resolver last looked, and one with.
+const CALM: u8 = 0;
+const FADING: u8 = 1;
+const BURSTING: u8 = 2;
 
 /// Normally the resolver comes round a few times a second, and a signal handler makes no system call. While
 /// classes or thread names are changing, each sample wakes it, so that names are read before they are gone.
@@ -13,6 +20,7 @@ pub struct Pace {
     origin: Instant,
     is_hurried: AtomicBool,
     hurried_until_ms: AtomicU64,
+    burst: AtomicU8,
 }
 
 impl Pace {
@@ -23,6 +31,7 @@ impl Pace {
             origin: Instant::now(),
             is_hurried: AtomicBool::new(false),
             hurried_until_ms: AtomicU64::new(0),
+            burst: AtomicU8::new(CALM),
         }
     }
 
@@ -48,6 +57,14 @@ impl Pace {
         }
     }
 
+    /// For samples that come by the thousand a second, where a wake would cost as much as the stack. Only the first
+    /// of a burst wakes the resolver.
+    pub fn burst_sample_queued(&self) {
+        if self.is_hurried.load(Relaxed) && self.burst.swap(BURSTING, Relaxed) == CALM {
+            self.wake();
+        }
+    }
+
     /// Safe in a signal handler.
     pub fn wake(&self) {
         self.bell.ring();
@@ -56,6 +73,8 @@ impl Pace {
     pub fn wait_for_round(&self, at_most: Duration) {
         self.is_hurried
             .store((self.origin.elapsed().as_millis() as u64) < self.hurried_until_ms.load(Relaxed), Relaxed);
-        self.bell.wait(self.round_period().min(at_most));
+        let before = self.burst.fetch_update(Relaxed, Relaxed, |state| state.checked_sub(1));
+        let period = if before == Ok(BURSTING) { BURST_PERIOD } else { self.round_period() };
+        self.bell.wait(period.min(at_most));
     }
 }

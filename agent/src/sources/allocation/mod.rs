@@ -151,7 +151,7 @@ impl Allocations {
         if self.queued.fetch_add(1, Relaxed).is_multiple_of(SAMPLES_PER_WAKE) {
             self.context.pace.wake();
         } else if weight > 1000.0 {
-            self.context.pace.sample_queued(false);
+            self.context.pace.burst_sample_queued();
         }
     }
 
