@@ -19,6 +19,13 @@ pub fn bytes(bytes: u64) -> String {
     HumanBytes(bytes).to_string()
 }
 
+/// `1.98 of 2.00 GiB`, `900.00 MiB of 2.00 GiB`
+pub fn bytes_of(part: u64, whole: u64) -> String {
+    let (part, whole) = (bytes(part), bytes(whole));
+    let unit = whole.rfind(' ').map_or("", |at| &whole[at..]);
+    format!("{} of {whole}", part.strip_suffix(unit).unwrap_or(&part))
+}
+
 /// `12.5%`
 pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)

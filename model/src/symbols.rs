@@ -246,6 +246,11 @@ impl Symbols {
         self.name(self.method(self.frame(id).method).class)
     }
 
+    /// Without its class.
+    pub fn method_name_at(&self, id: FrameId) -> &str {
+        self.name(self.method(self.frame(id).method).name)
+    }
+
     /// Empty where unknown.
     pub fn source_file(&self, id: MethodId) -> &str {
         self.method(id).source_file.map_or("", |file| self.name(file))

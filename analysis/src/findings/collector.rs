@@ -2,15 +2,16 @@
 
 use hprofrs_model::{Measure, Run};
 
+use super::case::Case;
 use super::trail::Trail;
 use super::{Kind, Symptom};
-use crate::{Task, units};
+use crate::units;
 
 /// A healthy batch program on two cores reaches 20%.
 const LEAST_SHARE: f64 = 0.3;
 const LEAST_PAUSE_MS: f64 = 1500.0;
 
-pub(super) fn check(task: &Task, run: &Run) -> Option<Symptom> {
+pub(super) fn check(&Case { task, run, .. }: &Case<'_>) -> Option<Symptom> {
     let (paused_ms, elapsed_ms) = longest_ending_in_pauses(run)?;
     let is_whole = Some(elapsed_ms) >= task.elapsed_ms().map(|ms| ms * 9 / 10);
     let statement = format!(

@@ -1,10 +1,11 @@
 //! A lock that threads spend much of their time waiting for.
 
-use hprofrs_model::{Map, Measure, Run, Site, Symbols};
+use hprofrs_model::{Map, Measure, Site};
 
+use super::case::Case;
 use super::trail::Trail;
 use super::{Kind, Symptom};
-use crate::{Task, units};
+use crate::units;
 
 const LEAST_WAIT_NS: u64 = 1_000_000_000;
 /// Threads that wait on average.
@@ -12,12 +13,11 @@ const LEAST_WAITERS: f64 = 0.5;
 /// Of the CPU time, since one waiting thread is nothing beside fifty that run.
 const LEAST_SHARE_OF_CPU: f64 = 0.2;
 
-pub(super) fn check(task: &Task, run: &Run, symbols: &Symbols) -> Option<Symptom> {
+pub(super) fn check(&Case { task, run, symbols, .. }: &Case<'_>) -> Option<Symptom> {
     // Threads that start together wait for each other to load and set up the same classes, once.
     let lasts = |site: Site| {
-        let mut methods =
-            symbols.frames_of(site.trace).iter().map(|&it| symbols.method(symbols.frame(it).method));
-        !methods.any(|method| matches!(symbols.name(method.name), "loadClass" | "<clinit>"))
+        let mut methods = symbols.frames_of(site.trace).iter().map(|&frame| symbols.method_name_at(frame));
+        !methods.any(|method| matches!(method, "loadClass" | "<clinit>"))
     };
     let waits = run.whole(Measure::Locks).rows;
     let mut by_class: Map<_, u64> = Map::default();

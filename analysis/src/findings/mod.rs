@@ -3,16 +3,24 @@
 //! While a run's counts are at hand, each check gives a [`Symptom`] or nothing. [`Aggregate::findings`] then names
 //! the lines of code, and counts the tasks that fared alike.
 
+mod case;
 mod collector;
+mod counts;
+mod heap;
 mod locks;
+mod memory;
+mod native;
 mod symptom;
+mod throttling;
 mod trail;
+mod trend;
 
 use std::cmp::Reverse;
 
 use hprofrs_model::{FrameId, Map, Measure, Run, Symbols, TraceId};
 
 use crate::{Aggregate, OwnCode, Task, units};
+use case::Case;
 pub(crate) use symptom::Symptom;
 use trail::Blame;
 
@@ -21,7 +29,17 @@ const MOST_FINDINGS: usize = 5;
 /// In the order in which they are shown, but for what ended a task, which comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
+    NativeGrowth,
+    DirectBuffers,
+    HeapGrowth,
+    AllocatorRetention,
+    ThreadGrowth,
+    ClassGrowth,
+    ChildProcesses,
+    HeapTooLarge,
+    MemoryLimit,
     GcTime,
+    CpuThrottling,
     ContendedLock,
 }
 
@@ -29,7 +47,17 @@ impl Kind {
     /// As JSON has it.
     pub fn name(self) -> &'static str {
         match self {
+            Self::NativeGrowth => "native_growth",
+            Self::DirectBuffers => "direct_buffers",
+            Self::HeapGrowth => "heap_growth",
+            Self::AllocatorRetention => "allocator_retention",
+            Self::ThreadGrowth => "thread_growth",
+            Self::ClassGrowth => "class_growth",
+            Self::ChildProcesses => "child_processes",
+            Self::HeapTooLarge => "heap_too_large",
+            Self::MemoryLimit => "memory_limit",
             Self::GcTime => "gc_time",
+            Self::CpuThrottling => "cpu_throttling",
             Self::ContendedLock => "contended_lock",
         }
     }
@@ -42,7 +70,7 @@ pub struct Finding {
     pub culprit: Option<Culprit>,
     /// Their places in [`Aggregate::tasks`]. The figures are those of the first.
     pub tasks: Vec<usize>,
-    /// It is why those tasks ended.
+    /// Those tasks died of it, or with it where their limit is unknown.
     pub is_fatal: bool,
 }
 
@@ -57,7 +85,11 @@ pub struct Culprit {
 
 /// `task` has the figures of `run`, but not yet the run itself.
 pub(crate) fn examine(task: &Task, run: &Run, symbols: &Symbols) -> Vec<Symptom> {
-    [collector::check(task, run), locks::check(task, run, symbols)].into_iter().flatten().collect()
+    let case = Case::new(task, run, symbols);
+    let mut symptoms = memory::check(&case);
+    symptoms
+        .extend([collector::check, throttling::check, locks::check].iter().filter_map(|check| check(&case)));
+    symptoms
 }
 
 impl Aggregate {

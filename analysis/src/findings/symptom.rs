@@ -21,10 +21,19 @@ impl Symptom {
         Self { kind, size, statement, trail: None, advice: None, is_fatal: false }
     }
 
-    /// Without a trail, it names the option that records one.
     pub(super) fn traced(self, trail: Option<Trail>, option: &str) -> Self {
-        let advice = trail.is_none().then(|| format!("{option} would name the line"));
-        Self { trail, advice, ..self }
+        Self { trail, ..self }.traced_by(option)
+    }
+
+    /// Without a trail, it names the option that records one.
+    pub(super) fn traced_by(self, option: &str) -> Self {
+        Self { advice: self.trail.is_none().then(|| format!("{option} would name the line")), ..self }
+    }
+
+    /// Puts a sentence about the JVM's death first, if there is one.
+    pub(super) fn after(self, death: Option<String>) -> Self {
+        let Some(death) = death else { return self };
+        Self { statement: format!("{death}. {}", self.statement), is_fatal: true, ..self }
     }
 
     pub(super) fn text(&self, blame: Option<&Blame>) -> String {

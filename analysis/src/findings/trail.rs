@@ -11,6 +11,7 @@ use crate::{OwnCode, units};
 const MOST_STACKS: usize = 1000;
 /// A line with less is one of many, and no culprit.
 const LEAST_SHARE: f64 = 0.2;
+const SHARE_OF_ONE_ORIGIN: f64 = 0.75;
 
 #[derive(Clone, Debug)]
 pub(super) struct Trail {
@@ -43,6 +44,36 @@ impl Trail {
         stacks.truncate(MOST_STACKS);
         stacks.shrink_to_fit();
         Self { measure, link, stacks, total }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// For a symptom that may be larger than all that its stacks explain.
+    pub fn of_at_least(self, total: u64) -> Self {
+        Self { total: self.total.max(total), ..self }
+    }
+
+    /// Whether one method outside the JDK made most of it. A class loader only acts for its caller.
+    pub fn has_one_origin(&self, symbols: &Symbols) -> bool {
+        let is_origin = |&&frame: &&FrameId| {
+            OwnCode::default().is_caller(symbols.class_at(frame))
+                && !matches!(symbols.method_name_at(frame), "loadClass" | "findClass" | "defineClass")
+        };
+        let mut origins: Map<_, u64> = Map::default();
+        for &(trace, weight) in &self.stacks {
+            let Some(&frame) = symbols.frames_of(trace).iter().find(is_origin) else { continue };
+            let sum = origins.entry(symbols.frame(frame).method).or_default();
+            *sum = sum.saturating_add(weight);
+        }
+        origins.into_values().any(|weight| weight as f64 >= SHARE_OF_ONE_ORIGIN * self.total as f64)
+    }
+
+    /// Whether its heaviest stack has a frame in one of the packages.
+    pub fn passes(&self, packages: &[&str], symbols: &Symbols) -> bool {
+        let mut frames = self.stacks.iter().take(1).flat_map(|stack| symbols.frames_of(stack.0));
+        frames.any(|&frame| packages.iter().any(|package| symbols.class_at(frame).starts_with(package)))
     }
 
     pub fn blame(&self, own: &OwnCode, symbols: &Symbols) -> Option<Blame> {
@@ -79,7 +110,7 @@ impl Call {
         let line = symbols.frame_label(self.line);
         let Some(callee) = self.callee else { return line };
         let class = symbols.class_at(callee).rsplit('.').next().unwrap_or_default();
-        let method = symbols.name(symbols.method(symbols.frame(callee).method).name);
+        let method = symbols.method_name_at(callee);
         format!("{class}.{method}, called at {line}")
     }
 }

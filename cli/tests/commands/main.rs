@@ -2,6 +2,7 @@
 
 mod archives;
 mod exports;
+mod findings;
 mod fixtures;
 mod job;
 mod launch;
