@@ -13,6 +13,7 @@ pub enum Table {
     Methods,
     Sites,
     Calls,
+    Labels,
     Native,
 }
 

@@ -73,6 +73,8 @@ markers! {
     /// The holder let go before its stack could be taken.
     ShortHold = LOST_CLASS."short_hold",
     UnknownHolder = LOST_CLASS."unknown_holder",
+    /// How a [label](RawFrame::label) looks to code that does not know them. The resolver takes it off the stack.
+    Label = LOST_CLASS."label",
 }
 
 /// A C or C++ function.
@@ -117,6 +119,9 @@ const HAS_LINE: u64 = 1;
 const IS_SHIFTED: u64 = 2;
 /// No serial number is so large that it would reach the top bit.
 const IS_NATIVE: u64 = 1 << 63 | IS_SHIFTED << 16;
+/// No address is so large that it would reach the bit below that.
+const IS_LABEL: u64 = IS_NATIVE | 1 << 62;
+const LABEL_SHIFT: u32 = 16 + FLAG_BITS;
 
 impl RawFrame {
     pub fn java(method: MethodId, position: Position) -> Self {
@@ -148,8 +153,25 @@ impl RawFrame {
         }
     }
 
+    /// One of a thread's labels. They follow the outermost frame of its stack.
+    pub fn label(id: u32) -> Self {
+        Self(IS_LABEL | u64::from(id) << LABEL_SHIFT)
+    }
+
+    pub fn as_label(self) -> Option<u32> {
+        (self.0 & IS_LABEL == IS_LABEL).then_some((self.0 >> LABEL_SHIFT) as u32)
+    }
+
+    /// The frames proper, and the labels.
+    pub fn split_labels(stack: &[Self]) -> (&[Self], &[Self]) {
+        stack.split_at(stack.iter().rposition(|frame| frame.as_label().is_none()).map_or(0, |last| last + 1))
+    }
+
     pub fn kind(self) -> FrameKind {
         let (stored, low) = (self.0 >> 16, self.0 as u16);
+        if self.as_label().is_some() {
+            return FrameKind::Marker(Marker::Label);
+        }
         if self.0 & IS_NATIVE == IS_NATIVE {
             return FrameKind::Native(
                 ((self.0 & !IS_NATIVE) >> (16 + FLAG_BITS) << 16) as usize | usize::from(low),

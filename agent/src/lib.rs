@@ -18,7 +18,9 @@ mod facts;
 mod frame;
 mod gc;
 mod heap_dump;
+mod java_api;
 mod jvmti;
+mod labels;
 mod method_ids;
 #[cfg(own_walker)]
 mod native;
@@ -36,16 +38,16 @@ mod vm;
 mod writer;
 
 use std::ffi::{CStr, c_char, c_void};
-use std::io::Write;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hprofrs_options::protocol::{self, BUSY, REFUSED};
-use hprofrs_options::{Defaults, HELP, OnFailure, Options, with_environment};
+use hprofrs_options::{Defaults, OnFailure, Options, with_environment};
 use jni::sys::{JNI_ERR, JNI_OK};
 
 use console::Refusal;
 use jvmti::JavaVm;
+use jvmti::jar::{Caller, Class};
 
 /// The JVM calls this before it starts, for `-agentpath`, `-agentlib` and `-Xrun`.
 ///
@@ -75,6 +77,14 @@ pub unsafe extern "C" fn Agent_OnAttach(
     unsafe { enter(vm, options, on_attach) }
 }
 
+/// The jar calls this as its class is initialised, and after it has loaded the library that it carries. A JVM also
+/// looks for it in the libraries of its agents.
+#[unsafe(no_mangle)]
+extern "system" fn Java_hprofrs_Agent_connect(caller: Caller<'_>, class: Class<'_>) -> i64 {
+    jvmti::contain_panic(settle_in);
+    java_api::connect(caller, class)
+}
+
 /// The library that `hprofrs run` preloads calls this in a JDK's launcher.
 ///
 /// # Safety
@@ -95,37 +105,33 @@ unsafe fn enter(
 ) -> i32 {
     // SAFETY: the caller vouches for both.
     let (vm, options) = unsafe { (JavaVm::from_raw(vm), options.as_ref().map(|text| CStr::from_ptr(text))) };
-    report_first_panic();
     let status = jvmti::contain_panic(|| {
-        // A JVM closes a library that has refused, and ours may by then have a handler or a callback in place.
-        os::keep_loaded();
+        settle_in();
         let defaults = Defaults::for_library(&os::own_file_name().unwrap_or_default());
         Some(work(vm?, &os::text_from_jvm(options.unwrap_or_default().to_bytes()), defaults))
     });
     status.flatten().unwrap_or(JNI_ERR)
 }
 
+/// Comes first at every entry point.
+fn settle_in() {
+    report_first_panic();
+    // A JVM closes a library that has refused, or whose class loader is gone. Ours may by then have a handler or a
+    // callback in place.
+    os::keep_loaded();
+    jvmti::jar::serve(java_api::natives);
+}
+
 fn on_load(vm: JavaVm, text: &[u8], defaults: Defaults) -> i32 {
     static LOADED: AtomicBool = AtomicBool::new(false);
-    let text = &*with_environment(text, defaults);
-    if text == b"help" {
-        let _ = std::io::stdout().write_all(HELP.as_bytes());
-        std::process::exit(0);
-    }
-    let on_failure = OnFailure::find_in(text);
-    let loaded = Options::parse(text, defaults).map_err(Refusal::BadOption).and_then(|options| {
-        if LOADED.swap(true, Ordering::Relaxed) {
-            return Err(Refusal::LoadedTwice);
-        }
-        if let Some(objection) = archive::objection(&options, false) {
-            console::say(objection);
-            return Ok(());
-        }
-        session::load(vm, options, on_failure.clone())
-    });
-    if let Err(refusal) = loaded {
-        session::fail_before_main(&refusal, &on_failure, defaults);
-    }
+    session::begin_before_main(
+        &with_environment(text, defaults),
+        defaults,
+        |options, on_failure| match LOADED.swap(true, Ordering::Relaxed) {
+            true => Err(Refusal::LoadedTwice),
+            false => session::load(vm, options, on_failure),
+        },
+    );
     JNI_OK
 }
 

@@ -1,6 +1,7 @@
 //! Where a signal handler puts the stack that it walks.
 
 use crate::frame::RawFrame;
+use crate::labels::{MOST_KEYS, ThreadLabels};
 
 /// A frame as `AsyncGetCallTrace` writes it.
 #[repr(C)]
@@ -24,7 +25,7 @@ impl StackBuffer {
     pub fn new(limit: usize) -> Self {
         // The second half is for `prepend`.
         Self {
-            frames: Vec::with_capacity(2 * limit),
+            frames: Vec::with_capacity(2 * limit + MOST_KEYS),
             calls: Vec::with_capacity(limit),
             is_in_jvm: None,
             limit,
@@ -61,6 +62,12 @@ impl StackBuffer {
             self.frames.rotate_left(outer);
             self.frames.truncate(limit);
         }
+    }
+
+    /// Comes last.
+    pub fn add_labels(&mut self, labels: &ThreadLabels) {
+        let room = self.frames.capacity() - self.frames.len();
+        labels.frames().take(room).for_each(|label| self.frames.push(label));
     }
 
     /// False, with nothing added, once the buffer is full.

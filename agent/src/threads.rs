@@ -7,6 +7,7 @@ use hprofrs_model::Map;
 use parking_lot::Mutex;
 
 use crate::jvmti::{Global, ThreadInfo};
+use crate::labels::{Claim, ThreadLabels};
 use crate::os::OsThread;
 use crate::vm::NativeIds;
 
@@ -26,6 +27,14 @@ pub struct JavaThread {
     pub object: Global,
     /// As at its start.
     pub info: ThreadInfo,
+    labels: Claim,
+}
+
+impl JavaThread {
+    /// For a carrier, those of its virtual thread.
+    pub fn labels(&self) -> &'static ThreadLabels {
+        self.labels.cell
+    }
 }
 
 /// Threads that the resolver has not heard of yet.
@@ -65,7 +74,7 @@ impl Threads {
             table.by_index.push(None);
             ThreadIndex(table.by_index.len() as u32 - 1)
         });
-        let thread = Arc::new(JavaThread { index, ids, object, info });
+        let thread = Arc::new(JavaThread { index, ids, object, info, labels: Claim::new(ids.os_thread) });
         table.by_index[index.get()] = Some(thread.clone());
         table.running.insert(ids.os_thread, index);
         table.changes.started.push(thread.clone());

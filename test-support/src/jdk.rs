@@ -1,12 +1,14 @@
 //! The JDKs of this machine, and the Java programs that tests run on them.
 
 use std::collections::BTreeSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ffi::OsStr;
+use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, fmt, fs};
 
+use crate::cache::{cached, hash_files};
 use crate::{finish, skip, skip_optional, tools_dir, workspace};
 
 const HOTSPOT_VERSIONS: [u32; 5] = [8, 11, 17, 21, 25];
@@ -107,31 +109,37 @@ impl Jdk {
         command
     }
 
+    /// The same for programs that use `hprofrs.jar`, which is on the class path too.
+    pub fn java_with_jar(&self, group: &str, jar: &Path) -> Command {
+        let classes =
+            self.compile_with(&workspace().join("jvm-tests/programs").join(group), Some(jar.as_ref()));
+        let mut command = self.tool("java");
+        command.arg("-cp").arg(env::join_paths([&classes, jar]).expect("paths without colons"));
+        // From JDK 24 on, a JVM warns of a library that it has not been told of.
+        command.args((self.version >= 24).then_some("--enable-native-access=ALL-UNNAMED"));
+        command
+    }
+
     /// Compiles the `.java` files of a folder, once for each state of them, and gives the class folder.
     pub fn compile(&self, folder: &Path) -> PathBuf {
+        self.compile_with(folder, None)
+    }
+
+    /// The same for programs that use libraries.
+    pub fn compile_with(&self, folder: &Path, class_path: Option<&OsStr>) -> PathBuf {
         let entries = fs::read_dir(folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
         let mut sources: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
         sources.retain(|path| path.extension().is_some_and(|extension| extension == "java"));
         sources.sort();
         let mut hasher = DefaultHasher::new();
-        sources.iter().for_each(|source| fs::read(source).expect("a readable source").hash(&mut hasher));
-        let cache = workspace().join("target/java-classes");
-        let classes = cache.join(format!("{}-{:016x}", self.version, hasher.finish()));
-
-        // Tests in other processes want the same classes.
-        fs::create_dir_all(&cache).expect("a writable target folder");
-        let turn = fs::File::create(classes.with_extension("lock")).expect("a writable target folder");
-        turn.lock().expect("the file system has locks");
-        if !classes.is_dir() {
-            let scratch = tempfile::tempdir_in(&cache).expect("a writable target folder");
+        sources.iter().for_each(|source| hash_files(source, &mut hasher));
+        cached(&format!("{}-{:016x}", self.version, hasher.finish()), |classes| {
             let mut javac = self.tool("javac");
             // The run is too short to repay the optimising compiler.
             javac.arg(if self.is_openj9 { "-J-Xquickstart" } else { "-J-XX:TieredStopAtLevel=1" });
-            finish(javac.args(["-g", "-encoding", "UTF-8", "-d"]).arg(scratch.path()).args(&sources))
-                .succeeded();
-            fs::rename(scratch.path(), &classes).expect("a writable target folder");
-        }
-        classes
+            javac.args(class_path.iter().flat_map(|path| ["-cp".as_ref(), *path]));
+            finish(javac.args(["-g", "-encoding", "UTF-8", "-d"]).arg(classes).args(&sources)).succeeded();
+        })
     }
 }
 

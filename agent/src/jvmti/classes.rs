@@ -68,6 +68,10 @@ impl MethodInfo {
 pub struct ClassSignature(SmallVec<[u8; 32]>);
 
 impl ClassSignature {
+    pub fn is(&self, signature: &[u8]) -> bool {
+        *self.0 == *signature
+    }
+
     pub fn text(&self) -> String {
         decode(&self.0)
     }

@@ -23,15 +23,28 @@ impl JavaVm {
         Some(Self(()))
     }
 
+    #[inline]
+    pub(super) fn known() -> Option<Self> {
+        (!VM.load(Acquire).is_null()).then_some(Self(()))
+    }
+
+    /// # Safety
+    /// The JNIEnv is the current thread's.
+    pub(super) unsafe fn of_thread(env: *mut jni::sys::JNIEnv) -> Self {
+        let mut original = ptr::null_mut();
+        // SAFETY: the caller vouches for it.
+        if unsafe { jni!(env, GetJavaVM, &raw mut original) } == jni::sys::JNI_OK {
+            VM.store(original, Release);
+        }
+        Self(())
+    }
+
     /// OpenJ9 gives each agent a copy of its `JavaVM`, and frees that when an attach fails, though a session may
     /// still run. This moves to the original, once the current thread is a Java thread.
     pub fn move_to_original(self) {
         let Some(env) = self.interface(jni::sys::JNI_VERSION_1_6) else { return };
-        let mut original = ptr::null_mut();
         // SAFETY: GetEnv has just given this thread's JNIEnv.
-        if unsafe { jni!(env.cast().as_ptr(), GetJavaVM, &raw mut original) } == jni::sys::JNI_OK {
-            VM.store(original, Release);
-        }
+        unsafe { Self::of_thread(env.cast().as_ptr()) };
     }
 
     /// A new environment, with capabilities and tags of its own.

@@ -27,13 +27,19 @@ impl Jvmti {
                     found = info.func;
                 }
                 drop((Allocated::adopt(self, info.short_description), Allocated::adopt(self, info.errors)));
-                let parameters = Allocated::adopt(self, info.params);
-                parameters
-                    .slice(info.param_count)
-                    .iter()
-                    .for_each(|each| drop(Allocated::adopt(self, each.name)));
+                self.free_parameters(info.params, info.param_count);
             }
         }
         found
+    }
+
+    /// # Safety
+    /// They are those of an extension that this environment has listed.
+    pub(super) unsafe fn free_parameters(self, parameters: *mut jvmti_sys::jvmtiParamInfo, count: i32) {
+        // SAFETY: the list and each name in it are separate allocations of ours.
+        unsafe {
+            let parameters = Allocated::adopt(self, parameters);
+            parameters.slice(count).iter().for_each(|each| drop(Allocated::adopt(self, each.name)));
+        }
     }
 }

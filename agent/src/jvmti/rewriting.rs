@@ -28,6 +28,32 @@ pub trait Hooked: ClassHook + 'static {
 /// A native method, and a function that has its signature.
 pub struct Native(pub(super) Signature<'static>, pub(super) *const ());
 
+impl Native {
+    /// # Safety
+    /// The function has that signature.
+    pub unsafe fn new(signature: Signature<'static>, function: *const ()) -> Self {
+        Self(signature, function)
+    }
+
+    /// Those that the class lacks are left out.
+    ///
+    /// # Safety
+    /// The JNIEnv is this thread's.
+    pub(super) unsafe fn register(env: *mut JNIEnv, class: Object<'_>, natives: &[Self]) {
+        for &Self((name, descriptor), function) in natives {
+            let (name, descriptor) = (c_string(name), c_string(descriptor));
+            let (name, signature) = (name.as_ptr().cast_mut(), descriptor.as_ptr().cast_mut());
+            let method = JNINativeMethod { name, signature, fnPtr: function as *mut c_void };
+            // SAFETY: a `Native` has a function of its signature, and the JVM only reads the names.
+            unsafe {
+                if jni!(env, RegisterNatives, class.raw(), &raw const method, 1) != JNI_OK {
+                    jni!(env, ExceptionClear);
+                }
+            }
+        }
+    }
+}
+
 /// Whether a class is one that the agent has defined. The name has slashes or dots.
 pub fn is_helper(class: &[u8]) -> bool {
     let mut parts = class.split(|letter| b"/.".contains(letter));
@@ -83,7 +109,8 @@ unsafe extern "C" fn bind_natives<L: ?Sized + Hooked>(
         // SAFETY: the JVM passes the current thread's JNIEnv, and a reference that lasts for the callback.
         let (jvm, class) = unsafe { (Jvm::from_raw(jvmti, env), Object::from_raw(class)?) };
         is_helper(jvm.class_signature(class).ok()?.java_name().as_bytes())
-            .then(|| jvm.register_natives(class, &L::natives()))
+            // SAFETY: as above.
+            .then(|| unsafe { Native::register(env, class, &L::natives()) })
     });
 }
 
@@ -141,18 +168,6 @@ impl<'frame> Jvm<'frame> {
         });
         jvmti.disable(Event::ClassPrepare);
         initialized
-    }
-
-    fn register_natives(self, class: Object<'_>, natives: &[Native]) {
-        for &Native((name, descriptor), function) in natives {
-            let (name, descriptor) = (c_string(name), c_string(descriptor));
-            let (name, signature) = (name.as_ptr().cast_mut(), descriptor.as_ptr().cast_mut());
-            let method = JNINativeMethod { name, signature, fnPtr: function as *mut c_void };
-            // SAFETY: a `Native` has a function of its signature, and the JVM only reads the names.
-            if unsafe { jni!(self.raw_env(), RegisterNatives, class.raw(), &raw const method, 1) } != JNI_OK {
-                self.clear_exception();
-            }
-        }
     }
 
     /// Calls a static method that takes an `int` and gives nothing.

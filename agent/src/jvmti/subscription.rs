@@ -33,10 +33,11 @@ pub enum Event {
     GarbageCollectionStart = 81,
     GarbageCollectionFinish = 82,
     SampledObjectAlloc = 86,
+    VirtualThreadEnd = 88,
 }
 
 /// `jvmti-sys` ends its struct before the newer events. A JVM ignores the slots that it does not know.
-const EVENT_NUMBERS: std::ops::Range<u32> = 50..87;
+const EVENT_NUMBERS: std::ops::Range<u32> = 50..89;
 
 /// Runs `work`. The panic hook has already told the user if it gives `None`.
 pub fn contain_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
@@ -134,7 +135,7 @@ impl Jvmti {
         let _ = self.set_mode(event as u32, false);
     }
 
-    fn set_mode(self, event: u32, enabled: bool) -> Result<()> {
+    pub(super) fn set_mode(self, event: u32, enabled: bool) -> Result<()> {
         const FUNCTION: &str = "SetEventNotificationMode";
         type Function = unsafe extern "C" fn(*mut jvmtiEnv, u32, u32, jobject, ...) -> u32;
         // SAFETY: integers stand in for enums of the same size that lack some values. No thread means all.

@@ -1,7 +1,7 @@
 //! Near `maxmemory=`, stacks that the profile has already stay whole, and new ones are shortened.
 
 use std::collections::HashSet;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::RandomState;
 
@@ -36,6 +36,17 @@ impl Admission {
             budget.report(Table::Stacks, self.known.capacity() * (size_of::<u64>() + 1));
         }
         kept
+    }
+
+    /// Whether a stack may go into the profile with these labels.
+    pub fn admits_labels(&mut self, budget: &Budget, trace: impl Hash) -> bool {
+        const TRACE_BYTES: usize = 40;
+        let hash = self.hasher.hash_one(trace);
+        if budget.frames_allowed() != Some(0) && self.known.insert(hash) {
+            budget.reserve(Table::Symbols, TRACE_BYTES);
+            budget.report(Table::Stacks, self.known.capacity() * (size_of::<u64>() + 1));
+        }
+        self.known.contains(&hash)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::budget::Table;
 use crate::context::Context;
 use crate::frame::{FrameKind, Marker, RawFrame};
 use crate::jvmti::{Jvm, MethodInfo};
+use crate::labels::{self, Label, OTHER_VALUES};
 use crate::threads::ThreadIndex;
 use crate::writer::{Cue, Record, Stack, Writer};
 use admission::Admission;
@@ -25,6 +26,7 @@ pub struct Resolver {
     methods: Methods,
     admission: Admission,
     has_told_of_cap: bool,
+    has_told_of_labels: bool,
     threads: ThreadNames,
     records: Vec<Record>,
     is_backed_up: bool,
@@ -40,6 +42,7 @@ impl Resolver {
             methods: Methods::default(),
             admission: Admission::default(),
             has_told_of_cap: false,
+            has_told_of_labels: false,
             threads: ThreadNames::default(),
             records: Vec::new(),
             is_backed_up: false,
@@ -120,7 +123,7 @@ impl Resolver {
         self.records.push(Record::Cue(Cue::NextFile));
         self.methods = Methods::default();
         self.methods.report_bytes(self.context);
-        (self.admission, self.has_told_of_cap) = Default::default();
+        (self.admission, self.has_told_of_cap, self.has_told_of_labels) = Default::default();
         for table in [Table::Stacks, Table::Symbols, Table::Counts] {
             self.context.budget.report(table, 0);
         }
@@ -165,9 +168,9 @@ impl Resolver {
         self.methods.define(info, &mut self.records)
     }
 
-    /// Names the frames, and cuts the stack at `depth`, or sooner for `maxmemory`.
+    /// Names the frames and the labels after them, and cuts the stack at `depth`, or sooner for `maxmemory`.
     pub fn stack(&mut self, jvm: Jvm<'_>, thread: Option<u32>, frames: &[RawFrame]) -> Stack {
-        let options = &self.context.options;
+        let (options, (frames, labels)) = (&self.context.options, RawFrame::split_labels(frames));
         let (kept, beyond) = frames.split_at(frames.len().min(options.depth));
         let admitted = match kept {
             [only] if matches!(only.kind(), FrameKind::Marker(_)) => 1,
@@ -179,8 +182,24 @@ impl Resolver {
         } else {
             (!beyond.is_empty() && options.defaults == Defaults::Current).then_some(Marker::Truncated)
         };
+        let labels = self.labels(thread, &kept[..admitted], labels);
         let frames = kept[..admitted].iter().copied().chain(root.map(RawFrame::from));
         let frames = frames.map(|frame| self.methods.resolve(jvm, self.context, frame, &mut self.records));
-        Stack { frames: frames.collect(), thread }
+        Stack { frames: frames.collect(), thread, labels }
+    }
+
+    /// Each stack makes a trace with each set of labels. Near `maxmemory` it gets no more of those.
+    fn labels(&mut self, thread: Option<u32>, frames: &[RawFrame], labels: &[RawFrame]) -> Vec<Label> {
+        let mut described = labels::describe(labels);
+        if !labels.is_empty() && !self.admission.admits_labels(&self.context.budget, (thread, frames, labels))
+        {
+            described.iter_mut().for_each(|(_, value)| *value = OTHER_VALUES.into());
+            if !std::mem::replace(&mut self.has_told_of_labels, true) {
+                self.records.push(Record::Warning(format!(
+                    "the agent's tables neared maxmemory=, so later labels count as {OTHER_VALUES}"
+                )));
+            }
+        }
+        described
     }
 }

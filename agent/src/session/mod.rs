@@ -7,12 +7,13 @@ mod listener;
 mod pipeline;
 mod schedule;
 
+use std::io::Write;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::time::{Duration, Instant};
 
 use hprofrs_options::protocol::{self, OWN_THREAD_PREFIX, RESOLVER_THREAD};
-use hprofrs_options::{Defaults, OnFailure, Options};
+use hprofrs_options::{Defaults, HELP, OnFailure, Options};
 use parking_lot::{Mutex, RwLock};
 
 use crate::console::{self, Refusal};
@@ -21,13 +22,16 @@ use crate::jvmti::{self, AgentThread, Capability, Event, JavaVm, Jvm, Runtime, S
 use crate::own_work::unrecorded;
 use crate::sources::{Source, Sources};
 use crate::writer::{Ending, Recorder, Writer};
-use crate::{facts, heap_dump};
+use crate::{archive, facts, heap_dump};
 use dumps::Dumps;
 use pipeline::Pipeline;
 use schedule::{Schedule, Step};
 
 /// The latest session of this copy of the library.
 static LATEST: Mutex<Option<&'static Session>> = Mutex::new(None);
+
+/// For the last write, and for rewritten classes to be restored.
+const STOP_PATIENCE: Duration = Duration::from_secs(60);
 
 struct Session {
     context: &'static Context,
@@ -40,6 +44,30 @@ struct Session {
     /// Held from the stop to the last write.
     ending: Mutex<()>,
     has_begun: AtomicBool,
+    is_stop_wanted: AtomicBool,
+}
+
+/// Has `begin` start a session with the options of the command line. A refusal ends the process, unless `onerror=warn`.
+pub fn begin_before_main(
+    text: &[u8],
+    defaults: Defaults,
+    begin: impl FnOnce(Options, OnFailure) -> Result<(), Refusal>,
+) {
+    if text == b"help" {
+        let _ = std::io::stdout().write_all(HELP.as_bytes());
+        std::process::exit(0);
+    }
+    let on_failure = OnFailure::find_in(text);
+    let begun = Options::parse(text, defaults).map_err(Refusal::BadOption).and_then(|options| {
+        if let Some(objection) = archive::objection(&options, false) {
+            console::say(objection);
+            return Ok(());
+        }
+        begin(options, on_failure.clone())
+    });
+    if let Err(refusal) = begun {
+        fail_before_main(&refusal, &on_failure, defaults);
+    }
 }
 
 /// Prepares a session that starts at VMInit.
@@ -72,6 +100,19 @@ pub fn attach(vm: JavaVm, options: Options) -> Result<(), Refusal> {
     started.unwrap_or_else(|| Err(Refusal::Other("the JVM is not in a state to be profiled".into())))
 }
 
+/// Ends the session, if there is one, and waits until its profile is finished. False if that takes too long.
+pub fn stop() -> bool {
+    let Some(session) = *LATEST.lock() else { return true };
+    session.is_stop_wanted.store(true, Release);
+    session.context.pace.wake();
+    let is_dumping_heap = session.context.options.heap_dump;
+    let deadline = Instant::now() + if is_dumping_heap { dumper::HEAP_PATIENCE } else { STOP_PATIENCE };
+    while session.resolver_thread.lock().is_some() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    session.resolver_thread.lock().is_none()
+}
+
 /// False if a resolver thread stays. It may be that of another copy of the library, or be about to end.
 fn await_other_sessions(jvm: Jvm<'_>, patience: Duration) -> bool {
     let name = format!("{OWN_THREAD_PREFIX}{RESOLVER_THREAD}");
@@ -90,7 +131,7 @@ fn await_other_sessions(jvm: Jvm<'_>, patience: Duration) -> bool {
 }
 
 /// Ends the process, unless `onerror=warn`.
-pub fn fail_before_main(refusal: &Refusal, on_failure: &OnFailure, defaults: Defaults) {
+fn fail_before_main(refusal: &Refusal, on_failure: &OnFailure, defaults: Defaults) {
     if !on_failure.runs_unprofiled {
         console::refuse_to_start(refusal, defaults);
     }
@@ -135,6 +176,7 @@ impl Session {
             resolver_thread: Mutex::default(),
             ending: Mutex::default(),
             has_begun: AtomicBool::new(false),
+            is_stop_wanted: AtomicBool::new(false),
         }));
         SESSION_EVENTS.listen(vm, session)?;
         jvmti.enable(Event::VmDeath)?;
@@ -148,7 +190,12 @@ impl Session {
     /// At VMInit or the attach. After an error the session has ended.
     fn start(&'static self, jvm: Jvm<'_>) -> Result<(), Refusal> {
         unrecorded(|| {
-            let begun = if self.context.options.delay.is_zero() { self.begin(jvm) } else { Ok(()) };
+            let begun = if self.context.options.delay.is_zero() {
+                self.begin(jvm)
+            } else {
+                self.pipeline.sources.each(|source| source.await_start(jvm));
+                Ok(())
+            };
             let started = begun.and_then(|()| {
                 self.context.set_resolving(self.context.options.delay.is_zero());
                 let mut thread = self.resolver_thread.lock();
@@ -208,7 +255,10 @@ impl Session {
         let mut schedule = Schedule::new(options, Instant::now());
         loop {
             self.context.pace.wait_for_round(schedule.time_to_next(Instant::now()));
-            if self.has_ended() || options.owner.as_deref().is_some_and(protocol::is_owner_gone) {
+            if self.has_ended()
+                || self.is_stop_wanted.load(Acquire)
+                || options.owner.as_deref().is_some_and(protocol::is_owner_gone)
+            {
                 return;
             }
             match schedule.take_due(Instant::now()) {

@@ -6,6 +6,7 @@ mod allocation;
 mod calls;
 mod cpu;
 mod jit;
+mod labels;
 mod locks;
 mod source;
 mod wall;
@@ -38,6 +39,7 @@ impl Sources {
         if options.native && !options.cpu_samples {
             return Err("native=y adds frames to CPU samples; give cpu=samples too".into());
         }
+        self.all.push(labels::Labelling::new(context));
         if options.cpu_samples || options.cpu_wall {
             let cpu = cpu::CpuSamples::new(context, run)?;
             self.all.extend(cpu.map(|cpu| cpu as &dyn Source));

@@ -7,6 +7,9 @@ use crate::resolver::Resolver;
 use crate::threads::JavaThread;
 
 pub trait Source: Sync {
+    /// With `delay=`, as that begins.
+    fn await_start(&self, _jvm: Jvm<'_>) {}
+
     /// At VMInit, or later with `delay=` or an attach, and before any thread is announced.
     fn start(&'static self, jvm: Jvm<'_>) -> Result<(), String>;
 

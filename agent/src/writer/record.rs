@@ -5,6 +5,7 @@ use hprofrs_model::{
 };
 
 use crate::jvmti::{MethodInfo, ThreadInfo};
+use crate::labels::Label;
 
 /// Methods, threads and sites are numbered from 0 in the order in which their records define them.
 pub enum Record {
@@ -81,4 +82,5 @@ pub struct Stack {
     /// Method numbers and lines, innermost first.
     pub frames: Vec<(u32, Line)>,
     pub thread: Option<u32>,
+    pub labels: Vec<Label>,
 }

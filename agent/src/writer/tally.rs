@@ -204,7 +204,7 @@ impl Tally {
         let frames =
             stack.frames.iter().map(|&(method, line)| Frame { method: self.methods[method as usize], line });
         let thread = stack.thread.map(|thread| self.threads[thread as usize]);
-        self.traces.intern(&mut self.profile.symbols, frames, thread)
+        self.traces.intern(&mut self.profile.symbols, frames, thread, &stack.labels)
     }
 }
 
@@ -225,7 +225,7 @@ mod tests {
     }
 
     fn stack(line: u32) -> Stack {
-        Stack { frames: vec![(0, Line::Number(line))], thread: None }
+        Stack { frames: vec![(0, Line::Number(line))], thread: None, labels: Vec::new() }
     }
 
     fn totals(tally: &mut Tally, measure: Measure) -> Vec<u64> {

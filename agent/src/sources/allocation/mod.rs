@@ -20,6 +20,7 @@ use crate::budget::Table;
 use crate::context::Context;
 use crate::frame::{Marker, RawFrame};
 use crate::jvmti::{self, Capability, ClassSignature, Event, Frames, Jvm, Object, Weak};
+use crate::labels;
 use crate::os::OsThread;
 use crate::own_work;
 use crate::resolver::Resolver;
@@ -126,15 +127,17 @@ impl Allocations {
         jvm: Jvm<'_>,
         object: Object<'_>,
         class: Object<'_>,
-        frames: Frames<RawFrame>,
+        mut frames: Frames<RawFrame>,
         bytes: u64,
         weight: f64,
     ) {
         self.interval.advance();
         let Ok(class) = jvm.class_signature(class) else { return };
+        frames.extend(frames.is_empty().then_some(Marker::Vm.into()));
+        labels::current().for_each(|label| frames.push(label));
         let sample = Sample {
             class,
-            frames: if frames.is_empty() { Frames::from_slice(&[Marker::Vm.into()]) } else { frames },
+            frames,
             thread: self.context.threads.current(),
             object: jvm.weak(object),
             born_after: self.context.gc.count(),
@@ -176,9 +179,11 @@ impl Allocations {
         let Sample { class, frames, thread, object, born_after, bytes, weight } = sample;
         let thread = thread.and_then(|index| resolver.thread(jvm, index));
         let (budget, thread_key) = (&self.context.budget, thread.map(|number| resolver.thread_key(number)));
+        let (calls, labels) = RawFrame::split_labels(&frames);
         // The frame past `depth` only says that there are more.
-        let identity =
-            |depth: usize| (&class, thread_key, &frames[..frames.len().min(depth)], frames.len() > depth);
+        let identity = |depth: usize| {
+            (&class, thread_key, &calls[..calls.len().min(depth)], calls.len() > depth, labels)
+        };
         let depth = self.context.options.depth;
         let identity = match budget.frames_allowed() {
             Some(allowed) if !totals.ledger.has_site(identity(depth)) => identity(depth.min(allowed)),

@@ -27,13 +27,14 @@ use crate::context::Context;
 use crate::jvmti::probes::CallListener;
 use crate::jvmti::rewriting::ClassHook;
 use crate::jvmti::{self, Jvm, decode};
+use crate::labels::{self, Observer};
 use crate::own_work::is_unrecorded;
 use crate::resolver::Resolver;
 use crate::rewriting::Rewriter;
 use crate::threads::JavaThread;
 use crate::writer::Record;
 use clock::Clock;
-use contexts::Contexts;
+use contexts::{Contexts, ROOT};
 use cost::{Calibration, ProbeCost};
 use lanes::{Lane, Lanes};
 use methods::METHODS;
@@ -143,15 +144,31 @@ impl Calls {
     #[cold]
     fn add_row(&self, rows: &mut Rows, caller: u32, method: u32) -> usize {
         let mut contexts = self.contexts.lock();
+        let affordable = self.affordable_frames(&contexts);
+        let context = contexts.of_call(caller, method, affordable);
+        rows.insert_full((caller, method), Row { context, figures: Figures::default() }).0
+    }
+
+    /// The context of the current thread's outermost call.
+    #[inline]
+    fn root(&self, was_slow: &mut bool) -> u32 {
+        if labels::current().next().is_none() {
+            return ROOT;
+        }
+        *was_slow = true;
+        let mut contexts = self.contexts.lock();
+        let affordable = self.affordable_frames(&contexts);
+        contexts.root(labels::current().collect(), affordable)
+    }
+
+    fn affordable_frames(&self, contexts: &Contexts) -> usize {
         // The writer needs about twice as much again for each context, and reports that only later.
         let own_share = contexts.bytes() as f64 / self.context.options.max_memory as f64;
-        let affordable = match self.context.budget.share_used().max(own_share * 3.0) {
+        match self.context.budget.share_used().max(own_share * 3.0) {
             ..0.4 => usize::MAX,
             ..0.75 => SHORT_DEPTH,
             _ => 1,
-        };
-        let context = contexts.of_call(caller, method, affordable);
-        rows.insert_full((caller, method), Row { context, figures: Figures::default() }).0
+        }
     }
 
     fn calibrate(&self, jvm: Jvm<'_>, count: i32) -> jvmti::Result<Calibration> {
@@ -194,6 +211,10 @@ impl Calls {
             warnings
                 .push(format!("call times ran short of memory, so later stacks have fewer callers; {cure}"));
         }
+        if self.contexts.lock().have_lost_labels && !std::mem::replace(&mut totals.has_warned_of_labels, true)
+        {
+            warnings.push("call times ran short of memory, so later calls may lack their labels".into());
+        }
         for warning in warnings {
             // The old format has no place for one.
             if self.is_old && self.context.options.verbose {
@@ -227,7 +248,7 @@ impl CallListener for Calls {
             return 0;
         }
         let depth = self.probe(virtual_thread, self.cost.after_entry(), |stack, rows, was_slow| {
-            let caller = stack.context();
+            let caller = stack.context().unwrap_or_else(|| self.root(was_slow));
             let row = rows.get_index_of(&(caller, method)).unwrap_or_else(|| {
                 *was_slow = true;
                 self.add_row(rows, caller, method)
@@ -243,6 +264,20 @@ impl CallListener for Calls {
     }
 }
 
+impl Observer for Calls {
+    /// From now on the time of the open calls counts under the new labels.
+    fn relabelled(&'static self, virtual_thread: i64) {
+        self.probe(virtual_thread, 0, |stack, rows, was_slow| {
+            *was_slow = true;
+            if !stack.is_empty() {
+                stack.reroot(rows, self.root(was_slow), |rows, caller, method| {
+                    rows.get_index_of(&(caller, method)).unwrap_or_else(|| self.add_row(rows, caller, method))
+                });
+            }
+        });
+    }
+}
+
 impl Source for Calls {
     fn start(&'static self, jvm: Jvm<'_>) -> Result<(), String> {
         let has_virtual_threads = jvm.jvmti.major_version() >= FIRST_VIRTUAL_THREAD_PREVIEW;
@@ -252,6 +287,7 @@ impl Source for Calls {
         ProbeCost::warm_up(|count| self.calibrate(jvm, count))?;
         self.cost.measure(|count| self.calibrate(jvm, count))?;
         self.lanes.current_thread_ending();
+        labels::observe(Some(self));
         let recipe = format!("{:?} from {}", self.context.options.include, self.first_method);
         Ok(self.rewriter.begin(jvm, Some(recipe), |class| self.is_included(class))?)
     }
@@ -286,6 +322,7 @@ impl Source for Calls {
     }
 
     fn stop(&self, jvm: Jvm<'_>) {
+        labels::observe(None);
         let _ = self.rewriter.call_helper(jvm, calls::SWITCH, 0);
         self.stopped_at.fetch_min(self.clock.ticks(), Relaxed);
     }

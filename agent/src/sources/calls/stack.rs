@@ -4,8 +4,6 @@ use std::ops::AddAssign;
 
 use hprofrs_model::Map;
 
-use super::contexts::ROOT;
-
 const BUCKETS: usize = 32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,8 +59,20 @@ impl CallStack {
         self.open.is_empty()
     }
 
-    pub fn context(&self) -> u32 {
-        self.open.last().map_or(ROOT, |call| call.context)
+    /// `None` with no open call.
+    pub fn context(&self) -> Option<u32> {
+        self.open.last().map(|call| call.context)
+    }
+
+    /// Moves the open calls under another root. `row` finds that of a method under a caller's context.
+    pub fn reroot(&mut self, rows: &mut Rows, root: u32, row: impl Fn(&mut Rows, u32, u32) -> usize) {
+        self.book_totals(rows);
+        let mut caller = root;
+        for call in &mut self.open {
+            call.row = row(rows, caller, call.method) as u32;
+            caller = rows[call.row as usize].context;
+            call.context = caller;
+        }
     }
 
     /// Gives the time since the last probe to the innermost call.
@@ -124,6 +134,10 @@ impl CallStack {
     pub fn settle(&mut self, rows: &mut Rows, now: u64) {
         self.advance(rows, now);
         self.resumed_at = self.resumed_at.max(now);
+        self.book_totals(rows);
+    }
+
+    fn book_totals(&mut self, rows: &mut Rows) {
         for call in self.open.iter_mut().filter(|call| call.next_in_bucket.is_some()) {
             rows[call.row as usize].figures.total +=
                 self.booked - std::mem::replace(&mut call.since, self.booked);
@@ -143,6 +157,7 @@ impl CallStack {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sources::calls::contexts::ROOT;
 
     /// One row per method. Each probe takes one tick.
     #[derive(Default)]

@@ -11,6 +11,7 @@ use super::lanes::Lane;
 use super::methods::Methods;
 use super::stack::Figures;
 use crate::jvmti::{Jvm, MethodInfo};
+use crate::labels;
 use crate::resolver::Resolver;
 use crate::writer::{Record, Row, Stack};
 
@@ -24,12 +25,19 @@ pub struct CallTotals {
     defined: Map<u32, u32>,
     pub next_report: Instant,
     pub has_warned_of_memory: bool,
+    pub has_warned_of_labels: bool,
 }
 
 impl CallTotals {
     pub fn new() -> Self {
         let next_report = Instant::now();
-        Self { unreported: Map::default(), defined: Map::default(), next_report, has_warned_of_memory: false }
+        Self {
+            unreported: Map::default(),
+            defined: Map::default(),
+            next_report,
+            has_warned_of_memory: false,
+            has_warned_of_labels: false,
+        }
     }
 
     /// `then` sees the lane once it is drained.
@@ -65,7 +73,7 @@ impl CallTotals {
                 let define = || resolver.define_method(describe(&methods.lock(), method));
                 (*self.defined.entry(method).or_insert_with(define), Line::Unknown)
             });
-            let stack = Stack { frames: frames.collect(), thread };
+            let stack = Stack { frames: frames.collect(), thread, labels: labels::describe(&context.labels) };
             // With `depth=0` one row has all methods, and their totals overlap.
             let total_ns = (!context.methods.is_empty()).then(|| nanos(figures.total));
             let values = Values { weight: nanos(figures.own), count: figures.calls, inclusive: total_ns };

@@ -119,12 +119,15 @@ impl SignalSampler {
         stack.clear();
         stack.is_in_jvm = None;
         match walk(&mut stack) {
-            Walk::Done if self.ids.try_translate(stack.frames_mut()) => self.queue.push_stack(
-                origin,
-                slot.book_expiries(fired.expiries),
-                stack.frames(),
-                stack.is_in_jvm,
-            ),
+            Walk::Done if self.ids.try_translate(stack.frames_mut()) => {
+                slot.labels().into_iter().for_each(|labels| stack.add_labels(labels));
+                self.queue.push_stack(
+                    origin,
+                    slot.book_expiries(fired.expiries),
+                    stack.frames(),
+                    stack.is_in_jvm,
+                )
+            }
             _ => {
                 slot.pass_expiries(fired.expiries);
                 slot.is_deferred.store(true, Release);

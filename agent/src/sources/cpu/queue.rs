@@ -3,6 +3,7 @@
 use super::rings::{Origin, Rings};
 use crate::context::Context;
 use crate::frame::{FrameKind, Position, RawFrame};
+use crate::labels::MOST_KEYS;
 use crate::pace::Pace;
 
 pub struct SampleQueue {
@@ -16,7 +17,8 @@ pub struct SampleQueue {
 impl SampleQueue {
     pub fn new(context: &'static Context) -> Self {
         let options = &context.options;
-        let rings = |is_wanted| Rings::new(if is_wanted { 16 } else { 0 }, options.frames_to_capture());
+        let rings =
+            |is_wanted| Rings::new(if is_wanted { 16 } else { 0 }, options.frames_to_capture() + MOST_KEYS);
         Self { rings: rings(options.cpu_samples), running: rings(options.cpu_wall), pace: &context.pace }
     }
 

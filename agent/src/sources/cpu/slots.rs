@@ -2,8 +2,9 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
+use crate::labels::ThreadLabels;
 use crate::threads::ThreadIndex;
 
 const SLOTS_PER_CHUNK: usize = 512;
@@ -14,6 +15,7 @@ pub struct Slot {
     /// What the thread's timer carries, or 0. A late or foreign signal has another.
     ticket: AtomicU64,
     jni_env: AtomicUsize,
+    labels: AtomicPtr<ThreadLabels>,
     /// How many intervals of the thread's CPU time have been counted.
     booked: AtomicU64,
     expiries: AtomicU64,
@@ -26,6 +28,15 @@ pub struct Slot {
 impl Slot {
     pub fn jni_env(&self) -> usize {
         self.jni_env.load(Relaxed)
+    }
+
+    pub fn labels(&self) -> Option<&'static ThreadLabels> {
+        // SAFETY: it is null, or a reference that lasts for good.
+        unsafe { self.labels.load(Acquire).as_ref() }
+    }
+
+    pub fn set_labels(&self, labels: &'static ThreadLabels) {
+        self.labels.store(std::ptr::from_ref(labels).cast_mut(), Release);
     }
 
     pub fn ticket(&self) -> u64 {

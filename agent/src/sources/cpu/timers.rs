@@ -103,6 +103,7 @@ impl Timers {
         else {
             return;
         };
+        slot.set_labels(thread.labels());
         let is_current = os_thread == OsThread::current();
         let alternate_stack = (needs_stack && is_current).then(AlternateStack::install).flatten();
 

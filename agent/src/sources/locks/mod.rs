@@ -26,6 +26,7 @@ use crate::context::Context;
 use crate::jvmti::monitors::{LockFields, MONITOR_EVENTS, MonitorListener, ParkListener};
 use crate::jvmti::rewriting::ClassHook;
 use crate::jvmti::{Capability, Event, FIRST_WITH_VIRTUAL_THREADS, Jvm, Jvmti, Object};
+use crate::labels;
 use crate::resolver::Resolver;
 use crate::threads::ThreadIndex;
 use crate::writer::{Record, Row};
@@ -125,6 +126,7 @@ impl Locks {
             most_frames += MOST_INNER_FRAMES;
         }
         let mut frames = self.context.method_ids.stack_trace(jvm, None, most_frames).unwrap_or_default();
+        frames.extend(labels::current());
         frames.shrink_to_fit();
         // A carrier may end during the wait, and leave its index to another thread.
         let listed = self.context.threads.current().filter(|_| !fields.is_virtual(jvm, thread));

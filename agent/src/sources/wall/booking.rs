@@ -8,8 +8,14 @@ use hprofrs_model::names::pool_name;
 use crate::frame::{Marker, RawFrame};
 use crate::threads::ThreadIndex;
 
-/// Innermost first. Empty for a thread with no Java frame, whose time is not booked.
+/// Innermost first, and then the labels. Empty for a thread with no Java frame, whose time is not booked.
 pub type Frames = Arc<[RawFrame]>;
+
+/// A stack with these labels in place of its own. One that is empty stays so.
+pub fn labelled(stack: &[RawFrame], labels: &[RawFrame]) -> Frames {
+    let (frames, _) = RawFrame::split_labels(stack);
+    frames.iter().chain(if frames.is_empty() { &[] } else { labels }).copied().collect()
+}
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Activity {

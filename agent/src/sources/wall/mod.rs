@@ -22,16 +22,17 @@ use super::cpu::CpuSamples;
 use crate::context::Context;
 use crate::frame::Marker;
 use crate::jvmti::{AgentThread, Containers, FIRST_WITH_VIRTUAL_THREADS, Jvm, Object};
+use crate::labels::{self, Labels};
 use crate::os::{Doorbell, OsThread};
 use crate::resolver::Resolver;
 use crate::threads::JavaThread;
 use crate::writer::Record;
-use booking::{Activity, Booking, Frames, Pool};
+use booking::{Activity, Booking, Frames, Pool, labelled};
 use running::RunningStacks;
 use slices::{Clock, Slices};
 use stacks::StackTaker;
 use timetable::{Sight, Timetable};
-use unmounted::{Picker, Waits};
+use unmounted::{Pick, Picker, Waits};
 
 /// The sampler uses at most one part in this many of a core, or of the time that it stops the world for.
 const DUTY_CYCLE: u32 = 20;
@@ -161,7 +162,8 @@ impl WallSampler {
             picker.iter_mut().for_each(|picker| picker.thread_has_run(jvm, &thread));
             let awaits_walker = self.walker.is_some_and(|walker| walker.is_walking(thread.index))
                 && taker.is_running_in_jvm(jvm, &thread);
-            let sight = Sight { progress, activity: Activity { awaits_walker, ..Marker::Unsampled.into() } };
+            let frames = [Marker::Unsampled.into()].into_iter().chain(thread.labels().frames()).collect();
+            let sight = Sight { progress, activity: Activity { awaits_walker, frames } };
             if awaits_walker && self.running.lock().has_stack_for(thread.index, self.pool(&thread)) {
                 self.saw(&thread, now, Some(sight));
             } else {
@@ -174,9 +176,12 @@ impl WallSampler {
         let groups = asked.chunks(if taker.stops_the_world { THREADS_PER_STOP } else { 1 });
         for group in groups.take_while(|_| !self.is_stopped.load(Acquire)) {
             let began = Instant::now();
+            let labels =
+                Vec::from_iter(group.iter().map(|(thread, _)| Labels::from_iter(thread.labels().frames())));
             let stacks = taker.stacks(jvm, &Vec::from_iter(group.iter().map(|(thread, _)| &**thread)));
             stopped_time += stopped_since(began, taker.stops_the_world);
-            for ((thread, sight), frames) in group.iter().zip(stacks) {
+            for (((thread, sight), frames), labels) in group.iter().zip(stacks).zip(labels) {
+                let frames = if labels.is_empty() { frames } else { labelled(&frames, &labels) };
                 self.saw(
                     thread,
                     now,
@@ -202,7 +207,10 @@ impl WallSampler {
             (Vec::from_iter(picks.iter().map(|(thread, _)| thread.object())), Instant::now());
         let stacks = taker.unmounted_stacks(jvm, &threads);
         let stopped_time = stopped_since(began, taker.stops_the_world_for_unmounted);
-        let stacks = stacks.into_iter().zip(picks.iter().map(|&(_, weight)| weight)).collect();
+        let weigh = |(frames, (thread, weight)): (Frames, &Pick)| {
+            (labelled(&frames, &labels::of_virtual_thread(jvm, thread.object())), *weight)
+        };
+        let stacks = stacks.into_iter().zip(&picks).map(weigh).collect();
         let timetable = self.timetable.lock();
         self.unmounted.lock().saw(timetable.now(self.tick()), stacks);
         stopped_time

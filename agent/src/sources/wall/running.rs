@@ -5,7 +5,7 @@
 
 use hprofrs_model::Map;
 
-use super::booking::{Activity, Booking, Frames, Pool};
+use super::booking::{Activity, Booking, Frames, Pool, labelled};
 use crate::frame::{FrameKind, Marker, RawFrame};
 use crate::threads::ThreadIndex;
 
@@ -41,7 +41,10 @@ impl RunningStacks {
             }
             FrameKind::Java(..) => true,
         };
-        let frames: Frames = walked.iter().copied().filter(is_kept).collect();
+        let mut frames: Frames = walked.iter().copied().filter(is_kept).collect();
+        if RawFrame::split_labels(&frames).0.is_empty() {
+            frames = Frames::default();
+        }
         if self.latest.insert(thread, frames.clone()).is_none()
             && let Some(pool) = pool()
         {
@@ -65,8 +68,16 @@ impl RunningStacks {
                 return true;
             }
             let earlier = || self.latest.get(&thread).or_else(|| self.first.get(&pool?));
-            let Some(stacks) = fresh.or_else(|| Some(vec![(earlier()?.clone(), 1)])) else {
-                bookings.append(owed);
+            let Some(stacks) = fresh else {
+                // An earlier stack says nothing of the labels, which the look has seen.
+                for booking in &mut *owed {
+                    let (_, labels) = RawFrame::split_labels(&booking.activity.frames);
+                    if let Some(frames) = earlier().map(|frames| labelled(frames, labels)) {
+                        (booking.activity, booking.has_run) =
+                            (Activity { frames, awaits_walker: false }, true);
+                    }
+                }
+                bookings.extend(owed.drain(..).filter(|booking| !booking.activity.frames.is_empty()));
                 return false;
             };
             let all_ticks: u64 = owed.iter().map(|booking| booking.ticks).sum();

@@ -15,6 +15,7 @@ use super::watched::{Account, Route, SLOTS, WatchList};
 use crate::context::Context;
 use crate::frame::{FrameKind, Marker, Position};
 use crate::jvmti::{AgentThread, Jvm};
+use crate::labels::Labels;
 use crate::os::{OsThread, SampleSignal};
 use crate::threads::{JavaThread, ThreadIndex};
 use poller::{Polled, Poller};
@@ -134,7 +135,9 @@ impl PortableSampler {
             return;
         }
         let Context { method_ids, options, .. } = self.context;
-        let Ok(frames) =
+        // The thread stops where it next sets a label, if not sooner. By the time that we go on, so has it.
+        let labels = Labels::from_iter(thread.labels().frames());
+        let Ok(mut frames) =
             method_ids.stack_trace(jvm, Some(thread.object.object()), options.frames_to_capture())
         else {
             return;
@@ -143,9 +146,8 @@ impl PortableSampler {
         let may_be_waiting =
             frames.first().is_none_or(|top| matches!(top.kind(), FrameKind::Java(_, Position::Native)));
         if !may_be_waiting || is_working(jvm, thread) {
-            let no_java_frame = [Marker::Vm.into()];
-            let frames = if frames.is_empty() { &no_java_frame } else { &frames[..] };
-            self.queue.push_stack(Origin::Java(thread.index), slot.book_up_to(due), frames, None);
+            frames.extend(frames.is_empty().then_some(Marker::Vm.into()).into_iter().chain(labels));
+            self.queue.push_stack(Origin::Java(thread.index), slot.book_up_to(due), &frames, None);
         }
     }
 }

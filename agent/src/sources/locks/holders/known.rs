@@ -6,7 +6,8 @@ use std::time::Instant;
 use hprofrs_model::Values;
 
 use crate::frame::{FrameKind, Marker, RawFrame};
-use crate::jvmti::{Global, MethodId, Object};
+use crate::jvmti::{Global, Jvm, MethodId, Object};
+use crate::labels::{self, Labels};
 use crate::sources::locks::waits::{Blocking, Place};
 use crate::threads::JavaThread;
 
@@ -58,6 +59,13 @@ impl Owner {
         self.listed().filter(|thread| !is_carrier(thread)).cloned()
     }
 
+    pub fn labels(&self, jvm: Jvm<'_>) -> Labels {
+        match self {
+            Self::Listed(thread) => thread.labels().frames().collect(),
+            Self::Other(thread) => labels::of_virtual_thread(jvm, thread.object()),
+        }
+    }
+
     /// Changes whenever the thread has run.
     pub fn progress(&self) -> Option<u64> {
         self.listed()?.ids.os_thread.progress()
@@ -73,6 +81,7 @@ pub struct Sight {
     pub owner: Owner,
     pub progress: Option<u64>,
     pub frames: Vec<RawFrame>,
+    pub labels: Labels,
     pub is_holding: bool,
 }
 
@@ -111,11 +120,17 @@ pub fn put_first<T>(list: &mut Vec<T>, item: T, is_same: impl Fn(&T) -> bool) {
 }
 
 /// `held_at` is the place of the frame that has the lock, if that is known.
-pub fn holder(thread: Option<Arc<JavaThread>>, mut frames: Vec<RawFrame>, held_at: Option<usize>) -> Holder {
+pub fn holder(
+    thread: Option<Arc<JavaThread>>,
+    mut frames: Vec<RawFrame>,
+    labels: &[RawFrame],
+    held_at: Option<usize>,
+) -> Holder {
     match held_at {
         Some(place) => frames.insert(place, Marker::Held.into()),
         None if frames.is_empty() => frames.push(Marker::UnknownHolder.into()),
         None => {}
     }
+    frames.extend(labels);
     Holder { is_virtual: thread.is_none(), thread, frames }
 }

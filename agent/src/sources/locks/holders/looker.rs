@@ -59,7 +59,7 @@ impl Looker {
     }
 
     pub fn sight(&mut self, Scene { jvm, ids, .. }: Scene<'_>, owner: Owner) -> Sight {
-        let (progress, most_frames) = (owner.progress(), self.most_frames());
+        let (progress, labels, most_frames) = (owner.progress(), owner.labels(jvm), self.most_frames());
         let of = |jvm: Jvm<'_>, thread: Object<'_>| ids.stack_trace(jvm, Some(thread), most_frames).ok();
         let frames = match owner
             .listed()
@@ -72,7 +72,7 @@ impl Looker {
             None if self.stack_stops_the_world(&owner) => self.stopping(|| of(jvm, owner.object())),
             None => of(jvm, owner.object()),
         };
-        Sight { owner, progress, frames: frames.unwrap_or_default().into_vec(), is_holding: false }
+        Sight { owner, progress, frames: frames.unwrap_or_default().into_vec(), labels, is_holding: false }
     }
 
     pub fn identify(&self, jvm: Jvm<'_>, known: &Known, thread: Object<'_>) -> Option<Owner> {

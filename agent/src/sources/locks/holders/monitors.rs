@@ -10,6 +10,7 @@ use super::looker::Looker;
 use super::sections::Sections;
 use crate::frame::Marker;
 use crate::jvmti::{Containers, Frames, Global, Jvm, Object, ThreadSet};
+use crate::labels::Labels;
 use crate::sources::locks::deadlocks::Scene;
 use crate::sources::locks::waits::Blocking;
 use crate::threads::JavaThread;
@@ -78,6 +79,7 @@ impl Monitors {
             holder(
                 thread,
                 sight.frames.clone(),
+                &sight.labels,
                 known_frame.or(inside.first().filter(|_| inside.len() == 1)).copied(),
             )
         } else {
@@ -226,7 +228,13 @@ impl Monitors {
             }
             first.get_or_insert(sight);
         }
-        first.unwrap_or(Sight { owner, progress: None, frames: Vec::new(), is_holding: false })
+        first.unwrap_or(Sight {
+            owner,
+            progress: None,
+            frames: Vec::new(),
+            labels: Labels::new(),
+            is_holding: false,
+        })
     }
 }
 
@@ -243,12 +251,14 @@ fn sights_of_users(looker: &mut Looker, scene: Scene<'_>, known: &Known, owner: 
         }
     }
     let (objects, most_frames) = (Vec::from_iter(users.iter().map(Owner::object)), looker.most_frames());
+    let labels = Vec::from_iter(users.iter().map(|user| user.labels(jvm)));
     let stacks = looker.stopping(|| scene.ids.stack_traces(jvm, &objects, most_frames)).unwrap_or_default();
-    let sight = |(owner, (_, frames)): (Owner, (_, Frames<_>))| Sight {
+    let sight = |((owner, labels), (_, frames)): ((Owner, Labels), (_, Frames<_>))| Sight {
         owner,
         progress,
         frames: frames.into_vec(),
+        labels,
         is_holding: false,
     };
-    users.into_iter().zip(stacks).map(sight).collect()
+    users.into_iter().zip(labels).zip(stacks).map(sight).collect()
 }

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use crate::context::Context;
 use crate::frame::RawFrame;
 use crate::jvmti::{Frames, Global, Jvm, Object};
+use crate::labels::{self, Labels};
 use crate::sources::locks::deadlocks::Scene;
 use crate::sources::locks::stacks::MOST_INNER_FRAMES;
 use crate::threads::JavaThread;
@@ -16,6 +17,7 @@ pub struct Release {
     /// `None` for a virtual thread.
     pub thread: Option<Arc<JavaThread>>,
     pub frames: Frames<RawFrame>,
+    pub labels: Labels,
 }
 
 /// The latest. It is dropped outside the lock, because that calls the JVM.
@@ -33,9 +35,10 @@ impl Releases {
         let frames = ids
             .stack_trace(jvm, None, context.options.frames_to_capture() + MOST_INNER_FRAMES)
             .unwrap_or_default();
+        let labels = labels::current().collect();
         let index = context.threads.current().filter(|_| !fields.is_virtual(jvm, thread));
         let thread = index.and_then(|index| context.threads.get(index));
-        self.replace(jvm.global(lock).map(|lock| Release { lock, thread, frames }));
+        self.replace(jvm.global(lock).map(|lock| Release { lock, thread, frames, labels }));
     }
 
     pub fn take(&self, jvm: Jvm<'_>, lock: Object<'_>) -> Option<Release> {

@@ -111,7 +111,7 @@ impl<'a> Watcher<'a> {
             if let Some(sight) = sight.as_ref().filter(|_| release.is_none()).filter(still_holds) {
                 let frames = looker.trimmer.trim(jvm, scene.ids, LockKind::Concurrent, &sight.frames);
                 let held_at = frames.iter().position(|&frame| known.takes_lock(frame));
-                watch.pay(looker, holder(sight.owner.named(), frames, held_at));
+                watch.pay(looker, holder(sight.owner.named(), frames, &sight.labels, held_at));
             }
             known.last = sight.or(stale);
         }
@@ -143,5 +143,5 @@ fn releaser(
     let frames = looker.trimmer.trim(jvm, ids, LockKind::Concurrent, &release.frames);
     let caller = looker.trimmer.caller(jvm, ids, &frames);
     known.learn(caller.map(|place| &frames[place]));
-    holder(release.thread, frames, caller)
+    holder(release.thread, frames, &release.labels, caller)
 }

@@ -1,0 +1,98 @@
+package hprofrs;
+
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+
+/**
+ * Loads the agent that the jar carries, from a copy in the first folder that allows it.
+ *
+ * <p>Each load has a file of its own, since a JVM gives one file to only one class loader.
+ */
+final class NativeLibrary {
+    private static final String FOLDER_PROPERTY = "hprofrs.tmpdir";
+    private static final String PREFIX = "hprofrs-agent-";
+    private static final boolean IS_WINDOWS = File.separatorChar == '\\';
+    /** An older copy is either loaded, and then Windows refuses to delete it, or left by a JVM that has ended. */
+    private static final long LOADING_MILLIS = 60_000;
+
+    private NativeLibrary() {}
+
+    static void load() {
+        String resource = platform() + "/" + System.mapLibraryName("hprofrs");
+        if (NativeLibrary.class.getResource(resource) == null) {
+            throw new IllegalStateException("this hprofrs.jar has no agent for " + platform());
+        }
+        List<String> failures = new ArrayList<>();
+        for (String folder : folders()) {
+            try {
+                loadIn(Paths.get(folder).toAbsolutePath(), resource);
+                return;
+            } catch (IOException | InvalidPathException | UnsatisfiedLinkError failure) {
+                failures.add(folder + ": " + failure);
+            }
+        }
+        throw new IllegalStateException("found no place to load the agent from (" + String.join("; ", failures)
+                + "); give -D" + FOLDER_PROPERTY + " a writable folder that is not mounted noexec");
+    }
+
+    private static String platform() {
+        String system = IS_WINDOWS ? "windows" : System.getProperty("os.name").toLowerCase(java.util.Locale.ROOT);
+        return system + "-" + System.getProperty("os.arch").replace("amd64", "x86_64");
+    }
+
+    private static Set<String> folders() {
+        Set<String> folders = new LinkedHashSet<>();
+        folders.add(System.getProperty(FOLDER_PROPERTY));
+        folders.add(System.getProperty("java.io.tmpdir"));
+        if (!IS_WINDOWS) {
+            folders.add("/var/tmp");
+            folders.add("/dev/shm");
+        }
+        folders.add(System.getProperty("user.dir"));
+        folders.add(System.getProperty("user.home"));
+        folders.remove(null);
+        return folders;
+    }
+
+    @SuppressWarnings("restricted")
+    private static void loadIn(Path folder, String resource) throws IOException {
+        if (IS_WINDOWS) {
+            deleteLeftovers(folder);
+        }
+        // Only its owner may read or write it, and it is filled in place so that this stays true.
+        Path copy = Files.createTempFile(folder, PREFIX, IS_WINDOWS ? ".dll" : ".so");
+        try {
+            try (InputStream in = NativeLibrary.class.getResourceAsStream(resource);
+                    OutputStream out = Files.newOutputStream(copy)) {
+                byte[] buffer = new byte[1 << 16];
+                for (int length; (length = in.read(buffer)) > 0; ) {
+                    out.write(buffer, 0, length);
+                }
+            }
+            System.load(copy.toString());
+        } finally {
+            copy.toFile().delete();
+        }
+    }
+
+    private static void deleteLeftovers(Path folder) throws IOException {
+        try (DirectoryStream<Path> copies = Files.newDirectoryStream(folder, PREFIX + "*.dll")) {
+            for (Path copy : copies) {
+                if (copy.toFile().lastModified() < System.currentTimeMillis() - LOADING_MILLIS) {
+                    copy.toFile().delete();
+                }
+            }
+        }
+    }
+}
