@@ -7,9 +7,8 @@ use crate::os::Doorbell;
 
 /// How often the resolver comes by itself during a burst.
 const BURST_PERIOD: Duration = Duration::from_millis(2);
-/// The states of a burst: none, one without a sample since the resolver last looked, and one with.
+/// A sample sets the burst to its height, and each round takes one off, so it ends after a round without samples.
 const CALM: u8 = 0;
-const FADING: u8 = 1;
 const BURSTING: u8 = 2;
 
 /// Normally the resolver comes round a few times a second, and a signal handler makes no system call. While
