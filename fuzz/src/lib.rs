@@ -1,5 +1,8 @@
 //! What the targets for inputs share. A finding is a file that `hprofrs` can be given as it is.
 
+#[path = "../../cli/tests/heap/questions.rs"]
+mod questions;
+
 use std::io::{self, Seek, Write};
 use std::sync::LazyLock;
 
@@ -46,10 +49,9 @@ fn scan<T>(input: &[u8], mut visit: impl FnMut(Found<'_, '_>) -> T) -> (Vec<T>, 
 }
 
 fn load(found: Found<'_, '_>) -> Parsed {
-    let heap = Heap::load(found).unwrap();
+    let heap = Heap::load(found, Default::default()).unwrap();
     if heap.parsed.contents.heap_dumps > 0 {
-        let retained = heap.retained(3).unwrap();
-        assert!(retained.reachable.objects <= heap.histogram().total().objects);
+        questions::ask_everything(&heap);
     }
     heap.parsed
 }

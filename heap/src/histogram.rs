@@ -1,6 +1,7 @@
 //! Instances and bytes by class.
 
 use hprofrs_model::Map;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Damages, Layout};
 
@@ -10,7 +11,7 @@ pub(crate) const CLASS_CLASS: &str = "java.lang.Class";
 /// A row of the histogram: all classes of one name.
 pub(crate) type Kind = u32;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Amount {
     pub objects: u64,
     pub bytes: u64,
@@ -24,8 +25,9 @@ impl Amount {
 }
 
 /// What a dump holds, by class name in Java syntax. Classes of one name from several loaders count as one.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Histogram {
+    #[serde(serialize_with = "write_rows", deserialize_with = "read_rows")]
     rows: Map<String, Amount>,
     /// What the sizes were worked out from. A text dump states its own.
     pub layout: Option<Layout>,
@@ -70,6 +72,14 @@ impl Histogram {
     pub(crate) fn name(&self, kind: Kind) -> &str {
         self.rows.get_index(kind as usize).expect("kinds come from `intern`").0
     }
+}
+
+fn write_rows<S: Serializer>(rows: &Map<String, Amount>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(rows)
+}
+
+fn read_rows<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map<String, Amount>, D::Error> {
+    Vec::deserialize(deserializer).map(Map::from_iter)
 }
 
 pub(crate) fn largest_first<'a>(rows: impl Iterator<Item = (&'a str, Amount)>) -> Vec<(&'a str, Amount)> {

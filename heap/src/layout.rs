@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 
 use hprofrs_model::format::BasicType;
+use serde::{Deserialize, Serialize};
 
 /// The widest object alignment for which sizes come out right.
 pub(crate) const MAX_ALIGNMENT: u64 = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
     /// Bytes before the first field.
     pub header: u64,

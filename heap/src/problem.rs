@@ -1,6 +1,9 @@
 //! What can go wrong: errors that leave no result, and damage that leaves a partial one.
 
 use std::io;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -8,6 +11,10 @@ pub enum Error {
     NoBinaryDump,
     #[error("cannot copy the dump to a temporary file: {0}; set TMPDIR to a folder with room for it")]
     Spool(io::Error),
+    #[error("cannot write the dump's index: {0}")]
+    Index(io::Error),
+    #[error("the dump is too large for this machine's memory, and {} cannot take its index: {}", .0.display(), .1)]
+    NoRoom(PathBuf, io::Error),
     #[error("the dump has more than 4 billion objects or references, too many for a dominator tree")]
     TooLarge,
     #[error("the file changed while it was being read")]
@@ -17,7 +24,7 @@ pub enum Error {
 }
 
 /// A place where reading had to stop.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 #[error("at byte {offset}: {fault}")]
 pub struct Damage {
     /// Where the first unreadable record starts, counted after any decompression.
@@ -25,7 +32,7 @@ pub struct Damage {
     pub fault: Fault,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum Fault {
     #[error("the heap dump is cut short")]
     CutShort,
@@ -39,12 +46,18 @@ pub enum Fault {
     UnknownVersion(u64),
     #[error("the line is no entry of a heap dump")]
     BadLine,
-    #[error(transparent)]
-    Io(#[from] io::Error),
+    #[error("{0}")]
+    Io(String),
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error.to_string())
+    }
 }
 
 /// The first damage in a file, and how many places are damaged in all.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Damages {
     pub first: Option<Damage>,
     pub count: u64,

@@ -2,10 +2,12 @@
 
 use hprofrs_reader::{Format, Found, HeapPart, Parsed, Problem, Severity};
 
+use crate::analyse::{Options, Size, analyse};
+use crate::binary::Lookup;
 use crate::objects::Objects;
 use crate::phd::{self, PortableDump};
 use crate::text::{TextDump, TextParser};
-use crate::{Dump, Error, Fault, Histogram, Retained, binary};
+use crate::{Dump, Error, Fault, Histogram, Progress, Snapshot, Source, binary};
 
 /// A profile's last heap dump. It is empty if the profile's `contents` list none.
 pub struct Heap {
@@ -21,11 +23,11 @@ enum AnyDump {
 }
 
 /// Counts the last dump in one pass, in memory that does not grow with the number of objects.
-pub fn histogram(found: Found<'_, '_>) -> Result<(Parsed, Histogram), Error> {
+pub fn histogram(found: Found<'_, '_>, progress: Progress<'_>) -> Result<(Parsed, Histogram), Error> {
     Ok(match found.format {
         Format::Binary { id_size } if found.plain_file().is_none() => binary::count_stream(found, id_size),
         Format::Binary { id_size } => {
-            let (parsed, dump) = binary::load(found, id_size)?;
+            let (parsed, dump) = binary::load(found, id_size, progress)?;
             (parsed, dump.into_histogram())
         }
         Format::Text => {
@@ -41,7 +43,7 @@ pub fn histogram(found: Found<'_, '_>) -> Result<(Parsed, Histogram), Error> {
 
 /// Parses a profile, and adds the first damage inside its last dump to the problems.
 pub fn verify(found: Found<'_, '_>) -> Result<Parsed, Error> {
-    let (mut parsed, histogram) = histogram(found)?;
+    let (mut parsed, histogram) = histogram(found, Progress::default())?;
     // The reader has reported a cut already, where records have a length.
     let is_phd = parsed.format == Format::Phd;
     let damage = histogram.damage.first.filter(|damage| is_phd || !matches!(damage.fault, Fault::CutShort));
@@ -55,10 +57,10 @@ pub fn verify(found: Found<'_, '_>) -> Result<Parsed, Error> {
 
 impl Heap {
     /// Reads the dump so that its objects can be walked.
-    pub fn load(found: Found<'_, '_>) -> Result<Self, Error> {
+    pub fn load(found: Found<'_, '_>, progress: Progress<'_>) -> Result<Self, Error> {
         Ok(match found.format {
             Format::Binary { id_size } => {
-                let (parsed, dump) = binary::load(found, id_size)?;
+                let (parsed, dump) = binary::load(found, id_size, progress)?;
                 Self { parsed, dump: AnyDump::Binary(Box::new(dump)) }
             }
             Format::Text => {
@@ -80,13 +82,25 @@ impl Heap {
         }
     }
 
-    /// Builds the dominator tree, and describes that many of the largest owners.
-    pub fn retained(&self, owners: usize) -> Result<Retained, Error> {
-        match &self.dump {
-            AnyDump::Binary(dump) => Retained::new(&**dump, &self.parsed, owners),
-            AnyDump::Text(dump) => Retained::new(&**dump, &self.parsed, owners),
-            AnyDump::Portable(dump) => Retained::new(&**dump, &self.parsed, owners),
-        }
+    /// Builds the graph and the dominator tree. A large dump gets an index, for [`Snapshot::recall`].
+    pub fn analyse(&self, options: &Options<'_>) -> Result<Snapshot, Error> {
+        let (parsed, progress) = (&self.parsed, options.progress);
+        let copied_bytes = if let AnyDump::Binary(dump) = &self.dump { dump.copied_bytes() } else { 0 };
+        let size = Size { objects: self.histogram().total().objects, bytes: parsed.length, copied_bytes };
+        analyse(size, Source::new(parsed, options.warnings.clone()), options, |source, store| {
+            match &self.dump {
+                AnyDump::Binary(dump) => Snapshot::build(
+                    &**dump,
+                    Some(Lookup::new(dump, &store)?),
+                    parsed,
+                    source,
+                    store,
+                    progress,
+                ),
+                AnyDump::Portable(dump) => Snapshot::build(&**dump, None, parsed, source, store, progress),
+                AnyDump::Text(dump) => Snapshot::build(&**dump, None, parsed, source, store, progress),
+            }
+        })
     }
 }
 

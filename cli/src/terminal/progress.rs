@@ -31,10 +31,28 @@ impl Progress {
         }
         let bar = self.0.clone();
         Scanner::with_progress(move |bytes| {
-            if bar.is_hidden() && bar.elapsed() > SHOWN_AFTER {
-                bar.set_draw_target(ProgressDrawTarget::stderr());
-            }
+            show_if_slow(&bar);
             bar.inc(bytes);
         })
+    }
+
+    /// Turns to work that follows the reading, and shows how much of that step is done.
+    pub fn step(&self, name: &'static str, part: f64) {
+        const LENGTH: u64 = 1000;
+        if self.0.message() != name {
+            self.0.set_style(
+                ProgressStyle::with_template("{msg:20} {wide_bar} {percent:>3}%").expect("it is valid"),
+            );
+            self.0.update(|state| state.set_len(LENGTH));
+            self.0.set_message(name);
+        }
+        show_if_slow(&self.0);
+        self.0.set_position((part * LENGTH as f64) as u64);
+    }
+}
+
+fn show_if_slow(bar: &ProgressBar) {
+    if bar.is_hidden() && bar.elapsed() > SHOWN_AFTER {
+        bar.set_draw_target(ProgressDrawTarget::stderr());
     }
 }

@@ -2,13 +2,14 @@
 
 use std::convert::Infallible;
 
-use hprofrs_heap::Heap;
+use hprofrs_heap::{Heap, Progress};
 use hprofrs_reader::{Found, Scanner};
 use hprofrs_test_support::{finish, hprofrs};
 use serde_json::Value;
 
 use crate::crafted::piped;
 use crate::maker::{Maker, NO_TRACE, save, u4};
+use crate::questions::ask_everything;
 use crate::{class, histogram, owner, retained, rows};
 
 const NODE_RECORD: usize = 1 + 8 + 4 + 8 + 4 + 8;
@@ -190,12 +191,7 @@ fn random_damage_never_panics_and_leaves_consistent_figures() {
         }
         let file = save(&bytes);
         let Ok(_) = Scanner::default().scan(&[file.path()], |found| {
-            let heap = Heap::load(found).unwrap();
-            let retained = heap.retained(5).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-            let owned: u64 = retained.owners.iter().map(|owner| owner.object.retained_bytes).sum();
-            assert!(owned <= retained.reachable.bytes, "seed {seed}");
-            assert!(retained.reachable.bytes <= heap.histogram().total().bytes, "seed {seed}");
-            with_owners += usize::from(owned > 0);
+            with_owners += usize::from(ask_everything(&Heap::load(found, Progress::default()).unwrap()) > 0);
             Ok::<(), Infallible>(())
         });
     }

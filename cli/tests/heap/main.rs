@@ -5,6 +5,7 @@ mod damaged;
 mod maker;
 mod portable;
 mod public_files;
+mod questions;
 mod real_jvms;
 
 use std::ffi::OsStr;

@@ -5,13 +5,14 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use hprofrs_heap::Heap;
+use hprofrs_heap::{Heap, Progress};
 use hprofrs_reader::{PHD_MAGIC, Scanner};
 use hprofrs_test_support::{Running, finish, hprofrs, openj9s};
 use serde_json::{Value, json};
 
 use crate::crafted::piped;
 use crate::maker::save;
+use crate::questions::ask_everything;
 use crate::{class, histogram, number, owner, retained, rows};
 
 const UNKNOWN_ROOT: &str = "<unknown root, such as a local variable>";
@@ -229,10 +230,7 @@ fn random_damage_never_panics_and_leaves_consistent_figures() {
         }
         let file = save(&bytes);
         let Ok(_) = Scanner::default().scan(&[file.path()], |found| {
-            let heap = Heap::load(found).unwrap();
-            let retained = heap.retained(5).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-            assert!(retained.reachable.bytes <= heap.histogram().total().bytes, "seed {seed}");
-            with_owners += usize::from(!retained.owners.is_empty());
+            with_owners += usize::from(ask_everything(&Heap::load(found, Progress::default()).unwrap()) > 0);
             Ok::<(), Infallible>(())
         });
     }

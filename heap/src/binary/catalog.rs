@@ -1,9 +1,9 @@
 //! The classes of a dump: their names, the sizes of their instances, and where their references lie.
 
 use foldhash::HashMap;
-use hprofrs_model::Map;
 use hprofrs_model::format::BasicType;
 use hprofrs_model::names::{UNKNOWN, java_class_name};
+use hprofrs_model::{Map, Set};
 
 use super::census::{Census, Form, Gaps, primitive_index};
 use super::names::Names;
@@ -18,10 +18,10 @@ pub(super) struct Shape {
     pub kind: Kind,
     /// Bytes that its own fields take in an instance record.
     pub own_length: usize,
-    /// Its own strong references: offset among its fields, and name.
-    pub references: Vec<(usize, Box<str>)>,
+    /// Its own strong references: offset among its fields, and index into the field names.
+    pub references: Vec<(usize, u32)>,
     /// The nearest superclass that has fields, as an index into the shapes.
-    inherits: Option<usize>,
+    pub inherits: Option<usize>,
     /// Where the last field ends in memory. Only `None` while the catalog is being made.
     end: Option<u64>,
 }
@@ -29,6 +29,8 @@ pub(super) struct Shape {
 pub(super) struct Catalog {
     pub histogram: Histogram,
     pub shapes: Map<u64, Shape>,
+    /// The ids of the names of all fields and statics.
+    pub field_names: Set<u64>,
     layout: Layout,
     /// The classes that have instances but no record, as in a dump that was cut short.
     undescribed: HashMap<u64, Kind>,
@@ -44,8 +46,13 @@ impl Catalog {
         let mut histogram = Histogram::default();
         let classes = std::mem::take(&mut census.classes);
         let mut shapes = Map::with_capacity_and_hasher(classes.len(), Default::default());
+        let mut field_names = Set::default();
         for class in classes {
-            shapes.entry(class.id).or_insert_with(|| Shape::new(class, names, id_size, &mut histogram));
+            field_names.extend(class.statics.iter().map(|&(name, _)| name));
+            let id = class.id;
+            shapes
+                .entry(id)
+                .or_insert_with(|| Shape::new(class, names, id_size, &mut histogram, &mut field_names));
         }
         let named = |name: &str| {
             let kind = histogram.kind(name)?;
@@ -72,6 +79,7 @@ impl Catalog {
             object_arrays: HashMap::default(),
             histogram,
             shapes,
+            field_names,
             layout,
         };
         catalog.count(&census, names);
@@ -147,14 +155,21 @@ impl Catalog {
 }
 
 impl Shape {
-    fn new(class: Class, names: &Names, id_size: usize, histogram: &mut Histogram) -> Self {
+    fn new(
+        class: Class,
+        names: &Names,
+        id_size: usize,
+        histogram: &mut Histogram,
+        field_names: &mut Set<u64>,
+    ) -> Self {
         let name = class_name(names, class.id);
         let mut references = Vec::new();
         let mut own_length = 0;
         for &(field, kind) in &class.fields {
+            let index = field_names.insert_full(field).0 as u32;
             let field = names.string(field).unwrap_or(UNKNOWN);
             if kind == BasicType::Object && !(name == REFERENCE_CLASS && WEAK_FIELDS.contains(&field)) {
-                references.push((own_length, field.into()));
+                references.push((own_length, index));
             }
             own_length += kind.size(id_size);
         }

@@ -9,7 +9,7 @@ use super::record::{Array, Instance, Record, Value, uint};
 use super::scanner::{Contents, Scanner};
 use super::survey::Piece;
 use super::window::Window;
-use crate::{Error, Fault, Histogram};
+use crate::{Damage, Error, Fault, Histogram};
 
 /// The last heap dump in a binary file.
 ///
@@ -27,6 +27,8 @@ use crate::{Error, Fault, Histogram};
 /// ```
 pub struct Dump {
     pub(super) file: PlainFile,
+    /// The file is our temporary copy.
+    pub(super) is_copy: bool,
     pub(super) id_size: usize,
     pub(super) names: Names,
     pub(super) catalog: Catalog,
@@ -53,7 +55,11 @@ impl Dump {
 
     /// Visits every sound sub-record, in the order of the file.
     pub fn scan(&self, mut visit: impl FnMut(Record<'_>)) -> Result<(), Error> {
-        self.pieces.iter().try_for_each(|piece| self.scan_piece(piece, Contents::Everything, &mut visit))
+        let mut scanner = Scanner::new(Window::new(&self.file), self.id_size, Contents::Everything);
+        let mut ranges = self.pieces.iter().flatten();
+        ranges
+            .try_for_each(|range| scanner.scan(range.clone(), range.end, &mut visit).map(drop))
+            .map_err(changed)
     }
 
     /// The name of a static or a field, by its id.
@@ -81,21 +87,12 @@ impl Dump {
             })
         })
     }
+}
 
-    #[inline]
-    pub(super) fn scan_piece(
-        &self,
-        piece: &Piece,
-        contents: Contents,
-        mut visit: impl FnMut(Record<'_>),
-    ) -> Result<(), Error> {
-        let mut scanner = Scanner::new(Window::new(&self.file), self.id_size, contents);
-        for range in &piece.ranges {
-            scanner.scan(range.clone(), range.end, &mut visit).map_err(|damage| match damage.fault {
-                Fault::Io(error) => Error::Io(error),
-                _ => Error::Changed,
-            })?;
-        }
-        Ok(())
+/// What was sound in the survey is not any more.
+pub(super) fn changed(damage: Damage) -> Error {
+    match damage.fault {
+        Fault::Io(error) => Error::Io(std::io::Error::other(error)),
+        _ => Error::Changed,
     }
 }

@@ -3,6 +3,7 @@
 mod catalog;
 mod census;
 mod dump;
+mod lookup;
 mod names;
 mod read;
 mod record;
@@ -13,5 +14,7 @@ mod walk;
 mod window;
 
 pub use self::dump::{Dump, Field};
+pub(crate) use self::lookup::{Lookup, Schema};
 pub(crate) use self::read::{count_stream, load};
 pub use self::record::{Array, Class, Instance, Record, Value};
+pub(crate) use self::record::{ZEROS, uint};

@@ -7,15 +7,15 @@ use std::path::Path;
 use hprofrs_model::format::tag;
 use hprofrs_reader::{Format, Found, HeapPart, Parsed, PlainFile};
 
-use super::Dump;
 use super::catalog::Catalog;
 use super::census::Census;
+use super::dump::Dump;
 use super::names::Names;
 use super::scanner::{Contents, Scanner};
 use super::spool::Spool;
 use super::survey::{Survey, survey};
 use super::window::{Stream, Window};
-use crate::{Damages, Error, Histogram};
+use crate::{Damages, Error, Histogram, Progress};
 
 /// What the dominator tree takes for an object or a root.
 const NODE_BYTES: u64 = 40;
@@ -77,13 +77,13 @@ pub(crate) fn count_stream(found: Found<'_, '_>, id_size: usize) -> (Parsed, His
 }
 
 impl Dump {
-    /// Damage is no error: see [`Histogram::damage`]. Of a compressed file, large primitive arrays come without their
-    /// elements.
+    /// Damage is no error: see [`Histogram::damage`]. Of a compressed file, large primitive arrays come with only their
+    /// first elements.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let mut last = None;
         hprofrs_reader::Scanner::default().scan(&[path], |found| {
             if let Format::Binary { id_size } = found.format {
-                let (parsed, dump) = load(found, id_size)?;
+                let (parsed, dump) = load(found, id_size, Progress::default())?;
                 last = (parsed.contents.heap_dumps > 0 && !parsed.is_refused).then_some(dump).or(last.take());
             }
             Ok::<(), Error>(())
@@ -93,23 +93,29 @@ impl Dump {
 }
 
 /// A dump that is not in a plain file is copied to a temporary one.
-pub(crate) fn load(found: Found<'_, '_>, id_size: usize) -> Result<(Parsed, Dump), Error> {
+pub(crate) fn load(
+    found: Found<'_, '_>,
+    id_size: usize,
+    progress: Progress<'_>,
+) -> Result<(Parsed, Dump), Error> {
     let budget = found.budget.clone();
     let plain = found.plain_file();
+    let is_copy = plain.is_none();
     // A copy books them on the way.
-    let node_bytes = if plain.is_some() { NODE_BYTES } else { 0 };
+    let node_bytes = if is_copy { 0 } else { NODE_BYTES };
     let Located { mut parsed, names, file, segments, mut damages } = match plain {
         Some(file) => locate(found, file),
         None => copy(found, id_size).map_err(Error::Spool)?,
     };
-    let surveyed = if parsed.is_refused { None } else { survey(&file, id_size, &segments, &budget) };
+    let surveyed =
+        if parsed.is_refused { None } else { survey(&file, id_size, &segments, &budget, progress) };
     let surveyed =
         surveyed.filter(|Survey { census, .. }| budget.keep((census.objects() + census.roots) * node_bytes));
     parsed.is_refused = surveyed.is_none();
     let Survey { census, pieces, damage } = surveyed.unwrap_or_default();
     damages.merge(damage);
     let catalog = Catalog::new(census, damages, &names, id_size);
-    Ok((parsed, Dump { file, id_size, names, catalog, pieces }))
+    Ok((parsed, Dump { file, is_copy, id_size, names, catalog, pieces }))
 }
 
 /// A profile, and where in a file its last dump is.

@@ -1,6 +1,9 @@
 //! The sub-records of a binary heap dump. An id of 0 is null.
 
+use std::hash::BuildHasher;
+
 use byteorder::{BigEndian, ByteOrder};
+use foldhash::quality::FixedState;
 use hprofrs_model::format::BasicType;
 
 use crate::Root;
@@ -59,7 +62,7 @@ pub struct Instance<'a> {
     pub class: u64,
     /// The length of `values`, also where they were skipped.
     pub(super) length: u32,
-    pub(super) values: &'a [u8],
+    pub(crate) values: &'a [u8],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -73,9 +76,18 @@ pub struct Array<'a> {
     /// The elements, big-endian.
     pub bytes: &'a [u8],
     pub(super) element_size: usize,
+    /// See [`Self::digest`]. It is set where `bytes` may not be all.
+    pub(super) digest: Option<u64>,
 }
 
 impl Array<'_> {
+    /// A hash of the elements, which is [`ZEROS`] only if they all are. `None` if the dump does not have them.
+    #[inline]
+    pub(crate) fn digest(&self) -> Option<u64> {
+        let is_whole = self.bytes.len() == self.length as usize * self.element_size;
+        self.digest.or_else(|| is_whole.then(|| digest_with(ZEROS, 0, self.bytes)))
+    }
+
     pub fn values(&self) -> impl Iterator<Item = Value> {
         self.bytes
             .chunks_exact(self.element_size)
@@ -83,9 +95,24 @@ impl Array<'_> {
     }
 }
 
+/// The digest of no bytes, and of any number of zeros.
+pub(crate) const ZEROS: u64 = 0;
+
+/// The digest up to the end of a chunk, given that of the bytes before its offset. Equal arrays must be cut into the same chunks.
+#[inline]
+pub(super) fn digest_with(before: u64, offset: u64, chunk: &[u8]) -> u64 {
+    let Some((&first, rest)) = chunk.split_first() else { return before };
+    // To compare is faster than to hash, and large arrays are often uniform.
+    let is_uniform = rest.first().is_none_or(|&second| second == first) && rest == &chunk[..rest.len()];
+    if is_uniform && first == 0 && before == ZEROS {
+        return ZEROS;
+    }
+    FixedState::with_seed(before).hash_one((offset, if is_uniform { &chunk[..1] } else { chunk })).max(1)
+}
+
 /// A big-endian number of 1 to 8 bytes.
 #[inline]
-pub(super) fn uint(bytes: &[u8]) -> u64 {
+pub(crate) fn uint(bytes: &[u8]) -> u64 {
     match bytes.len() {
         8 => BigEndian::read_u64(bytes),
         4 => BigEndian::read_u32(bytes).into(),

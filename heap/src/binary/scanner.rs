@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use hprofrs_model::format::{BasicType, heap_tag as tag};
 
-use super::record::{Array, Class, Instance, Record, Value, uint};
+use super::record::{Array, Class, Instance, Record, Value, ZEROS, digest_with, uint};
 use super::window::{Source, Window};
 use crate::{Damage, Fault, Root, RootKind};
 
@@ -18,14 +18,21 @@ pub(super) mod android {
     pub const HEAP_NAME: u8 = 0xFE;
 }
 
+/// In our copy of a dump: an array of primitives with its first [`SHORT_ARRAY`] bytes, and then its digest.
+pub(super) const DIGESTED_ARRAY: u8 = 0xC4;
+/// The bytes of the longest array of primitives that is held whole where a digest would do.
+pub(super) const SHORT_ARRAY: u64 = 1 << 10;
+
 /// Which values to read. The others are left empty, and large ones are never fetched.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Contents {
     Nothing,
     /// Those of instances and object arrays.
     References,
-    /// Those of the object with this id.
-    Of(u64),
+    /// The first so many bytes of them. If there are more, the scan must end there.
+    First(u64),
+    /// Those of instances and of short arrays of primitives, and the digests of longer ones.
+    Digests,
     Everything,
 }
 
@@ -37,12 +44,7 @@ pub(super) trait Tap {
 
     /// Passes over the values of an instance or an array.
     #[inline(always)]
-    fn values(
-        &mut self,
-        window: &mut Window<impl Source>,
-        length: u64,
-        _may_refer: bool,
-    ) -> Result<(), Fault> {
+    fn values(&mut self, window: &mut Window<impl Source>, length: u64, _tag: u8) -> Result<(), Fault> {
         window.skip(length)
     }
 
@@ -55,7 +57,7 @@ pub(super) struct Scanner<S, T = ()> {
     window: Window<S>,
     tap: T,
     id_size: usize,
-    contents: Contents,
+    pub contents: Contents,
     /// The end of the segment, which no sub-record may cross.
     limit: u64,
 }
@@ -151,26 +153,43 @@ impl<S: Source, T: Tap> Scanner<S, T> {
             tag::INSTANCE => {
                 let mut head = self.head(2, 8)?;
                 let (id, trace, class, length) = (head.id(), head.u4(), head.id(), head.u4());
-                let values = self.values(id, length.into(), true)?;
+                let values = self.values(length.into(), tag::INSTANCE)?;
                 visit(Record::Instance(Instance { id, trace, class, length, values }));
             }
             tag::OBJECT_ARRAY => {
                 let mut head = self.head(2, 8)?;
                 let (id, trace, length, class) = (head.id(), head.u4(), head.u4(), head.id());
                 let (element, element_size) = (BasicType::Object, self.id_size);
-                let bytes = self.values(id, u64::from(length) * element_size as u64, true)?;
-                visit(Record::Array(Array { id, trace, class, element, length, bytes, element_size }));
+                let bytes = self.values(u64::from(length) * element_size as u64, code)?;
+                visit(Record::Array(Array {
+                    id,
+                    trace,
+                    class,
+                    element,
+                    length,
+                    bytes,
+                    element_size,
+                    digest: None,
+                }));
             }
-            kind @ (tag::PRIMITIVE_ARRAY | android::ARRAY_WITHOUT_DATA) => {
+            tag::PRIMITIVE_ARRAY | android::ARRAY_WITHOUT_DATA | DIGESTED_ARRAY => {
                 let mut head = self.head(1, 9)?;
                 let (id, trace, length, element) = (head.id(), head.u4(), head.u4(), head.kind()?);
                 if element == BasicType::Object {
                     return Err(Fault::UnknownType(element as u8));
                 }
                 let element_size = element.size(self.id_size);
-                let stored = if kind == tag::PRIMITIVE_ARRAY { u64::from(length) } else { 0 };
-                let bytes = self.values(id, stored * element_size as u64, false)?;
-                visit(Record::Array(Array { id, trace, class: 0, element, length, bytes, element_size }));
+                let (bytes, digest) = self.primitives(u64::from(length) * element_size as u64, code)?;
+                visit(Record::Array(Array {
+                    id,
+                    trace,
+                    class: 0,
+                    element,
+                    length,
+                    bytes,
+                    element_size,
+                    digest,
+                }));
             }
             tag::CLASS => visit(Record::Class(self.class()?)),
             android::HEAP_NAME => _ = self.head(1, 4)?,
@@ -245,23 +264,46 @@ impl<S: Source, T: Tap> Scanner<S, T> {
     }
 
     #[inline(always)]
-    fn values(&mut self, id: u64, length: u64, may_refer: bool) -> Result<&[u8], Fault> {
+    fn values(&mut self, length: u64, code: u8) -> Result<&[u8], Fault> {
         self.check_room(length)?;
-        let is_wanted = match self.contents {
-            Contents::Nothing => false,
-            Contents::References => may_refer,
-            Contents::Of(wanted) => id == wanted,
-            Contents::Everything => true,
+        let wanted = match self.contents {
+            Contents::References if matches!(code, tag::INSTANCE | tag::OBJECT_ARRAY) => length,
+            Contents::Digests if code != tag::OBJECT_ARRAY => length,
+            Contents::First(most) => length.min(most),
+            Contents::Everything => length,
+            _ => return self.tap.values(&mut self.window, length, code).map(|()| &[][..]),
         };
-        if is_wanted {
-            return self.window.take(length as usize);
+        self.window.take(wanted as usize)
+    }
+
+    /// The elements of an array that has so many bytes in memory, and their digest.
+    #[inline(always)]
+    fn primitives(&mut self, length: u64, code: u8) -> Result<(&[u8], Option<u64>), Fault> {
+        match code {
+            android::ARRAY_WITHOUT_DATA => Ok((&[], None)),
+            DIGESTED_ARRAY => {
+                let values = self.values(SHORT_ARRAY + 8, code)?;
+                let (start, digest) = values.split_at(values.len().min(SHORT_ARRAY as usize));
+                Ok((start, digest.first_chunk().copied().map(u64::from_be_bytes)))
+            }
+            _ if self.contents == Contents::Digests && length > SHORT_ARRAY => {
+                self.check_room(length)?;
+                Ok((&[], Some(digest(&mut self.window, length)?)))
+            }
+            _ => Ok((self.values(length, code)?, None)),
         }
-        self.tap.values(&mut self.window, length, may_refer)?;
-        Ok(&[])
     }
 
     #[inline(always)]
     fn check_room(&self, length: u64) -> Result<(), Fault> {
         if self.window.position() + length > self.limit { Err(Fault::Overrun) } else { Ok(()) }
     }
+}
+
+/// Passes over the elements of an array.
+pub(super) fn digest(window: &mut Window<impl Source>, length: u64) -> Result<u64, Fault> {
+    const CHUNK_BYTES: u64 = 64 << 10;
+    (0..length).step_by(CHUNK_BYTES as usize).try_fold(ZEROS, |before, done| {
+        Ok(digest_with(before, done, window.take((length - done).min(CHUNK_BYTES) as usize)?))
+    })
 }

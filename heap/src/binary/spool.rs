@@ -1,21 +1,20 @@
 //! The temporary copy of a dump that can be read only once.
 //!
-//! A small compressed file can hold enough to fill a disk. So the copy leaves out the elements of large primitive
-//! arrays, zeros take no space in it, and the rest is booked before it is written.
+//! A small compressed file can hold enough to fill a disk. So the copy has only the start and a digest of large
+//! primitive arrays, zeros take no space in it, and the rest is booked before it is written.
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::ops::Range;
 use std::rc::Rc;
 
+use hprofrs_model::format::heap_tag;
 use hprofrs_reader::{Budget, PlainFile};
 
-use super::scanner::{Tap, android};
+use super::scanner::{DIGESTED_ARRAY, SHORT_ARRAY, Tap, digest};
 use super::window::{Source, Window};
 use crate::Fault;
 
-/// Shorter arrays may be the names of threads.
-const LONGEST_KEPT_ARRAY: u64 = 1 << 10;
 const BLOCK_BYTES: usize = 64 << 10;
 /// Runs end at about this size, so that they can be shared out among the cores.
 const RUN_BYTES: u64 = 1 << 20;
@@ -97,15 +96,12 @@ impl Tap for &mut Spool {
         self.block.extend_from_slice(bytes);
     }
 
-    fn values(
-        &mut self,
-        window: &mut Window<impl Source>,
-        length: u64,
-        may_refer: bool,
-    ) -> Result<(), Fault> {
-        if !may_refer && length > LONGEST_KEPT_ARRAY {
-            self.block[(self.record_start - self.written) as usize] = android::ARRAY_WITHOUT_DATA;
-            return window.skip(length);
+    fn values(&mut self, window: &mut Window<impl Source>, length: u64, tag: u8) -> Result<(), Fault> {
+        if tag == heap_tag::PRIMITIVE_ARRAY && length > SHORT_ARRAY {
+            self.block[(self.record_start - self.written) as usize] = DIGESTED_ARRAY;
+            self.block.extend_from_slice(window.peek(SHORT_ARRAY as usize)?);
+            self.block.extend(digest(window, length)?.to_be_bytes());
+            return Ok(());
         }
         for done in (0..length).step_by(BLOCK_BYTES) {
             self.block.extend_from_slice(window.take((length - done).min(BLOCK_BYTES as u64) as usize)?);

@@ -7,20 +7,16 @@ use std::ops::Range;
 
 use hprofrs_reader::{Budget, PlainFile};
 
-use super::census::{Census, Ids};
+use super::census::Census;
 use super::scanner::{Contents, Scanner};
 use super::window::Window;
-use crate::{Damages, parallel};
+use crate::{Damages, Progress, parallel};
 
 /// About how many bytes of the file one job covers.
 const PIECE_BYTES: u64 = 4 << 20;
 
 /// Runs of whole, sound sub-records.
-#[derive(Debug, Default)]
-pub(super) struct Piece {
-    pub ranges: Vec<Range<u64>>,
-    pub ids: Ids,
-}
+pub(super) type Piece = Vec<Range<u64>>;
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -53,6 +49,7 @@ pub(super) fn survey(
     id_size: usize,
     segments: &[Range<u64>],
     budget: &Budget,
+    progress: Progress<'_>,
 ) -> Option<Survey> {
     let jobs = plan(segments, file.length);
     let scanner = || Scanner::new(Window::new(file), id_size, Contents::Nothing);
@@ -76,10 +73,11 @@ pub(super) fn survey(
                 scanned = Some(scan(scanner(), &[span.from(next)]));
             }
         }
+        progress.tell("Counting objects", job, jobs.len());
         let before = survey.census.heap_bytes();
         if let Some(scanned) = scanned {
             next = scanned.next;
-            survey.pieces.push(Piece { ranges: scanned.ranges, ids: scanned.census.ids });
+            survey.pieces.push(scanned.ranges);
             survey.census.merge(scanned.census);
             survey.damage.merge(scanned.damage);
         }

@@ -1,133 +1,166 @@
 //! Immediate dominators, by the algorithm of Lengauer and Tarjan with simple path compression.
 //!
 //! Nothing recurses, because a linked list is a path as long as the heap. Only the edges that the search
-//! does not follow are stored a second time, and most objects have just one referrer.
+//! does not follow are stored a second time, and most objects have just one referrer. What is written in order
+//! goes to the store at once, so that no step works in more than five numbers for each object.
 
-use super::{Edges, Node};
+use super::edges::Edges;
+use crate::Error;
+use crate::progress::Progress;
+use crate::store::{Column, MOST_PARTS, Parts, Scratch, Sorter, Store};
 
 /// A reachable node's number in depth-first order. 0 is a made-up node above all roots.
 type Rank = u32;
 
 /// The reachable nodes by rank. A node's dominator always has a lower rank than the node.
-pub(crate) struct DominatorTree {
+pub(super) struct Dominators {
     /// The entry for rank 0 means nothing.
-    pub nodes: Vec<Node>,
-    pub dominators: Vec<Rank>,
+    pub nodes: Column<u32>,
+    pub above: Scratch<Rank>,
 }
 
 /// The result of the depth-first search, by rank.
 struct Search {
-    nodes: Vec<Node>,
-    parents: Vec<Rank>,
+    nodes: Column<u32>,
+    parents: Column<Rank>,
     /// The lowest rank with an edge to each node. It becomes the semidominator.
-    semis: Vec<Rank>,
+    semis: Scratch<Rank>,
     /// Edges to a lower rank: the target in the upper half, the source in the lower.
-    backward: Vec<u64>,
+    backward: Parts<u64>,
+    /// From a target's rank to its part of `backward`.
+    shift: u32,
 }
 
-impl DominatorTree {
-    pub fn new(edges: &Edges, roots: &[Node]) -> Self {
-        let Search { nodes, parents, semis, mut backward } = search(edges, roots);
-        backward.sort_unstable();
-        let count = nodes.len() as Rank;
-        let mut forest = Forest { ancestors: parents, semis, lowest: (0..count).collect(), path: Vec::new() };
+impl Dominators {
+    pub fn new(edges: &Edges, roots: &[u32], store: &Store, progress: Progress<'_>) -> Result<Self, Error> {
+        let Search { nodes, parents, mut semis, backward, shift } = search(edges, roots, store, progress)?;
+        edges.release();
+        let count = nodes.len();
+        let mut ancestors = store.scratch(count)?;
+        ancestors.copy_from_slice(&parents);
+        drop(parents);
+        let (mut lowest, mut path, mut above) =
+            (store.scratch(count)?, store.scratch(count)?, store.scratch(count)?);
+        lowest.iter_mut().zip(0..).for_each(|(lowest, rank)| *lowest = rank);
+        let mut forest =
+            Forest { ancestors: &mut ancestors, semis: &mut semis, lowest: &mut lowest, path: &mut path };
         // A slot heads the list of the nodes that its node semidominates. Once its node has had its turn, it
         // links that node into such a list, and after that list's turn it holds the node's result.
-        let mut slots = vec![0; nodes.len()];
-        for rank in (0..count).rev() {
-            let mut member = std::mem::take(&mut slots[rank as usize]);
-            while member != 0 {
-                let lowest = forest.lowest_above(member, rank);
-                let result = if forest.semis[lowest as usize] < rank { lowest } else { rank };
-                member = std::mem::replace(&mut slots[member as usize], result);
+        let slots = &mut *above;
+        for part in (0..=(count - 1) >> shift).rev() {
+            let edges = backward.sorted(part, store)?;
+            let mut edges = edges.iter().rev().peekable();
+            for rank in ((part << shift) as Rank..count.min((part + 1) << shift) as Rank).rev() {
+                let mut member = std::mem::take(&mut slots[rank as usize]);
+                while member != 0 {
+                    let lowest = forest.lowest_above(member, rank);
+                    let result = if forest.semis[lowest as usize] < rank { lowest } else { rank };
+                    member = std::mem::replace(&mut slots[member as usize], result);
+                }
+                let mut semi = forest.semis[rank as usize];
+                while let Some(&edge) = edges.next_if(|&&edge| (edge >> 32) as Rank == rank) {
+                    let lowest = forest.lowest_above(edge as Rank, rank);
+                    semi = semi.min(forest.semis[lowest as usize]);
+                }
+                forest.semis[rank as usize] = semi;
+                slots[rank as usize] = if semi == forest.ancestors[rank as usize] {
+                    semi
+                } else {
+                    std::mem::replace(&mut slots[semi as usize], rank)
+                };
             }
-            let mut semi = forest.semis[rank as usize];
-            while let Some(edge) = backward.pop_if(|edge| (*edge >> 32) as Rank == rank) {
-                let lowest = forest.lowest_above(edge as Rank, rank);
-                semi = semi.min(forest.semis[lowest as usize]);
-            }
-            forest.semis[rank as usize] = semi;
-            slots[rank as usize] = if semi == forest.ancestors[rank as usize] {
-                semi
-            } else {
-                std::mem::replace(&mut slots[semi as usize], rank)
-            };
+            progress.tell("Finding dominators", count - (part << shift), count);
         }
-        for rank in 1..nodes.len() {
+        for rank in 1..count {
             if slots[rank] != forest.semis[rank] {
                 slots[rank] = slots[slots[rank] as usize];
             }
         }
-        Self { nodes, dominators: slots }
-    }
-
-    /// Each reachable node with its rank and that of its dominator, dominators first.
-    pub fn ranks(&self) -> impl DoubleEndedIterator<Item = (usize, Node, usize)> {
-        (1..self.nodes.len()).map(|rank| (rank, self.nodes[rank], self.dominators[rank] as usize))
+        Ok(Self { nodes, above })
     }
 }
 
-fn search(edges: &Edges, roots: &[Node]) -> Search {
+fn search(edges: &Edges, roots: &[u32], store: &Store, progress: Progress<'_>) -> Result<Search, Error> {
     const UNSEEN: Rank = 0;
     const UNSEEN_ROOT: Rank = Rank::MAX;
-    let column = || {
-        let mut column = Vec::with_capacity(edges.node_count() + 1);
-        column.push(0);
-        column
-    };
-    let mut found = Search { nodes: column(), parents: column(), semis: column(), backward: Vec::new() };
-    let mut ranks = vec![UNSEEN; edges.node_count()];
+    /// A small graph is not worth dividing, except to test that.
+    const LEAST_SHIFT: u32 = if cfg!(test) { 2 } else { 16 };
+    let (count, starts, targets) = (edges.node_count(), &*edges.starts, &*edges.targets);
+    let shift = (count / MOST_PARTS + 1).next_power_of_two().ilog2().max(LEAST_SHIFT);
+    let (mut nodes, mut parents, mut backward) =
+        (store.spill()?, store.spill()?, Sorter::new((count >> shift) + 1, store)?);
+    let (mut all_ranks, mut all_semis) = (store.scratch(count)?, store.scratch(count + 1)?);
+    // The nodes that have edges left to follow, each with the next of those.
+    let mut all_pending = store.scratch::<[u32; 2]>(count)?;
+    let (ranks, semis, pending) = (&mut *all_ranks, &mut *all_semis, &mut *all_pending);
     roots.iter().for_each(|&root| ranks[root as usize] = UNSEEN_ROOT);
+    nodes.push(0);
+    parents.push(0);
 
-    // The nodes that have edges left to follow, and how many they have followed.
-    let mut stack: Vec<(Rank, u32)> = vec![(0, 0)];
-    while let Some((source, followed)) = stack.pop() {
-        let targets = if source == 0 { roots } else { edges.from(found.nodes[source as usize]) };
-        for (position, &node) in targets.iter().enumerate().skip(followed as usize) {
-            let target = ranks[node as usize];
-            if target == UNSEEN || target == UNSEEN_ROOT {
-                let rank = found.nodes.len() as Rank;
-                ranks[node as usize] = rank;
-                found.nodes.push(node);
-                found.parents.push(source);
-                found.semis.push(if target == UNSEEN_ROOT { 0 } else { source });
-                if position + 1 < targets.len() {
-                    stack.push((source, position as u32 + 1));
-                }
-                stack.push((rank, 0));
-                break;
+    let (mut roots, mut depth) = (roots.iter(), 0);
+    // The node whose edges are being followed, its rank, and those that are left.
+    let (mut from, mut source, mut left) = (0, 0, 0..0);
+    loop {
+        let node = if let Some(edge) = left.next() {
+            targets[edge as usize]
+        } else if depth > 0 {
+            depth -= 1;
+            let [node, edge] = pending[depth];
+            (from, source, left) = (node, ranks[node as usize], edge..starts[node as usize + 1]);
+            continue;
+        } else if let Some(&root) = roots.next() {
+            source = 0;
+            root
+        } else {
+            break;
+        };
+        let target = ranks[node as usize];
+        if target == UNSEEN || target == UNSEEN_ROOT {
+            let rank = nodes.len();
+            ranks[node as usize] = rank as Rank;
+            semis[rank] = if target == UNSEEN_ROOT { 0 } else { source };
+            nodes.push(node);
+            parents.push(source);
+            if !left.is_empty() {
+                pending[depth] = [from, left.start];
+                depth += 1;
             }
-            let semi = &mut found.semis[target as usize];
-            if source < target {
-                *semi = source.min(*semi);
-            } else if source > target && *semi != 0 {
-                found.backward.push(u64::from(target) << 32 | u64::from(source));
-            }
+            (from, source, left) = (node, rank as Rank, starts[node as usize]..starts[node as usize + 1]);
+            progress.tick("Following references", rank, count);
+            continue;
+        }
+        let semi = &mut semis[target as usize];
+        if source < target {
+            *semi = source.min(*semi);
+        } else if source > target && *semi != 0 {
+            backward.add((target >> shift) as usize, u64::from(target) << 32 | u64::from(source));
         }
     }
-    found
+    let (nodes, parents, backward) = (nodes.finish()?, parents.finish()?, backward.finish()?);
+    Ok(Search { nodes, parents, semis: all_semis, backward, shift })
 }
 
 /// The part of the search tree that has had its turn, with its paths compressed.
-struct Forest {
-    ancestors: Vec<Rank>,
-    semis: Vec<Rank>,
+struct Forest<'a> {
+    ancestors: &'a mut [Rank],
+    semis: &'a mut [Rank],
     /// The node with the lowest semidominator on the way to the ancestor.
-    lowest: Vec<Rank>,
-    path: Vec<Rank>,
+    lowest: &'a mut [Rank],
+    path: &'a mut [Rank],
 }
 
-impl Forest {
+impl Forest<'_> {
     /// Of `start` and its ancestors that rank above `turn`, the one with the lowest semidominator.
     #[inline]
     fn lowest_above(&mut self, start: Rank, turn: Rank) -> Rank {
-        let mut top = start as usize;
+        let (mut top, mut depth) = (start as usize, 0);
         while self.ancestors[top] > turn {
-            self.path.push(top as Rank);
+            self.path[depth] = top as Rank;
+            depth += 1;
             top = self.ancestors[top] as usize;
         }
         let (ancestor, mut lowest) = (self.ancestors[top], self.lowest[top]);
-        while let Some(below) = self.path.pop() {
+        for &below in self.path[..depth].iter().rev() {
             let own = self.lowest[below as usize];
             if self.semis[own as usize] <= self.semis[lowest as usize] {
                 lowest = own;
@@ -142,13 +175,17 @@ impl Forest {
 mod tests {
     use super::*;
 
-    fn edges(lists: &[Vec<Node>]) -> Edges {
-        let mut edges = Edges { starts: vec![0], targets: Vec::new() };
+    type Node = u32;
+
+    fn dominators(lists: &[Vec<Node>], roots: &[Node]) -> Dominators {
+        let (mut starts, mut targets) = (vec![0], Vec::new());
         for list in lists {
-            edges.targets.extend(list);
-            edges.starts.push(edges.targets.len() as u32);
+            targets.extend(list);
+            starts.push(targets.len() as u32);
         }
-        edges
+        let [starts, targets, labels] = [starts, targets, Vec::new()].map(Column::Owned);
+        Dominators::new(&Edges { starts, targets, labels }, roots, &Store::default(), Progress::default())
+            .unwrap()
     }
 
     fn reachable(lists: &[Vec<Node>], roots: &[Node], without: Option<Node>) -> Vec<bool> {
@@ -187,10 +224,10 @@ mod tests {
             let lists: Vec<Vec<Node>> = (0..count).map(&mut targets).collect();
             let roots: Vec<Node> = (0..random.usize(0..4)).map(|_| random.u32(0..count)).collect();
 
-            let tree = DominatorTree::new(&edges(&lists), &roots);
+            let tree = dominators(&lists, &roots);
             let mut found = vec![None; lists.len()];
-            for (rank, node, _) in tree.ranks() {
-                let above = std::iter::successors(Some(rank), |&rank| Some(tree.dominators[rank] as usize));
+            for (rank, &node) in tree.nodes.iter().enumerate().skip(1) {
+                let above = std::iter::successors(Some(rank), |&rank| Some(tree.above[rank] as usize));
                 let mut above: Vec<Node> =
                     above.take_while(|&rank| rank > 0).map(|rank| tree.nodes[rank]).collect();
                 above.sort_unstable();
@@ -205,7 +242,7 @@ mod tests {
         const LAST: Node = 300_000;
         let mut lists: Vec<Vec<Node>> = vec![vec![1, LAST]];
         lists.extend((1..=LAST).map(|node| vec![(node + 1).min(LAST), (node - 1).max(1)]));
-        let tree = DominatorTree::new(&edges(&lists), &[0]);
-        assert_eq!(tree.ranks().filter(|&(_, _, above)| above == 1).count(), LAST as usize);
+        let tree = dominators(&lists, &[0]);
+        assert_eq!(tree.above.iter().filter(|&&above| above == 1).count(), LAST as usize);
     }
 }

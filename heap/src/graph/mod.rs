@@ -1,73 +1,110 @@
-//! The graph of strong references, in flat arrays of 32-bit numbers.
+//! The graph of strong references with its dominator tree and shortest paths, in flat arrays of numbers.
 //!
-//! A node is an object's place in the dump. Ids and field names are not kept: the few that a report needs
-//! are read from the dump again.
+//! A node is an object's place in the dump. Values are not kept: they are read from the dump again.
 
 mod build;
 mod dominators;
-mod index;
+mod edges;
+mod ids;
+mod referrers;
+mod tree;
 mod unknown_roots;
 
-use foldhash::HashMap;
+use std::path::Path;
 
-pub(crate) use self::dominators::DominatorTree;
-use crate::Root;
+use serde::{Deserialize, Serialize};
+
+use self::edges::Edges;
+use self::ids::{Ids, Scale};
+use self::referrers::Referrers;
+use self::tree::Tree;
+pub(crate) use self::tree::{Form, TOP};
+use crate::RootKind;
 use crate::histogram::Kind;
-
-pub(crate) type Node = u32;
-
-/// The targets of each node's references.
-pub(crate) struct Edges {
-    /// Where each node's targets start, and at the end their count.
-    starts: Vec<u32>,
-    targets: Vec<Node>,
-}
-
-impl Edges {
-    pub fn node_count(&self) -> usize {
-        self.starts.len() - 1
-    }
-
-    #[inline]
-    pub fn from(&self, node: Node) -> &[Node] {
-        &self.targets[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
-    }
-}
+use crate::store::{Column, open_column};
 
 pub(crate) struct Graph {
+    pub ids: Ids,
+    /// By node.
+    pub forms: Column<u32>,
     pub edges: Edges,
-    pub kinds: Vec<Kind>,
-    /// Bytes, or `u32::MAX` for those in `huge_sizes`.
-    sizes: Vec<u32>,
-    huge_sizes: HashMap<Node, u64>,
-    /// The first node of each piece of the dump.
-    piece_starts: Vec<Node>,
-    /// The dump's roots, each with its node if the dump has that object.
-    pub roots: Vec<(Root, Option<Node>)>,
-    /// Classes that can never be unloaded, which are as good as roots.
-    pub permanent_classes: Vec<Node>,
-    /// The nodes that carry an allocation trace, with its serial.
-    pub traced: Vec<(Node, u32)>,
+    pub referrers: Referrers,
+    pub tree: Tree,
+    /// Stretches of a binary dump: the first node of each, and the offsets of its start and end.
+    pub places: Column<[u64; 3]>,
+    /// The positions of the objects that carry an allocation trace, in order, each with its index in `traces`.
+    pub traced: Column<[u32; 2]>,
+    pub outline: Outline,
+}
+
+/// The part of a graph that does not grow with its objects.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Outline {
+    scale: Scale,
+    pub forms: Vec<Form>,
+    /// By node.
+    pub roots: Vec<(u32, RootKind)>,
+    /// The roots whose object the dump lacks, if they are threads: its id, and the serials of the thread and its trace.
+    pub absent_threads: Vec<(u64, u32, u32)>,
+    /// By node.
+    pub classes: Vec<Class>,
+    /// A class, the serial of a trace, and the bytes of the objects that have both.
+    pub traces: Vec<(Kind, u32, u64)>,
+    pub retained_by_kind: Vec<u64>,
     /// References to objects that the dump lacks.
     pub dangling: u64,
 }
 
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Class {
+    pub node: u32,
+    /// Of its instances.
+    pub kind: Option<Kind>,
+    pub loader: Option<u32>,
+    /// It can never be unloaded, so is as good as a root.
+    pub is_permanent: bool,
+}
+
 impl Graph {
+    pub fn open(folder: &Path, outline: Outline) -> Option<Self> {
+        let column = |name| open_column(folder, name);
+        Some(Self {
+            ids: Ids::open(folder, outline.scale)?,
+            forms: column("forms")?,
+            edges: Edges {
+                starts: column("starts")?,
+                targets: column("targets")?,
+                labels: column("labels")?,
+            },
+            referrers: Referrers {
+                nodes: column("referrers")?,
+                shortcuts: open_column(folder, "shortcuts")?,
+            },
+            tree: Tree::open(folder)?,
+            places: open_column(folder, "places")?,
+            traced: open_column(folder, "traced")?,
+            outline,
+        })
+    }
+
     #[inline]
-    pub fn bytes(&self, node: Node) -> u64 {
-        match self.sizes[node as usize] {
-            u32::MAX => self.huge_sizes[&node],
-            bytes => bytes.into(),
-        }
+    pub fn form(&self, node: u32) -> Form {
+        self.outline.forms[self.forms[node as usize] as usize]
     }
 
-    pub fn root_nodes(&self) -> impl Iterator<Item = Node> {
-        self.roots.iter().filter_map(|&(_, node)| node)
+    /// If the node is a class object.
+    pub fn class(&self, node: u32) -> Option<&Class> {
+        let classes = &self.outline.classes;
+        classes.binary_search_by_key(&node, |class| class.node).ok().map(|index| &classes[index])
     }
 
-    /// The piece of the dump that holds a node, and the first node of that piece.
-    pub fn piece_of(&self, node: Node) -> (usize, Node) {
-        let piece = self.piece_starts.partition_point(|&start| start <= node) - 1;
-        (piece, self.piece_starts[piece])
+    /// See [`Column::release`].
+    pub fn release(&self) {
+        self.ids.release();
+        self.forms.release();
+        self.edges.release();
+        self.referrers.nodes.release();
+        self.tree.release();
+        self.places.release();
     }
 }

@@ -3,7 +3,7 @@
 //! After a collection, whatever no class leads to is held by a stack or by native code, unless a soft reference
 //! keeps it. The fewest objects that lead to all of that stand in for those roots.
 
-use super::Node;
+type Node = u32;
 
 /// `held` are the nodes that are known to be alive.
 pub(super) fn unknown_roots<'a>(

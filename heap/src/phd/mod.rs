@@ -18,6 +18,12 @@ const PIECE_OBJECTS: u64 = 1 << 16;
 /// What the dominator tree takes for an object.
 const NODE_BYTES: u64 = 40;
 
+/// They stand in for the names that the dump lacks.
+const FIELD_NAMES: [&str; 3] = ["<field>", "<element>", "<static>"];
+const FIELD: Via = Via::Field(0);
+const ELEMENT: Via = Via::Field(1);
+const STATIC: Via = Via::Field(2);
+
 const LACKS: &str = "an OpenJ9 portable heap dump has no roots, field names, values, threads or allocation sites, so \
     what nothing in it refers to counts as a root. That includes garbage if it is from jcmd without \
     request=exclusive+compact+prepwalk. The agent's heap=all lacks none of these";
@@ -138,23 +144,23 @@ impl PortableDump {
                 // Early releases of J9 list the class too.
                 targets.next_if_eq(&class);
                 targets.next_if(|&first| self.links.is_referent(class, first));
-                targets.for_each(|target| visitor.reference(target, Via::Field("<field>")));
+                targets.for_each(|target| visitor.reference(target, FIELD));
                 visitor.reference(class, Via::Class);
                 for &class in self.links.classes_of.get(&record.address).into_iter().flatten() {
-                    visitor.reference(class, Via::Internal("classes"));
+                    visitor.reference(class, Via::CLASSES);
                 }
             }
             Body::Array { element: Element::Class(class), .. } => {
                 // Nulls are left out, so the index is unknown.
-                targets.for_each(|target| visitor.reference(target, Via::Field("<element>")));
+                targets.for_each(|target| visitor.reference(target, ELEMENT));
                 visitor.reference(class, Via::Class);
             }
             Body::Array { .. } => {}
             Body::Class { .. } => {
                 if let Some(loader) = targets.next_if(|&first| self.links.is_loader(first)) {
-                    visitor.reference(loader, Via::Internal("loader"));
+                    visitor.reference(loader, Via::LOADER);
                 }
-                targets.for_each(|target| visitor.reference(target, Via::Field("<static>")));
+                targets.for_each(|target| visitor.reference(target, STATIC));
             }
         }
     }
@@ -188,8 +194,8 @@ impl Objects for PortableDump {
         self.catalog.classes.get(&id).map(|class| class.name.as_str())
     }
 
-    fn thread_name(&self, _: u64) -> Option<String> {
-        None
+    fn field_names(&self) -> impl Iterator<Item = &str> {
+        FIELD_NAMES.into_iter()
     }
 
     fn softly_held_if_rootless(&self) -> Option<Vec<u64>> {

@@ -9,18 +9,16 @@ use hprofrs_reader::decode_name;
 
 use self::line::Line;
 use crate::histogram::{CLASS_CLASS, Kind};
-use crate::objects::{Object, Objects, REFERENCE_CLASS, Via, Visitor, WEAK_FIELDS};
+use crate::objects::{CLASS_LINKS, Object, Objects, REFERENCE_CLASS, Via, Visitor, WEAK_FIELDS};
 use crate::{Damage, Error, Fault, Histogram, Root};
 
 const PIECE_OBJECTS: usize = 1 << 16;
-/// The lines under a class that are no statics, by their first word.
-const CLASS_LINKS: [&str; 5] = ["super", "loader", "signers", "domain", "constant"];
 
 #[derive(Default)]
 pub(crate) struct TextDump {
     histogram: Histogram,
     entries: Vec<Entry>,
-    references: Vec<(u64, Label)>,
+    references: Vec<(u64, Via)>,
     field_names: Set<Box<str>>,
     classes: Map<u64, Class>,
     roots: Vec<Root>,
@@ -32,15 +30,6 @@ struct Entry {
     object: Object,
     class: u64,
     first_reference: usize,
-}
-
-#[derive(Clone, Copy)]
-enum Label {
-    /// An index into the field names.
-    Field(u32),
-    Element(u32),
-    /// An index into [`CLASS_LINKS`].
-    Link(u8),
 }
 
 struct Class {
@@ -118,13 +107,13 @@ impl TextParser {
         let dump = &mut self.dump;
         let mut field = |name: &str| {
             let known = dump.field_names.get_index_of(name);
-            Label::Field(known.unwrap_or_else(|| dump.field_names.insert_full(name.into()).0) as u32)
+            Via::Field(known.unwrap_or_else(|| dump.field_names.insert_full(name.into()).0) as u32)
         };
         let label = match self.above {
             Above::Nothing => return,
             Above::Object => {
                 let index = label.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')?.parse().ok());
-                index.map_or_else(|| field(label), Label::Element)
+                index.map_or_else(|| field(label), Via::Element)
             }
             Above::Class(id) => {
                 match label {
@@ -135,7 +124,7 @@ impl TextParser {
                 let link = CLASS_LINKS.iter().position(|link| label.starts_with(link));
                 link.map_or_else(
                     || field(label.trim_start_matches("static ")),
-                    |link| Label::Link(link as u8),
+                    |link| Via::Internal(link as u8),
                 )
             }
         };
@@ -164,15 +153,14 @@ impl TextDump {
     fn link(&self, index: usize, visitor: &mut impl Visitor) {
         let entry = &self.entries[index];
         let end = self.entries.get(index + 1).map_or(self.references.len(), |next| next.first_reference);
-        let is_weak = |name| WEAK_FIELDS.contains(&name) && self.reference_classes.contains(&entry.class);
-        for &(target, label) in &self.references[entry.first_reference..end] {
-            match label {
-                Label::Field(name) if is_weak(&self.field_names[name as usize]) => {}
-                Label::Field(name) => visitor.reference(target, Via::Field(&self.field_names[name as usize])),
-                Label::Element(index) => visitor.reference(target, Via::Element(index)),
-                Label::Link(link) => visitor.reference(target, Via::Internal(CLASS_LINKS[usize::from(link)])),
-            }
-        }
+        let is_weak = |via| {
+            matches!(via, Via::Field(name) if WEAK_FIELDS.contains(&&*self.field_names[name as usize]))
+                && self.reference_classes.contains(&entry.class)
+        };
+        let references = self.references[entry.first_reference..end].iter();
+        references
+            .filter(|(_, via)| !is_weak(*via))
+            .for_each(|&(target, via)| visitor.reference(target, via));
         if entry.class != 0 {
             visitor.reference(entry.class, Via::Class);
         }
@@ -210,7 +198,7 @@ impl Objects for TextDump {
         self.classes.get(&id).map(|class| self.histogram.name(class.kind))
     }
 
-    fn thread_name(&self, _: u64) -> Option<String> {
-        None
+    fn field_names(&self) -> impl Iterator<Item = &str> {
+        self.field_names.iter().map(|name| &**name)
     }
 }

@@ -1,41 +1,68 @@
-//! `hprofrs heap`
+//! `hprofrs heap`. Each question has a file, with its answer for people and for scripts.
 
-mod findings;
-mod json;
-mod text;
+mod class;
+mod classes;
+mod loaders;
+mod object;
+pub mod open;
+mod owners;
+mod parts;
+mod threads;
+mod waste;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::{Context, bail};
-use hprofrs_heap::Heap;
-use hprofrs_reader::{Found, Parsed, Scanner};
-use indicatif::ProgressBar;
+use hprofrs_heap::{Histogram, Snapshot, Source};
+use serde_json::{Value, json};
 
-use self::findings::Findings;
+use self::class::Class;
+use self::classes::Classes;
+use self::loaders::LoaderList;
+use self::object::{Id, Object};
+use self::owners::Owners;
+use self::parts::Answer;
+use self::threads::Threads;
+use self::waste::Wasted;
 use crate::terminal;
 
 const EXAMPLES: &str = "Examples:
   hprofrs heap app.hprof                    instances and bytes by class
   hprofrs heap app.hprof --retained         also who holds the memory, and which lines allocated it
-  hprofrs heap java_pid42.hprof.gz --json   every class of a dump that the JVM wrote";
+  hprofrs heap app.hprof --class a.Entry    who holds the instances of a class
+  hprofrs heap app.hprof --object 0x7f30    what is in one object, and who refers to it
+  hprofrs heap app.hprof --waste            memory that could be saved
+  hprofrs heap java_pid42.hprof.gz --json   every class of a dump that the JVM wrote
 
-const HOW_TO_DUMP: &str =
-    "the agent's heap=dump or heap=all records one, and so does `jcmd PID GC.heap_dump FILE`";
+The first question about a large dump leaves an index in your cache folder, which answers the next ones.
+HPROFRS_INDEX_MB limits the size of all indexes together; 0 keeps none.";
 
-/// Show what fills a heap dump, and what keeps it alive
+const ROWS: usize = 20;
+
+/// Show what fills a heap dump, what keeps it alive, and what is in it
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A file with a heap dump, binary or text, compressed or not; `-` is standard input
+    /// A file with a heap dump: binary, text or OpenJ9's .phd, compressed or not; `-` is standard input
     input: PathBuf,
-    /// Work out retained sizes and the largest owners; this takes memory for each object
+    /// Show retained sizes, the largest owners, threads, and class loaders that should have died
     #[arg(long)]
     retained: bool,
-    /// How many classes to show; JSON lists all
-    #[arg(long, value_name = "N", default_value_t = 20)]
-    top: usize,
+    /// Show the largest instances of a class, and the paths from the roots to all of them
+    #[arg(long, value_name = "NAME")]
+    class: Option<String>,
+    /// Show an object's fields, its referrers and what it retains
+    #[arg(long, value_name = "ID")]
+    object: Option<Id>,
+    /// Show every thread's stack, and what each frame holds
+    #[arg(long)]
+    threads: bool,
+    /// Show memory that could be saved: duplicates, empty and oversized collections, boxes and arrays of zeros
+    #[arg(long)]
+    waste: bool,
+    /// How many rows each list has; JSON lists all classes and all waste [default: 20]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
     /// How many owners to describe
     #[arg(long, value_name = "N", default_value_t = 10, requires = "retained")]
     owners: usize,
@@ -45,82 +72,63 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut warnings = Vec::new();
+    let top = args.top.unwrap_or(ROWS);
+    if !(args.retained || args.threads || args.waste || args.class.is_some() || args.object.is_some()) {
+        let (source, histogram) = open::histogram(&args.input)?;
+        let warnings = open::warn(&source, &histogram, None)?;
+        let classes = Classes { histogram: &histogram, snapshot: None, top };
+        return show(&source, &histogram, &[Box::new(classes)], &warnings, args.json);
+    }
+    let (snapshot, warnings) = open::snapshot(&args.input)?;
+    show(snapshot.source(), snapshot.histogram(), &answers(&snapshot, &args, top)?, &warnings, args.json)
+}
+
+fn answers<'a>(
+    snapshot: &'a Snapshot,
+    args: &'a Args,
+    top: usize,
+) -> anyhow::Result<Vec<Box<dyn Answer + 'a>>> {
+    let mut answers: Vec<Box<dyn Answer>> = Vec::new();
+    if args.retained || args.json {
+        answers.push(Box::new(Classes { histogram: snapshot.histogram(), snapshot: Some(snapshot), top }));
+    }
     if args.retained {
-        let (heap, retained) = with_spinner("Reading the dump", |spinner| {
-            let heap = last_dump(&args.input, Heap::load, |heap| &heap.parsed, &mut warnings)?;
-            spinner.set_message("Building the dominator tree");
-            let retained = heap.retained(args.owners).with_context(|| heap.parsed.origin.to_string())?;
-            anyhow::Ok((heap, retained))
-        })?;
-        show(
-            &Findings { parsed: &heap.parsed, histogram: heap.histogram(), retained: Some(&retained) },
-            &args,
-            warnings,
-        )
+        answers.push(Box::new(Owners::new(snapshot, args.owners)));
+        answers.push(Box::new(LoaderList::new(snapshot, top)));
+    }
+    if args.threads {
+        answers.push(Box::new(Threads::in_full(snapshot, args.top.unwrap_or(usize::MAX))?));
+    } else if args.retained {
+        answers.push(Box::new(Threads::in_brief(snapshot, top)));
+    }
+    if let Some(name) = &args.class {
+        answers.push(Box::new(Class::new(snapshot, name, top)?));
+    }
+    if let Some(id) = &args.object {
+        answers.push(Box::new(Object::new(snapshot, id, top)?));
+    }
+    if args.waste {
+        answers.push(Box::new(Wasted::new(snapshot, top)?));
+    }
+    Ok(answers)
+}
+
+fn show(
+    source: &Source,
+    histogram: &Histogram,
+    answers: &[Box<dyn Answer + '_>],
+    warnings: &[String],
+    as_json: bool,
+) -> anyhow::Result<ExitCode> {
+    if as_json {
+        let mut heap = json!({});
+        answers.iter().for_each(|answer| answer.add_to(&mut heap));
+        terminal::print_json(&Value::from_iter([("heap", heap), ("warnings", warnings.into())]))?;
     } else {
-        let (parsed, histogram) = with_spinner("Reading the dump", |_| {
-            last_dump(&args.input, hprofrs_heap::histogram, |(parsed, _)| parsed, &mut warnings)
+        terminal::print(|out| {
+            classes::write_heading(source, histogram, out)?;
+            answers.iter().try_for_each(|answer| answer.write(out))
         })?;
-        show(&Findings { parsed: &parsed, histogram: &histogram, retained: None }, &args, warnings)
-    }
-}
-
-/// It is drawn only on a terminal.
-fn with_spinner<T>(message: &'static str, work: impl FnOnce(&ProgressBar) -> T) -> T {
-    let spinner = ProgressBar::new_spinner().with_message(message);
-    spinner.enable_steady_tick(Duration::from_millis(200));
-    let result = work(&spinner);
-    spinner.finish_and_clear();
-    result
-}
-
-/// What `read` makes of the input's last profile that holds a dump.
-fn last_dump<T>(
-    input: &Path,
-    read: impl Fn(Found<'_, '_>) -> Result<T, hprofrs_heap::Error>,
-    parsed_of: impl Fn(&T) -> &Parsed,
-    warnings: &mut Vec<String>,
-) -> anyhow::Result<T> {
-    let (mut last, mut dumps, mut without) = (None, 0, Vec::new());
-    let survey = Scanner::default().scan(&[input], |found| {
-        let origin = found.origin.to_string();
-        let result = read(found).context(origin)?;
-        let Parsed { origin, contents, problems, is_refused: false, .. } = parsed_of(&result) else {
-            return Ok(());
-        };
-        dumps += contents.heap_dumps;
-        if contents.heap_dumps > 0 {
-            last = Some(result);
-        } else if without.is_empty() {
-            without.push(match problems.iter().find(|problem| problem.is_damage()) {
-                Some(damage) => format!("{origin} has no heap dump, and is damaged: {damage}"),
-                None => format!("{origin} holds {contents}, but no heap dump; {HOW_TO_DUMP}"),
-            });
-        }
-        anyhow::Ok(())
-    })?;
-    warnings.extend(survey.warnings());
-    let Some(last) = last else {
-        without.append(warnings);
-        bail!("{}", without.join("; "));
-    };
-    if dumps > 1 {
-        warnings.push(format!("of {dumps} heap dumps, this is the last, in {}", parsed_of(&last).origin));
-    }
-    Ok(last)
-}
-
-fn show(findings: &Findings<'_>, args: &Args, mut warnings: Vec<String>) -> anyhow::Result<ExitCode> {
-    warnings.extend(findings.problems().map(|problem| format!("{}: {problem}", findings.parsed.origin)));
-    warnings.iter().for_each(terminal::warn);
-    if findings.histogram.total().objects == 0 {
-        bail!("{}: no object could be read from the heap dump", findings.parsed.origin);
-    }
-    if args.json {
-        terminal::print_json(&json::document(findings, &warnings))?;
-    } else {
-        terminal::print(|out| text::write(findings, args.top, out))?;
     }
     Ok(ExitCode::SUCCESS)
 }
