@@ -25,7 +25,7 @@ pub struct Aggregate {
     pub symbols: Symbols,
     pub whole: Totals,
     /// As asked for, or by stage where the runs are a job with several.
-    pub grouped_by: Option<GroupBy>,
+    pub grouped_by: Vec<GroupBy>,
     /// Every count of the whole is in exactly one. Stages are in their own order, others largest first.
     pub groups: Vec<Group>,
     /// One for each run, in the order of reading.
@@ -39,8 +39,15 @@ pub struct Aggregate {
 
 #[derive(Clone, Debug)]
 pub struct Group {
+    /// Its parts, joined.
     pub name: String,
+    /// Its name in each grouping.
+    pub parts: Vec<String>,
     pub totals: Totals,
+}
+
+impl Group {
+    pub const SEPARATOR: &str = " / ";
 }
 
 impl Aggregate {
@@ -72,11 +79,12 @@ impl Aggregate {
 
 impl Collection {
     pub fn aggregate(mut self, detail: Detail) -> io::Result<Aggregate> {
-        let asked = self.selection.group_by;
-        let mut grouped_by = asked.or_else(|| self.has_stages().then_some(GroupBy::Stage));
+        let mut grouped_by = self.selection.group_by.clone();
+        let is_asked = !grouped_by.is_empty();
+        grouped_by.extend((!is_asked && self.has_stages()).then_some(GroupBy::Stage));
         let mut sum = Adder {
             scales: Measure::ALL.map(|measure| self.scale(measure, detail)),
-            divider: grouped_by.map(|by| Divider::new(by, &self.symbols)),
+            divider: (!grouped_by.is_empty()).then(|| Divider::new(grouped_by.clone())),
             whole: Totals::default(),
             groups: Vec::new(),
         };
@@ -100,10 +108,10 @@ impl Collection {
         let keys = sum.divider.into_iter().flat_map(|divider| divider.keys);
         let mut parts = Vec::from_iter(keys.zip(sum.groups).enumerate());
         parts.retain(|(_, (_, totals))| !totals.is_empty());
-        if asked.is_none() && parts.len() < 2 {
-            (grouped_by, parts) = (None, Vec::new());
+        if !is_asked && parts.len() < 2 {
+            (grouped_by, parts) = Default::default();
         }
-        sort(&mut parts, grouped_by);
+        sort(&mut parts, grouped_by.first());
         let places: Map<usize, usize> = parts.iter().map(|part| part.0).zip(0..).collect();
         tasks
             .iter_mut()
@@ -139,28 +147,31 @@ impl Collection {
 }
 
 /// A group, with the number that the divider gave it.
-type Part = (usize, (Key, Totals));
+type Part = (usize, (Vec<Key>, Totals));
 
-fn sort(parts: &mut [Part], by: Option<GroupBy>) {
-    if by == Some(GroupBy::Stage) {
+fn sort(parts: &mut [Part], first: Option<&GroupBy>) {
+    parts.sort_by_cached_key(|(_, (keys, totals))| {
         // By length first puts "map" before "reduce", and "stage 9" before "stage 10".
-        parts.sort_by_cached_key(|(_, (Key { application, name }, _))| {
-            (application.is_none(), application.clone(), name.len(), name.clone())
-        });
-    } else {
-        parts.sort_by_cached_key(|(_, (_, totals))| {
-            Reverse(Measure::ALL.map(|measure| totals.total(measure)))
-        });
-    }
+        let stage =
+            keys.first().filter(|_| first == Some(&GroupBy::Stage)).map(|Key { application, name }| {
+                (application.is_none(), application.clone(), name.len(), name.clone())
+            });
+        (stage, Reverse(Measure::ALL.map(|measure| totals.total(measure))))
+    });
 }
 
 /// A stage's name has its application only where there are several.
 fn named(parts: Vec<Part>) -> Vec<Group> {
-    let applications = parts.iter().filter_map(|(_, (key, _))| key.application.as_ref());
+    let applications =
+        parts.iter().flat_map(|(_, (keys, _))| keys).filter_map(|key| key.application.as_ref());
     let has_several = applications.collect::<Set<_>>().len() > 1;
-    let group = |(_, (Key { application, name }, totals)): Part| match application {
-        Some(application) if has_several => Group { name: format!("{application} {name}"), totals },
-        _ => Group { name, totals },
+    let name = |Key { application, name }| match application {
+        Some(application) if has_several => format!("{application} {name}"),
+        _ => name,
+    };
+    let group = |(_, (keys, totals)): Part| {
+        let parts = Vec::from_iter(keys.into_iter().map(name));
+        Group { name: parts.join(Group::SEPARATOR), parts, totals }
     };
     parts.into_iter().map(group).collect()
 }
@@ -196,7 +207,7 @@ impl Adder {
                 (&self.scales[measure as usize], heads[measure as usize].unwrap_or(section.head));
             scale.add(section, self.whole.sum_under(head));
             let Some(divider) = &mut self.divider else { continue };
-            let parts = divider.divide(section, symbols);
+            let parts = divider.divide(section, run, symbols);
             self.groups.resize_with(divider.keys.len(), Totals::default);
             for (group, part) in parts {
                 // Measures that are recorded together are shown together, even where one has no row.

@@ -8,7 +8,7 @@ use hprofrs_model::{Fact, Map, Measure, Profile, Rows, Run, Section, SectionHead
 use crate::identity::{self, Fingerprints};
 use crate::intake::{Intake, SharedThreads};
 use crate::spool::{self, Spool};
-use crate::{Selection, State, application, task};
+use crate::{Selection, State, application, label_values, task};
 
 /// Takes profiles one at a time, in memory that follows their distinct stacks.
 ///
@@ -146,7 +146,10 @@ impl Collection {
 
     /// `origin`, such as a file's name, names a run that has no name of its own.
     pub fn add(&mut self, profile: Profile, origin: &str) -> io::Result<()> {
-        let Profile { symbols, runs } = profile;
+        let Profile { mut symbols, runs } = profile;
+        let labels = &self.selection.labels;
+        let keys =
+            (!labels.is_empty()).then(|| label_values(&symbols).into_keys().map(str::to_owned).collect());
         let mut wanted = Vec::new();
         for mut run in runs {
             let inferred = || application::infer(&run, origin);
@@ -155,7 +158,10 @@ impl Collection {
             let series = run.facts.remove(&Fact::PeriodOf);
             run.facts.extend(series.map(|series| (Fact::Series, series)));
             let name = task::name_of(&run, origin);
-            if self.selection.wants_run(&name, origin, &run) {
+            if self.selection.wants_run(&name, origin, &run)
+                && keys.as_ref().is_none_or(|keys| labels.may_want(&run, keys))
+            {
+                labels.spread(&mut run, &mut symbols);
                 wanted.push((name, run));
             } else {
                 self.passed_over.push(name);
@@ -224,7 +230,7 @@ impl Collection {
         self.entries.len()
     }
 
-    /// The names of the runs that `--task` left out.
+    /// The names of the runs that `--task` or `--label` left out.
     pub fn passed_over(&self) -> &[String] {
         &self.passed_over
     }

@@ -1,8 +1,9 @@
-//! Divides the counts by thread, task, stage, application or label.
+//! Divides the counts by thread, task, stage, application or label, or by several of those at once.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-use hprofrs_model::{Fact, Map, Run, Section, Set, Site, Symbols, ThreadId, names};
+use hprofrs_model::{Fact, LabelsId, Map, Run, Section, Set, Symbols, ThreadId, TraceId, names};
 
 use crate::Role;
 
@@ -14,8 +15,10 @@ pub enum GroupBy {
     Stage,
     /// A JVM outside any job is an application of its own.
     Application,
-    /// Runs with equal labels.
+    /// Samples with equal labels, be they their thread's or their run's.
     Label,
+    /// The same for one key.
+    LabelKey(&'static str),
 }
 
 impl GroupBy {
@@ -26,28 +29,48 @@ impl GroupBy {
             Self::Stage => "stage",
             Self::Application => "application",
             Self::Label => "label",
+            Self::LabelKey(key) => key,
         }
     }
 
-    /// The group of a run's counts, unless their thread decides it.
+    /// For a title, as `stage and task`.
+    pub fn names(all: &[Self]) -> Option<String> {
+        (!all.is_empty()).then(|| Vec::from_iter(all.iter().map(|by| by.name())).join(" and "))
+    }
+
+    /// The group of a run's counts, unless their trace decides it.
     fn group_of_run(self, name: &str, run: &Run) -> String {
-        match (self, Role::of(run)) {
-            (Self::Task, _) => name.to_owned(),
-            (Self::Stage, Some(role @ (Role::Map | Role::Reduce))) => role.name().to_owned(),
-            (Self::Application, _) => application_of(name, run).to_owned(),
-            (Self::Label, _) if !run.labels.is_empty() => {
-                run.labels.iter().map(|(key, value)| format!("{key}:{value}")).collect::<Vec<_>>().join(", ")
-            }
-            _ => format!("(no {})", self.name()),
+        let group = match (self, Role::of(run)) {
+            (Self::Task, _) => Some(name.to_owned()),
+            (Self::Stage, Some(role @ (Role::Map | Role::Reduce))) => Some(role.name().to_owned()),
+            (Self::Application, _) => Some(application_of(name, run).to_owned()),
+            (Self::Label | Self::LabelKey(_), _) => self.group_of_labels(run, []),
+            _ => None,
+        };
+        group.unwrap_or_else(|| format!("(no {})", self.name()))
+    }
+
+    /// It may go by the trace's thread and labels, and not by its stack.
+    fn group_of_trace(self, trace: TraceId, run: &Run, symbols: &Symbols) -> Option<String> {
+        let thread = symbols.trace(trace).thread.map(|thread| symbols.thread_name(thread));
+        match self {
+            Self::Thread => thread.map(str::to_owned),
+            Self::Stage => names::spark_stage(thread?).map(|stage| format!("stage {stage}")),
+            Self::Label | Self::LabelKey(_) => self.group_of_labels(run, symbols.labels_of(trace)),
+            Self::Task | Self::Application => None,
         }
     }
 
-    fn group_of_thread(self, name: &str) -> Option<String> {
-        match self {
-            Self::Thread => Some(name.to_owned()),
-            Self::Stage => names::spark_stage(name).map(|stage| format!("stage {stage}")),
-            Self::Task | Self::Application | Self::Label => None,
-        }
+    fn group_of_labels<'a>(
+        self,
+        run: &'a Run,
+        of_thread: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Option<String> {
+        let of_run = run.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let mut labels = BTreeMap::from_iter(of_run.chain(of_thread));
+        labels.retain(|&key, _| self == Self::Label || key == self.name());
+        let texts = Vec::from_iter(labels.into_iter().map(|(key, value)| format!("{key}:{value}")));
+        (!texts.is_empty()).then(|| texts.join(", "))
     }
 }
 
@@ -59,7 +82,7 @@ pub(crate) fn thread_names(symbols: &Symbols) -> impl Iterator<Item = &str> {
     (0..symbols.thread_count()).map(|index| symbols.thread_name(ThreadId::from_index(index)))
 }
 
-/// What tells a group from the others.
+/// What tells a group from the others in one grouping.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
     /// For a stage, since each application numbers its own.
@@ -69,58 +92,72 @@ pub(crate) struct Key {
 
 /// Numbers the groups, and finds the one of each row.
 pub(crate) struct Divider {
-    by: GroupBy,
-    pub keys: Set<Key>,
-    /// Of the groups that threads decide.
-    names: Set<String>,
-    /// Places in `names`. Empty if no thread decides its group.
-    of_thread: Vec<Option<usize>>,
-    application: Option<String>,
+    by: Vec<GroupBy>,
+    /// Each has a key for each grouping.
+    pub keys: Set<Vec<Key>>,
+    /// These three are of the current run.
+    application: String,
     of_run: usize,
+    of_trace: Map<(Option<ThreadId>, Option<LabelsId>), usize>,
 }
 
 impl Divider {
-    pub fn new(by: GroupBy, symbols: &Symbols) -> Self {
-        let mut names = Set::default();
-        let mut of_thread: Vec<_> =
-            thread_names(symbols).map(|name| Some(names.insert_full(by.group_of_thread(name)?).0)).collect();
-        if names.is_empty() {
-            of_thread.clear();
-        }
-        Self { by, keys: Set::default(), names, of_thread, application: None, of_run: 0 }
+    pub fn new(by: Vec<GroupBy>) -> Self {
+        Self { by, keys: Set::default(), application: String::new(), of_run: 0, of_trace: Map::default() }
     }
 
     /// Gives the run's own group.
     pub fn begin_run(&mut self, name: &str, run: &Run) -> usize {
-        self.application = (self.by == GroupBy::Stage).then(|| application_of(name, run).to_owned());
-        let application =
-            self.application.clone().filter(|_| matches!(Role::of(run), Some(Role::Map | Role::Reduce)));
-        self.of_run = self.keys.insert_full(Key { application, name: self.by.group_of_run(name, run) }).0;
+        self.application = application_of(name, run).to_owned();
+        let is_stage = matches!(Role::of(run), Some(Role::Map | Role::Reduce));
+        let key = |&by: &GroupBy| Key {
+            application: (by == GroupBy::Stage && is_stage).then(|| self.application.clone()),
+            name: by.group_of_run(name, run),
+        };
+        self.of_run = self.keys.insert_full(self.by.iter().map(key).collect()).0;
+        self.of_trace.clear();
         self.of_run
     }
 
     /// Each group's part of a section of the current run. The unlisted rows are the run's own.
-    pub fn divide<'a>(&mut self, section: &'a Section, symbols: &Symbols) -> Vec<(usize, Cow<'a, Section>)> {
-        if self.of_thread.is_empty() {
+    pub fn divide<'a>(
+        &mut self,
+        section: &'a Section,
+        run: &Run,
+        symbols: &Symbols,
+    ) -> Vec<(usize, Cow<'a, Section>)> {
+        let mut sites = section.rows.iter().chain(section.freed.iter());
+        if sites.all(|(site, _)| self.group_of(site.trace, run, symbols) == self.of_run) {
             return vec![(self.of_run, Cow::Borrowed(section))];
         }
         let mut own = Section::new(section.head);
         (own.rows.unlisted, own.freed.unlisted) = (section.rows.unlisted, section.freed.unlisted);
-        let mut parts = Map::from_iter([(None, own)]);
-        let name_of =
-            |site: Site| symbols.trace(site.trace).thread.and_then(|thread| self.of_thread[thread.index()]);
+        let mut parts = Map::from_iter([(self.of_run, own)]);
         let fresh = || Section::new(section.head);
         for (site, values) in section.rows.iter() {
-            parts.entry(name_of(site)).or_insert_with(fresh).rows.add(site, values);
+            parts.entry(self.group_of(site.trace, run, symbols)).or_insert_with(fresh).rows.add(site, values);
         }
         for (site, values) in section.freed.iter() {
-            parts.entry(name_of(site)).or_insert_with(fresh).freed.add(site, values);
+            parts
+                .entry(self.group_of(site.trace, run, symbols))
+                .or_insert_with(fresh)
+                .freed
+                .add(site, values);
         }
-        parts.into_iter().map(|(name, part)| (self.group_of(name), Cow::Owned(part))).collect()
+        parts.into_iter().map(|(group, part)| (group, Cow::Owned(part))).collect()
     }
 
-    fn group_of(&mut self, name: Option<usize>) -> usize {
-        let Some(name) = name else { return self.of_run };
-        self.keys.insert_full(Key { application: self.application.clone(), name: self.names[name].clone() }).0
+    fn group_of(&mut self, id: TraceId, run: &Run, symbols: &Symbols) -> usize {
+        let trace = symbols.trace(id);
+        *self.of_trace.entry((trace.thread, trace.labels)).or_insert_with(|| {
+            let mut keys = self.keys[self.of_run].clone();
+            for (key, &by) in keys.iter_mut().zip(&self.by) {
+                if let Some(name) = by.group_of_trace(id, run, symbols) {
+                    *key =
+                        Key { application: (by == GroupBy::Stage).then(|| self.application.clone()), name };
+                }
+            }
+            self.keys.insert_full(keys).0
+        })
     }
 }

@@ -37,6 +37,7 @@ pub(crate) fn of_selected(id: &str, selection: &Selection) -> String {
     }
     let mut hasher = FnvHasher::default();
     (selection.since, selection.until, &selection.threads, &selection.frames).hash(&mut hasher);
+    selection.labels.0.iter().for_each(|label| label.hash(&mut hasher));
     format!("{id}{PART}{:016x}", hasher.finish())
 }
 

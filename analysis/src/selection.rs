@@ -3,30 +3,7 @@
 use hprofrs_model::{Fact, Run, Symbols, TraceId};
 
 use crate::window::Window;
-use crate::{GroupBy, Role, application, task};
-
-/// Text that a name must contain. `*` stands for anything; `^` first and `$` last tie it to the name's ends.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Pattern(pub String);
-
-impl Pattern {
-    pub fn matches(&self, name: &str) -> bool {
-        let (from_start, body) = self.0.strip_prefix('^').map_or((false, &*self.0), |body| (true, body));
-        let (to_end, body) = body.strip_suffix('$').map_or((false, body), |body| (true, body));
-        let mut pieces = body.split('*');
-        let mut rest = Some(name);
-        if from_start {
-            rest = pieces.next().and_then(|first| name.strip_prefix(first));
-        }
-        if to_end {
-            rest = match pieces.next_back() {
-                Some(last) => rest.and_then(|rest| rest.strip_suffix(last)),
-                None => rest.filter(|rest| rest.is_empty()),
-            };
-        }
-        pieces.fold(rest, |rest, piece| Some(rest?.split_once(piece)?.1)).is_some()
-    }
-}
+use crate::{GroupBy, LabelChoice, Pattern, Role, application, task};
 
 fn any_matches(patterns: &[Pattern], name: &str) -> bool {
     patterns.iter().any(|pattern| pattern.matches(name))
@@ -58,7 +35,8 @@ pub struct Selection {
     pub threads: Vec<Pattern>,
     pub tasks: Vec<Pattern>,
     pub frames: Vec<Pattern>,
-    pub group_by: Option<GroupBy>,
+    pub labels: LabelChoice,
+    pub group_by: Vec<GroupBy>,
     /// For sections that record none.
     pub interval_ns: Option<u64>,
 }
@@ -69,7 +47,7 @@ impl Selection {
     }
 
     pub fn narrows_traces(&self) -> bool {
-        !self.threads.is_empty() || !self.frames.is_empty()
+        !self.threads.is_empty() || !self.frames.is_empty() || !self.labels.is_empty()
     }
 
     /// `origin` is where the run was read from.
@@ -101,7 +79,7 @@ impl Selection {
         Window { since, until }
     }
 
-    /// Whether each trace, by its index, has a wanted thread and a wanted frame.
+    /// Whether each trace, by its index, has a wanted thread, frame and labels.
     pub(crate) fn wanted_traces(&self, symbols: &Symbols) -> Vec<bool> {
         let methods: Vec<bool> = (0..symbols.method_count())
             .map(hprofrs_model::MethodId::from_index)
@@ -114,34 +92,14 @@ impl Selection {
             let thread = symbols.trace(trace).thread;
             thread.is_some_and(|id| any_matches(&self.threads, symbols.thread_name(id)))
         };
+        let mut has_labels = self.labels.test(symbols);
         (0..symbols.trace_count())
             .map(TraceId::from_index)
             .map(|id| {
-                (self.threads.is_empty() || has_thread(id)) && (self.frames.is_empty() || has_frame(id))
+                (self.threads.is_empty() || has_thread(id))
+                    && (self.frames.is_empty() || has_frame(id))
+                    && has_labels(id)
             })
             .collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn patterns_are_plain_text_with_a_wildcard_and_two_anchors() {
-        for (pattern, name, expected) in [
-            ("Map$Entry.get", "java.util.Map$Entry.getKey", true),
-            ("a.b", "axb", false),
-            ("Thread-1", "Thread-10", true),
-            ("Thread-1$", "Thread-10", false),
-            ("^main$", "main", true),
-            ("^main$", "mainmain", false),
-            ("^java.*.get", "java.util.Map.getKey", true),
-            ("^util", "java.util", false),
-            ("^ab*ba$", "aba", false),
-            ("b*a", "ab", false),
-        ] {
-            assert_eq!(Pattern(pattern.into()).matches(name), expected, "{pattern} on {name}");
-        }
     }
 }

@@ -1,10 +1,11 @@
 //! The options that all reading commands share.
 
+use std::ffi::OsStr;
 use std::time::Duration;
 
 use chrono::{DateTime, NaiveDateTime};
-use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use hprofrs_analysis::{GroupBy, Moment, Pattern, Selection};
+use clap::builder::{NonEmptyStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
+use hprofrs_analysis::{GroupBy, LabelChoice, Moment, Pattern, Selection};
 
 const GROUPINGS: [GroupBy; 5] =
     [GroupBy::Thread, GroupBy::Task, GroupBy::Stage, GroupBy::Application, GroupBy::Label];
@@ -32,9 +33,13 @@ pub struct Selectors {
     /// Only stacks that pass through this method, such as a.B.run; may repeat
     #[arg(long, value_name = "TEXT", value_parser = pattern())]
     frame: Vec<Pattern>,
-    /// Also show each group by itself
-    #[arg(long, value_name = "WHAT", value_parser = one_of(&GROUPINGS, GroupBy::name))]
-    group_by: Option<GroupBy>,
+    /// Only samples whose thread or run has this label, with * for anything; may repeat, for any of one key's values
+    /// and for all of the keys
+    #[arg(long, value_name = "KEY:VALUE", value_parser = label)]
+    label: Vec<String>,
+    /// Also show each group by itself; may repeat, for a table of one against another
+    #[arg(long, value_name = "WHAT", value_parser = Grouping)]
+    group_by: Vec<GroupBy>,
     /// The sampling interval of files that record none, as the original agent's: milliseconds, or 500us
     #[arg(long, value_name = "MS", value_parser = interval)]
     interval: Option<u64>,
@@ -42,13 +47,14 @@ pub struct Selectors {
 
 impl Selectors {
     pub fn selection(&self) -> Selection {
-        let Self { since, until, thread, task, frame, group_by, interval } = self.clone();
+        let Self { since, until, thread, task, frame, label, group_by, interval } = self.clone();
         Selection {
             since,
             until,
             threads: thread,
             tasks: task,
             frames: frame,
+            labels: LabelChoice(label),
             group_by,
             interval_ns: interval,
         }
@@ -57,6 +63,47 @@ impl Selectors {
 
 fn pattern() -> impl TypedValueParser<Value = Pattern> {
     NonEmptyStringValueParser::new().map(Pattern)
+}
+
+fn label(text: &str) -> Result<String, &'static str> {
+    text.contains(':')
+        .then(|| text.to_owned())
+        .ok_or("give KEY:VALUE, such as tenant:acme, or tenant:* for any value")
+}
+
+#[derive(Clone)]
+struct Grouping;
+
+impl Grouping {
+    const ONE_KEY: &str = "label:KEY";
+    /// Spark's word for what the command calls a task.
+    const EXECUTOR: &str = "executor";
+}
+
+impl TypedValueParser for Grouping {
+    type Value = GroupBy;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        given: &OsStr,
+    ) -> Result<GroupBy, clap::Error> {
+        if let Some(key) =
+            given.to_str().and_then(|given| given.strip_prefix("label:")).filter(|key| !key.is_empty())
+        {
+            // An argument is needed until the command ends.
+            return Ok(GroupBy::LabelKey(key.to_owned().leak()));
+        }
+        let name = PossibleValuesParser::new(self.possible_values().into_iter().flatten())
+            .parse_ref(command, arg, given)?;
+        Ok(GROUPINGS.into_iter().find(|by| by.name() == name).unwrap_or(GroupBy::Task))
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        let names = GROUPINGS.into_iter().map(GroupBy::name).chain([Self::ONE_KEY, Self::EXECUTOR]);
+        Some(Box::new(names.map(PossibleValue::new)))
+    }
 }
 
 /// Parses an enum of a crate that knows nothing of clap.

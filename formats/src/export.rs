@@ -1,6 +1,6 @@
 //! What is to be exported, and why it may not be.
 
-use hprofrs_analysis::{Aggregate, Totals};
+use hprofrs_analysis::{Aggregate, Group, Totals};
 use hprofrs_model::Measure;
 
 #[derive(Debug, thiserror::Error)]
@@ -50,9 +50,9 @@ impl Export {
     }
 
     /// The groups that were asked for, or else the whole.
-    pub(crate) fn parts(&self) -> Vec<(Option<&str>, &Totals)> {
+    pub(crate) fn parts(&self) -> Vec<(Option<&Group>, &Totals)> {
         if self.grouped {
-            self.aggregate.groups.iter().map(|group| (Some(group.name.as_str()), &group.totals)).collect()
+            self.aggregate.groups.iter().map(|group| (Some(group), &group.totals)).collect()
         } else {
             vec![(None, &self.aggregate.whole)]
         }

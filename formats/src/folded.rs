@@ -24,13 +24,14 @@ pub fn write(export: &Export, with_lines: bool, out: &mut dyn Write) -> io::Resu
     let mut lines: Vec<(Range<usize>, u64)> = Vec::new();
     for (group, totals) in export.parts() {
         let Some(sum) = totals.get(export.measure) else { continue };
-        let group = group.map(|name| number(plain(name)));
+        let group =
+            Vec::from_iter(group.iter().flat_map(|group| &group.parts).map(|name| number(plain(name))));
         for (site, values) in sum.rows().iter() {
             let frames = symbols.frames_of(site.trace);
             let named = frames.iter().rev().map(|frame| of_frame[frame.index()]);
             let class = site.class.map(|class| number(plain(symbols.name(class))));
             let start = numbers.len();
-            numbers.extend(group);
+            numbers.extend(&group);
             numbers.extend(named);
             numbers.extend(frames.is_empty().then_some(unknown).into_iter().chain(class));
             lines.push((start..numbers.len(), values.weight));

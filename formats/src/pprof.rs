@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use hprofrs_analysis::Sum;
+use hprofrs_analysis::{GroupBy, Sum};
 use hprofrs_model::names::{self, escape};
 use hprofrs_model::{self as model, Map, Measure, Set, Site, Symbols, TraceId, Unit};
 use prost::Message;
@@ -154,14 +154,25 @@ pub fn write(export: &Export, out: &mut dyn Write) -> io::Result<()> {
         for (site, values) in values {
             let (trace, class) = (site.map(|site| site.trace), site.and_then(|site| site.class));
             let thread = trace.and_then(|trace| tables.symbols.trace(trace).thread);
-            let mut labels =
-                Map::from_iter(trace.into_iter().flat_map(|trace| aggregate.symbols.labels_of(trace)));
-            labels.extend(thread.map(|id| ("thread", tables.symbols.thread_name(id))));
-            labels.extend(class.map(|class| ("class", tables.symbols.name(class))));
-            labels.extend(aggregate.grouped_by.map(|by| by.name()).zip(group));
-            let labels = (labels.into_iter())
-                .map(|(key, value)| Label { key: tables.string(key), value: tables.string(value) })
-                .collect();
+            let mut own = Map::from_iter(thread.map(|id| ("thread", tables.symbols.thread_name(id))));
+            own.extend(class.map(|class| ("class", tables.symbols.name(class))));
+            let groups = aggregate.grouped_by.iter().zip(group.iter().flat_map(|group| &group.parts));
+            own.extend(groups.map(|(by, name)| match *by {
+                GroupBy::LabelKey(key) => (key, name.strip_prefix(&format!("{key}:")).unwrap_or(name)),
+                by => (by.name(), name.as_str()),
+            }));
+            let mut labels = Vec::from_iter(
+                own.iter().map(|(key, value)| Label { key: tables.string(key), value: tables.string(value) }),
+            );
+            for (key, value) in trace.into_iter().flat_map(|trace| aggregate.symbols.labels_of(trace)) {
+                // A key has one value, so the program's label makes way where ours has its name.
+                let key = match own.get(key) {
+                    Some(&ours) if ours == value => continue,
+                    Some(_) => &format!("label.{key}"),
+                    None => key,
+                };
+                labels.push(Label { key: tables.string(key), value: tables.string(value) });
+            }
             profile.samples.push(Sample { locations: tables.stack(trace), values, labels });
         }
     }

@@ -7,7 +7,16 @@ import { go } from "./state.js";
 /** @param {Finding} finding @param {number} index */
 function findingItem({ text, isFatal, measure, method }, index) {
   const show = () =>
-    go({ tab: "", measure: measure ?? "", search: `^${method}$`, zoom: "", focus: "", group: "", thread: "" });
+    go({
+      tab: "",
+      measure: measure ?? "",
+      search: `^${method}$`,
+      zoom: "",
+      focus: "",
+      group: "",
+      thread: "",
+      labels: "",
+    });
   const link = method !== null && element("button", { id: `finding-${index}`, onclick: show }, "Show");
   return element("li", { className: isFatal ? "fatal" : "" }, text, link);
 }

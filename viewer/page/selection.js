@@ -2,6 +2,7 @@
 
 import { Boxes } from "./boxes.js";
 import { fullName } from "./format.js";
+import { labelFilter } from "./labels.js";
 import { inPackages, matcher } from "./patterns.js";
 import { cached, state } from "./state.js";
 import { charges, isWaiting, methodAt, openingMeasure, selfByMethod, totalsByKey, under, weigh } from "./weights.js";
@@ -35,8 +36,12 @@ export function select(profile) {
     },
   );
 
-  /** @param {Cell} cell @param {"group" | "thread"} [anyOf] */
-  const inLane = ({ group, thread }, anyOf) =>
+  const labels = labelFilter(profile);
+
+  /** @param {Cell} cell @param {"group" | "thread" | "labels"} [anyOf] */
+  const inLane = (cell, anyOf) => (anyOf === "labels" || labels.has(cell)) && inParts(cell, anyOf);
+  /** @param {Cell} cell @param {string} [anyOf] */
+  const inParts = ({ group, thread }, anyOf) =>
     (!state.group || anyOf === "group" || profile.groups[group ?? -1] === state.group) &&
     (!state.thread || anyOf === "thread" || profile.threads[thread ?? -1] === state.thread);
 
@@ -71,7 +76,7 @@ export function select(profile) {
     },
   );
   const cells = cached(
-    () => [cellsInRange(), state.group, state.thread],
+    () => [cellsInRange(), state.labels, state.group, state.thread],
     () => cellsInRange().filter((cell) => inLane(cell)),
   );
 
@@ -133,21 +138,28 @@ export function select(profile) {
     () => boxes().find(state.zoom ? state.zoom.split(".").map(Number) : []),
   );
 
+  /** Each cell with its weight, under all choices but one. @param {"group" | "thread" | "labels"} key @param {boolean} forGraph @returns {[Cell, number][]} */
+  function weighCells(key, forGraph) {
+    const { nodes, values } = measure();
+    const [isKept, focused] = [byActivity(), forGraph ? focus()?.nodes : undefined];
+    return cellsInRange()
+      .filter((cell) => inLane(cell, key))
+      .map((cell) => {
+        let sum = isKept || focused ? 0 : cell.total;
+        for (let row = cell.first; (isKept || focused) && row < cell.first + cell.rows; row++) {
+          if ((isKept?.(nodes[row]) ?? true) && (focused?.[nodes[row]] ?? true)) sum += values[row];
+        }
+        return [cell, sum];
+      });
+  }
+
   /** The weight of each group or thread under all other choices, and last that of the rest. @param {"group" | "thread"} key @param {boolean} forGraph */
   const sharesBy = (key, forGraph) =>
     cached(
       () => [cells(), byActivity(), forGraph && focus()],
       () => {
-        const { nodes, values } = measure();
-        const [isKept, focused] = [byActivity(), forGraph ? focus()?.nodes : undefined];
         const sums = new Float64Array((key === "group" ? profile.groups : profile.threads).length + 1);
-        for (const cell of cellsInRange().filter((cell) => inLane(cell, key))) {
-          const part = cell[key] ?? sums.length - 1;
-          if (!isKept && !focused) sums[part] += cell.total;
-          for (let row = cell.first; (isKept || focused) && row < cell.first + cell.rows; row++) {
-            if ((isKept?.(nodes[row]) ?? true) && (focused?.[nodes[row]] ?? true)) sums[part] += values[row];
-          }
-        }
+        for (const [cell, weight] of weighCells(key, forGraph)) sums[cell[key] ?? sums.length - 1] += weight;
         return sums;
       },
     );
@@ -155,13 +167,17 @@ export function select(profile) {
   const shares = [false, true].map((forGraph) => ({
     group: sharesBy("group", forGraph),
     thread: sharesBy("thread", forGraph),
+    labels: cached(
+      () => [cells(), byActivity(), forGraph && focus()],
+      () => (profile.labels.length > 0 ? weighCells("labels", forGraph) : []),
+    ),
   }));
 
   /** What there would be without any filter. A level has no sum over time, so there it is that of the same moment. */
   const unfiltered = () =>
     (measure().isLevel ? cellsInRange() : measure().cells).reduce((sum, { total }) => sum + total, 0);
 
-  const isNarrowed = () => !!(state.group || state.thread || activity() || range());
+  const isNarrowed = () => !!(state.labels || state.group || state.thread || activity() || range());
   const rootName = () => (profile.filters.length > 0 || isNarrowed() || focus() ? "Selection" : "All");
 
   const byMethod = cached(
@@ -205,6 +221,6 @@ export function select(profile) {
   return {
     ...{ profile, names, methodNamed, opening, measure, ownPackages, inLane, isTimed, range, hasWaits, activity },
     ...{ byActivity, weights, counts, sides, focus, atSafepoints, hasLines, boxes, zoomed, shares, unfiltered },
-    ...{ rootName, byMethod, charged, matches, leadsToMatch },
+    ...{ rootName, byMethod, charged, matches, leadsToMatch, labels },
   };
 }

@@ -5,6 +5,8 @@ const DEFAULTS = {
   measure: "",
   group: "",
   thread: "",
+  /** KEY:VALUE between commas, with both parts encoded as in a URL. */
+  labels: "",
   /** Of wall time: "running" or "waiting". */
   activity: "",
   /** Seconds since the profile began. */

@@ -37,6 +37,7 @@ export function timeStrip(selection) {
       state.task,
       state.thread,
       state.activity,
+      state.labels,
       state.own,
       timeline.clientWidth,
     ],

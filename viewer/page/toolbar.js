@@ -61,9 +61,16 @@ function chips(selection, forGraph) {
     !!method && chip(`${label}: ${splitName(profile.methods[method]).short}`, selection.names[method], undo);
   const range = selection.range();
   const [shown, whole] = [weights().total[0], selection.unfiltered()];
-  const isFiltered = !!(state.group || state.thread || selection.activity() || (range && !measure().isLevel));
+  const isFiltered = !!(
+    state.labels ||
+    state.group ||
+    state.thread ||
+    selection.activity() ||
+    (range && !measure().isLevel)
+  );
   return [
     range && chip(range.map(duration).join(" to "), clockSpan(profile, range), { from: "", to: "" }),
+    ...selection.labels.choices().map(({ text, undo }) => chip(text, "Label", undo)),
     !range && (state.from || state.to) && muted(`${measure().title} has no times, so all of it is shown`),
     forGraph && methodChip("Focus", selection.focus()?.method, { focus: "", zoom: "" }),
     forGraph && methodChip("Zoom", selection.boxes().method(selection.zoomed()), { zoom: "" }),
@@ -82,6 +89,7 @@ export function drawToolbar(selection, forGraph, summary) {
   byId("measures").hidden = !!profile.comparison && !forGraph;
   drawFilter(selection, forGraph, "group", profile.groups, profile.groupedBy ?? "group");
   drawFilter(selection, forGraph, "thread", profile.groupedBy === "thread" ? [] : profile.threads, "thread");
+  selection.labels.draw(selection.shares[Number(forGraph)].labels());
 
   const activities = ["", "running", "waiting"].map((activity) =>
     choice(`activity-${activity}`, capitalized(activity || "all"), activity === selection.activity(), () =>

@@ -13,7 +13,7 @@
  * @property {Int32Array} end The first node after a node's subtree.
  */
 
-/** @typedef {{ group: number | null, thread: number | null, span: Span | null, freed?: true, rows: number }} CellHead */
+/** @typedef {{ group: number | null, thread: number | null, labels?: number, span: Span | null, freed?: true, rows: number }} CellHead */
 /** @typedef {CellHead & { first: number, total: number }} Cell Rows that the filters take or leave together. What a level lost is negative. */
 /** @typedef {{ id: string, title: string, unit: Unit, scale: number, noun: string, remark: string, isLevel: boolean, isSamples: boolean }} MeasureHead */
 /** @typedef {MeasureHead & { cells: Cell[], nodes: Int32Array, values: Float64Array, counts: Float64Array }} Measure */
@@ -73,6 +73,8 @@
  * @property {Record<string, number>} losses
  * @property {number} durationMs
  * @property {string[]} threads
+ * @property {[string, string][]} labels Each key with one of its values.
+ * @property {number[][]} labelSets Those that a cell has.
  * @property {string | null} groupedBy
  * @property {string[]} groups
  * @property {Task[]} tasks

@@ -99,6 +99,8 @@ pub fn write_comparison<'a>(
         "losses": {},
         "durationMs": 0,
         "threads": [],
+        "labels": [],
+        "labelSets": [],
         "groupedBy": null,
         "groups": [],
         "tasks": [],

@@ -8,6 +8,7 @@
 mod axis;
 mod comparison;
 mod html;
+mod labels;
 mod payload;
 mod profile;
 mod tasks;

@@ -48,6 +48,8 @@ pub(crate) enum Unit {
 pub(crate) struct Cell {
     pub group: Option<usize>,
     pub thread: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labels: Option<usize>,
     pub span: Option<[u64; 2]>,
     /// The rows are what a level lost.
     #[serde(skip_serializing_if = "std::ops::Not::not")]

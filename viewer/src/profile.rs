@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
-use hprofrs_analysis::{Aggregate, Finding, OwnCode, Sum, Totals};
+use hprofrs_analysis::{Aggregate, Finding, GroupBy, OwnCode, Sum, Totals};
 use hprofrs_model::{self as model, Fact, Measure, Set, Site, Symbols, ThreadId, Values};
 use serde_json::{Value, json};
 
 use crate::axis::Axis;
+use crate::labels::Labels;
 use crate::payload::{Cell, Legend, Payload, Row, Unit};
 use crate::tasks;
 use crate::tree::Leaf;
@@ -44,7 +45,9 @@ pub fn write_profile(profile: &Aggregate, request: &Request, out: &mut dyn Write
         "losses": profile.losses(),
         "durationMs": tables.axis.duration_ms,
         "threads": tables.threads.iter().collect::<Vec<_>>(),
-        "groupedBy": profile.grouped_by.map(|by| by.name()),
+        "labels": Vec::from_iter(&tables.labels.pairs),
+        "labelSets": Vec::from_iter(&tables.labels.sets),
+        "groupedBy": GroupBy::names(&profile.grouped_by),
         "groups": profile.groups.iter().map(|group| &group.name).collect::<Vec<_>>(),
         "tasks": tasks::describe(profile, &tables.axis),
         "comparison": null,
@@ -94,6 +97,7 @@ fn legend(measure: Measure, sum: &Sum) -> Legend {
 struct Tables<'a> {
     profile: &'a Aggregate,
     axis: Axis,
+    labels: Labels<'a>,
     /// Threads of one name are one.
     threads: Set<&'a str>,
     thread_numbers: Vec<usize>,
@@ -108,6 +112,7 @@ impl<'a> Tables<'a> {
             .collect();
         Self {
             profile,
+            labels: Labels::new(profile),
             axis: Axis::new(profile.tasks.iter().filter_map(|task| task.span)),
             threads,
             thread_numbers,
@@ -129,6 +134,7 @@ impl<'a> Tables<'a> {
             let trace = site.map(|site| (self.profile.symbols.trace(site.trace), site.class));
             let thread =
                 trace.and_then(|(trace, _)| trace.thread).map(|thread| self.thread_numbers[thread.index()]);
+            let cell = Cell { labels: trace.and_then(|(trace, _)| self.labels.number(trace.labels)), ..cell };
             let leaf = trace.map_or(Leaf::Unlisted, |(trace, class)| Leaf::Stack(trace.stack, class));
             let count = if counts_weights { values.weight } else { values.count };
             Row { cell: Cell { thread, ..cell }, leaf, value: values.weight, count }

@@ -59,7 +59,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         output.refuse_terminal()?;
     }
     let selection = args.selectors.selection();
-    let grouped = selection.group_by.is_some();
+    let grouped = !selection.group_by.is_empty();
     ensure!(
         !matches!(args.to, Format::Text | Format::Binary) || !(grouped || args.metric.is_some()),
         "--group-by and --metric do not apply to hprof, which keeps every task, thread and metric"

@@ -30,7 +30,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     output.refuse_terminal()?;
     let selection = args.selectors.selection();
     ensure!(
-        selection.group_by.is_none(),
+        selection.group_by.is_empty(),
         "--group-by is for reading: a merged file keeps every task and thread"
     );
     let loaded = load::read(&args.inputs, &selection)?;

@@ -52,7 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     report = report.with_own_code(args.own.code());
     if args.all {
         report = report.with_all_tables();
-    } else if selection.group_by.is_some() || args.tree.is_some() {
+    } else if !selection.group_by.is_empty() || args.tree.is_some() {
         report = report.with_each_group();
     }
     if args.json {

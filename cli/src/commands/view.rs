@@ -70,7 +70,8 @@ pub(super) fn filters(selection: &Selection) -> Vec<String> {
     let texts = [("thread", &selection.threads), ("task", &selection.tasks), ("frame", &selection.frames)];
     let texts =
         texts.into_iter().flat_map(|(name, all)| all.iter().map(move |it| format!("--{name} {}", it.0)));
-    times.chain(texts).collect()
+    let labels = selection.labels.0.iter().map(|label| format!("--label {label}"));
+    times.chain(texts).chain(labels).collect()
 }
 
 /// For a title: without its folders.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hprofrs_analysis::{Aggregate, Selection, State};
+use hprofrs_analysis::{Aggregate, Selection, State, label_values};
 use hprofrs_model::{Fact, Run, Section, TraceId};
 use hprofrs_reader::{Contents, Parsed};
 
@@ -102,6 +102,13 @@ fn explain_selection(aggregate: &Aggregate, selection: &Selection) -> String {
         format!("--thread matches none of the threads: {}", examples(&Vec::from_iter(threads)))
     } else if selection.narrows_time() && aggregate.span().is_none() {
         "no time slice lies between --since and --until; a report without them shows the time recorded".into()
+    } else if !selection.labels.is_empty() && selection.frames.is_empty() {
+        let values = label_values(symbols);
+        let most_of_a_key = MOST_EXAMPLES.div_ceil(values.len().max(1));
+        let labels = values.iter().flat_map(|(key, values)| {
+            values.iter().take(most_of_a_key).map(move |value| format!("{key}:{value}"))
+        });
+        format!("--label matches no selected sample; labels look like {}", examples(&Vec::from_iter(labels)))
     } else if !selection.frames.is_empty() {
         "no selected stack has a method that matches --frame; names look like java.util.HashMap.get".into()
     } else {

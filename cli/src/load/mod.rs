@@ -92,7 +92,12 @@ fn read_named(inputs: &[PathBuf], selection: &Selection, name: fn(&Parsed) -> St
     collection.conclude();
     if collection.run_count() == 0 {
         terminal::warn_all(&warnings);
-        bail!("--task matches none of the tasks: {}", emptiness::examples(collection.passed_over()));
+        let selectors = match (selection.tasks.is_empty(), selection.labels.is_empty()) {
+            (_, true) => "--task matches",
+            (true, _) => "--label matches",
+            _ => "--task and --label match",
+        };
+        bail!("{selectors} none of the tasks: {}", emptiness::examples(collection.passed_over()));
     }
     warnings.extend(window::check(&collection)?);
     Ok(Loaded { collection, inventory, warnings })

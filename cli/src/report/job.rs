@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use console::Style;
-use hprofrs_analysis::{Criterion, Group, State, Straggler, Task, Totals};
+use hprofrs_analysis::{Criterion, Group, GroupBy, State, Straggler, Task, Totals};
 use hprofrs_model::{Fact, Measure};
 
 use super::Report;
@@ -26,23 +26,23 @@ impl Report<'_> {
 
     pub(super) fn write_groups(&self, out: &mut dyn Write) -> io::Result<()> {
         let (whole, groups) = (&self.aggregate.whole, &self.aggregate.groups);
-        let Some(by) = self.aggregate.grouped_by else { return Ok(()) };
+        let Some(by) = GroupBy::names(&self.aggregate.grouped_by) else { return Ok(()) };
         let sums = Vec::from_iter(
             whole.iter().map(|(measure, sum)| (measure, sum, sum.total())).filter(|it| it.2 > 0),
         );
         let columns = sums
             .iter()
             .flat_map(|(measure, ..)| [format!(">{}", measure.description().quantity), ">share".into()]);
-        let columns: Vec<String> = columns.chain([by.name().to_owned(), "hottest method".into()]).collect();
+        let columns: Vec<String> = columns.chain([by.clone(), "hottest method".into()]).collect();
         let mut table = Table::new(&columns.iter().map(String::as_str).collect::<Vec<_>>());
-        for Group { name, totals } in self.largest_groups() {
+        for Group { name, totals, .. } in self.largest_groups() {
             let cells = sums.iter().flat_map(|&(measure, sum, of_whole)| {
                 let weight = totals.total(measure);
                 [amount(sum, weight), units::percent(weight, of_whole)]
             });
             table.row(cells.chain([name.clone(), self.hottest_method(totals).unwrap_or_default()]));
         }
-        table.write(&titled(&format!("By {}", by.name()), self.top, groups.len()), out)
+        table.write(&titled(&format!("By {by}"), self.top, groups.len()), out)
     }
 
     /// With its share of the group's samples.
@@ -60,7 +60,7 @@ impl Report<'_> {
     }
 
     /// Only the leading tables, at half their length.
-    fn write_group(&self, Group { name, totals }: &Group, out: &mut dyn Write) -> io::Result<()> {
+    fn write_group(&self, Group { name, totals, .. }: &Group, out: &mut dyn Write) -> io::Result<()> {
         let top = self.top.div_ceil(2);
         for (measure, samples) in
             totals.iter().filter(|(measure, sum)| measure.is_samples() && !sum.rows().is_empty())

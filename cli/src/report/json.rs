@@ -16,7 +16,7 @@ struct Document<'a> {
     #[serde(flatten)]
     whole: Tables<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    group_by: Option<&'static str>,
+    group_by: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     groups: Vec<Group<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -30,6 +30,9 @@ struct Document<'a> {
 #[derive(Serialize)]
 struct Group<'a> {
     name: &'a str,
+    /// With several groupings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parts: Option<&'a [String]>,
     #[serde(flatten)]
     tables: Tables<'a>,
 }
@@ -145,9 +148,9 @@ impl Report<'_> {
         Document {
             findings: self.findings_json(),
             whole: self.tables(&aggregate.whole),
-            group_by: aggregate.grouped_by.map(|by| by.name()),
+            group_by: hprofrs_analysis::GroupBy::names(&aggregate.grouped_by),
             groups: (aggregate.groups.iter())
-                .map(|group| Group { name: &group.name, tables: self.tables(&group.totals) })
+                .map(|group| Group { name: &group.name, parts: (group.parts.len() > 1).then_some(&group.parts), tables: self.tables(&group.totals) })
                 .collect(),
             deadlocks: self.deadlocks_json(),
             period: aggregate.period.map(|Period { span, fit, .. }| {

@@ -1,5 +1,6 @@
 //! The report on an aggregate, as text for people and as JSON for scripts.
 
+mod cross;
 mod deadlocks;
 mod findings;
 mod job;

@@ -20,6 +20,13 @@ impl Report<'_> {
         let fact = |fact| listed(tasks.iter().filter_map(|task| task.run.fact(fact).map(str::to_owned)));
         let labels =
             tasks.iter().flat_map(|task| &task.run.labels).map(|(key, value)| format!("{key}:{value}"));
+        let of_threads =
+            hprofrs_analysis::label_values(&aggregate.symbols).into_iter().map(|(key, values)| match values
+                .len()
+            {
+                1 => format!("{key}:{}", values[0]),
+                count => format!("{key} with {} values", units::count(count as u64)),
+            });
         let time = aggregate.span().map(|span| {
             format!("{} from {}", units::millis(span.millis() as f64), units::utc(span.start_ms))
         });
@@ -29,7 +36,7 @@ impl Report<'_> {
             ("Job", fact(Fact::Application)),
             ("JVM", fact(Fact::Jvm)),
             ("Host", fact(Fact::Host)),
-            ("Labels", listed(labels)),
+            ("Labels", listed(labels.chain(of_threads))),
             ("Elapsed", time.filter(|_| aggregate.period.is_none())),
             ("Period", aggregate.period.as_ref().map(window::describe)),
         ];

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use hprofrs_analysis::{Aggregate, Sum, Totals};
+use hprofrs_analysis::{Aggregate, GroupBy, Sum, Totals};
 use hprofrs_model::{Measure, Unit};
 
 use super::Report;
@@ -18,6 +18,7 @@ impl Report<'_> {
         self.write_overview(out)?;
         self.write_deadlocks(out)?;
         self.write_tasks(out)?;
+        self.write_cross_tables(out)?;
         self.write_groups(out)?;
         self.write_samples(out)?;
         self.write_sites(out)?;
@@ -38,7 +39,9 @@ impl Report<'_> {
         let lines = if whole.measures().into_iter().any(ranks_lines) { " and the hottest lines" } else { "" };
         let rest = [
             (has_samples && !self.has_all_tables).then(|| format!("total times{lines}")),
-            grouped_by.filter(|_| !self.shows_each_group).map(|by| format!("each {}'s tables", by.name())),
+            GroupBy::names(grouped_by)
+                .filter(|_| !self.shows_each_group)
+                .map(|by| format!("each {by}'s tables")),
         ];
         let rest = Vec::from_iter(rest.into_iter().flatten()).join(", and ");
         if rest.is_empty() {

@@ -6,7 +6,7 @@ use console::{Alignment, Style, measure_text_width, pad_str, style};
 
 use super::escape;
 
-/// Cells are escaped, so they may hold any text from an input.
+/// Cells and headings are escaped, so they may hold any text from an input.
 pub struct Table {
     alignments: Vec<Alignment>,
     rows: Vec<(Vec<String>, Style)>,
@@ -17,7 +17,10 @@ impl Table {
     pub fn new(headings: &[&str]) -> Self {
         let alignment =
             |heading: &&str| if heading.starts_with('>') { Alignment::Right } else { Alignment::Left };
-        let cells = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect();
+        let cells = headings
+            .iter()
+            .map(|heading| escape(heading.strip_prefix('>').unwrap_or(heading)).into_owned())
+            .collect();
         Self { alignments: headings.iter().map(alignment).collect(), rows: vec![(cells, Style::new().dim())] }
     }
 

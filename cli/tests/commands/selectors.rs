@@ -112,6 +112,78 @@ fn the_labels_of_a_row_stay_with_it_through_a_merge() {
     folder.stdout("hprofrs convert app.hprof --to pprof | gzip -d | grep -a tenant > /dev/null");
 }
 
+/// Two builds. In each, 1 sample has no label of its thread's, and the others have these.
+fn tenants() -> Folder {
+    let folder = Folder::new();
+    for (build, scale) in [("1", 1), ("2", 100)] {
+        let mut profile = Builder::new(build).second(&[("a.B.main", scale)]);
+        profile.run.labels.extend([("build".into(), build.into()), ("step".into(), "idle".into())]);
+        let plain = profile.trace("a.B.main");
+        for (tenant, step, count) in [("a", "pay", 2), ("ab", "pay", 4), ("a", ">\u{1b}[31m;", 8)] {
+            let labels =
+                profile.symbols.intern_labels([("tenant", tenant), ("step", step), ("thread", "mine")]);
+            let labelled = profile.symbols.intern_trace_of(Trace { labels, ..profile.symbols.trace(plain) });
+            profile.run.sections[0].rows.add(labelled, Values::samples(count * scale));
+        }
+        folder.save(build, profile);
+    }
+    folder
+}
+
+#[test]
+fn a_label_selects_samples_be_it_their_threads_or_their_runs() {
+    let folder = tenants();
+    for (selectors, samples, runs) in [
+        ("--label tenant:a", 1010, 2),
+        ("--label 'tenant:a*' --label build:1", 14, 1),
+        ("--label tenant:a --label tenant:ab --label step:pay", 606, 2),
+        ("--label build:2", 1500, 1),
+        ("--label step:idle", 101, 2),
+    ] {
+        let report = folder.report(&format!("1 2 {selectors}"));
+        assert_eq!(
+            (&report["cpu"]["samples"], names(&report["runs"]).len()),
+            (&json!(samples), runs),
+            "{selectors}"
+        );
+    }
+    assert_says(&folder.refusal("hprofrs convert 1 --to folded --label tenant:c"), &["\"tenant:ab\""]);
+    assert_says(&folder.refusal("hprofrs report 1 --label build:2"), &["--label matches none of the tasks"]);
+    assert_says(&folder.refusal("hprofrs report 1 --label tenant"), &["KEY:VALUE"]);
+    assert_says(
+        &folder.stdout("hprofrs diff 1 2 --group-by label:tenant --label step:pay"),
+        &["4.00 s", "tenant:ab"],
+    );
+}
+
+#[test]
+fn two_groupings_make_a_table_of_one_against_the_other() {
+    let (folder, groupings) = (tenants(), "1 2 --group-by label:tenant --group-by label:step");
+    let groups = &folder.report(groupings)["groups"];
+    assert_eq!((names(groups).len(), &groups[1]["parts"]), (4, &json!(["tenant:ab", "step:pay"])));
+    let text = folder.stdout(&format!("hprofrs report {groupings}"));
+    let table = text.lines().skip_while(|line| !line.contains("tenant by step")).skip(1).take(5);
+    let expected = [
+        "step:>\\u{1b}[31m; step:pay step:idle all tenant",
+        "8.08 s 2.02 s 10.10 s tenant:a",
+        "4.04 s 4.04 s tenant:ab",
+        "1.01 s 1.01 s (no tenant)",
+        "8.08 s 6.06 s 1.01 s 15.15 s all",
+    ];
+    assert_eq!(
+        Vec::from_iter(table.map(|line| Vec::from_iter(line.split_whitespace()).join(" "))),
+        expected,
+        "{text}"
+    );
+    assert!(!text.contains('\u{1b}'));
+    let folded =
+        folder.stdout("hprofrs convert 1 --to folded --group-by executor --group-by label --label tenant:ab");
+    assert_eq!(folded, "1;build:1, step:pay, tenant:ab, thread:mine;a.B.main 4\n");
+    folder.stdout(
+        "hprofrs convert 1 --to pprof --group-by thread | gzip -d | grep -a label.thread > /dev/null",
+    );
+}
+
 #[test]
 fn a_selection_of_nothing_says_what_there_is() {
     let folder = Folder::with(app());

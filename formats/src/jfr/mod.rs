@@ -58,6 +58,7 @@ pub fn encode(export: &Export) -> Result<Vec<u8>, ExportError> {
     recording.add_jvm(&export.aggregate.tasks);
     let mut batches = Vec::new();
     for (group, totals) in export.parts() {
+        let group = group.map(|group| group.name.as_str());
         for sum in [bytes, Measure::Locks, clock].into_iter().filter_map(|measure| totals.get(measure)) {
             batches.extend(recording.slices(sum).map(|(time, rows)| Batch { time, group, sum, rows }));
         }

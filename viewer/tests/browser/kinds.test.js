@@ -38,6 +38,20 @@ onPage("job-by-task", "grouped by task, each has its own graph", async (viewer, 
   assert.match(await viewer.text("#tracks"), /Memory peak 107 MiB/);
 });
 
+onPage("labelled", "labels narrow the graph, with one value for each key", async (viewer, page) => {
+  const offered = () => page.locator("#labels optgroup option").allTextContents();
+  assert.deepEqual(await offered(), ["70.0% pay", "50.0% a", "40.0% <b>,:%"]);
+  await page.selectOption("#labels", { label: "50.0% a" });
+  assert.match(await viewer.text("#chips"), /^tenant:a Filtered to 50\.0%/);
+  assert.deepEqual(await offered(), ["60.0% pay", "50.0% a", "40.0% <b>,:%"]);
+  await page.selectOption("#labels", { label: "60.0% pay" });
+  assert.match(await viewer.boxAt(0.01, 2), /^App\.pay .* Total 100\.0% · 300 ms/);
+  await page.selectOption("#labels", { label: "57.1% <b>,:%" });
+  assert.match(await viewer.text("#chips"), /^step:pay tenant:<b>,:% Filtered to 40\.0%/);
+  await page.click("#chips .chip:nth-child(2)");
+  assert.match(await viewer.text("#chips"), /^step:pay Filtered to 70\.0%/);
+});
+
 onPage("diff", "a comparison is red where it grew and blue where it shrank", async (viewer, page) => {
   assert.match(
     await viewer.boxAt(0.3, 1),

@@ -56,6 +56,7 @@ fn write_pages(folder: &Path) {
         ("idle", profiles::idle()),
         ("job", profiles::job(None)),
         ("job-by-task", profiles::job(Some(GroupBy::Task))),
+        ("labelled", profiles::labelled()),
         ("markup", profiles::with_markup()),
         ("untimed", profiles::untimed()),
         ("waiting", profiles::waiting()),

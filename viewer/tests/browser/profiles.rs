@@ -2,7 +2,7 @@
 
 use hprofrs_analysis::{Aggregate, Collection, Detail, GroupBy, Selection};
 use hprofrs_model::{
-    Fact, Frame, Gauge, Line, Measure, Method, Profile, Run, Section, SectionHead, Site, Span, Thread,
+    Fact, Frame, Gauge, Line, Measure, Method, Profile, Run, Section, SectionHead, Site, Span, Thread, Trace,
     TraceId, Values,
 };
 
@@ -87,10 +87,31 @@ impl Builder {
     }
 
     fn add_up(self, group_by: Option<GroupBy>) -> Aggregate {
-        let mut collection = Collection::new(Selection { group_by, ..Default::default() }, Vec::new());
+        let mut collection = Collection::new(
+            Selection { group_by: Vec::from_iter(group_by), ..Default::default() },
+            Vec::new(),
+        );
         collection.add(self.0, "test").unwrap();
         collection.aggregate(Detail::Timeline).unwrap()
     }
+}
+
+/// Two tenants, one of which has markup for a name, and work for neither.
+pub fn labelled() -> Aggregate {
+    let mut profile = Builder::default();
+    profile.begin_run(&[]);
+    profile.second(Measure::Cpu, 0, &[("main", "a.App.main;a.App.idle", 10)]);
+    for (labels, stack, count) in [
+        (&[("tenant", "a")][..], "a.App.main;a.App.browse", 20),
+        (&[("tenant", "a"), ("step", "pay")], "a.App.main;a.App.pay", 30),
+        (&[("tenant", "<b>,:%"), ("step", "pay")], "a.App.main;a.App.pay", 40),
+    ] {
+        let (plain, symbols) = (profile.trace("main", stack), &mut profile.0.symbols);
+        let trace = Trace { labels: symbols.intern_labels(labels.iter().copied()), ..symbols.trace(plain) };
+        let trace = symbols.intern_trace_of(trace);
+        profile.run().sections[0].rows.add(trace, Values::samples(count));
+    }
+    profile.add_up(None)
 }
 
 /// One thread that computes for a quarter of the time.
