@@ -10,6 +10,7 @@ use hprofrs_options::protocol::OWN_THREAD_PREFIX;
 
 use crate::budget::Budget;
 use crate::gc::GcPauses;
+use crate::jvm_memory::JvmMemory;
 use crate::jvmti::{self, AgentThread, Jvm, Jvmti, Runtime};
 use crate::method_ids::MethodIds;
 use crate::os::OsThread;
@@ -29,6 +30,7 @@ pub struct Context {
     pub threads: Threads,
     pub pace: Pace,
     pub gc: GcPauses,
+    pub jvm_memory: JvmMemory,
     /// From the start of recording on.
     pub runtime: OnceLock<Runtime>,
     is_resolving: AtomicBool,
@@ -47,6 +49,7 @@ impl Context {
             threads: Threads::default(),
             pace: Pace::new(options.flush),
             gc: GcPauses::default(),
+            jvm_memory: JvmMemory::default(),
             runtime: OnceLock::new(),
             is_resolving: AtomicBool::new(false),
             options,

@@ -93,7 +93,7 @@ fn task_attempt(command: &str) -> Option<&str> {
         .find(|word| word.starts_with("attempt_"))
 }
 
-fn spark_argument<'a>(command: &'a str, name: &str) -> Option<&'a str> {
+pub fn spark_argument<'a>(command: &'a str, name: &str) -> Option<&'a str> {
     command.strip_prefix("org.apache.spark.")?.split(' ').skip_while(|&word| word != name).nth(1)
 }
 

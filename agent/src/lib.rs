@@ -19,8 +19,10 @@ mod frame;
 mod gc;
 mod heap_dump;
 mod java_api;
+mod jvm_memory;
 mod jvmti;
 mod labels;
+mod memory;
 mod method_ids;
 #[cfg(own_walker)]
 mod native;

@@ -56,6 +56,22 @@ impl Aggregate {
         self.tasks.iter().filter_map(|task| task.span).reduce(Span::union)
     }
 
+    /// The task whose memory came nearest to its limit, or without limits the one that used most.
+    pub fn fullest_task(&self) -> Option<&Task> {
+        let fullness = |task: &Task| {
+            let used = task.run.moments().map(|moment| moment.used_bytes()).max()?;
+            Some((
+                task.run.limits().memory.map(|limit| u128::from(used) * 1000 / u128::from(limit.bytes)),
+                used,
+            ))
+        };
+        self.tasks
+            .iter()
+            .filter_map(|task| Some((fullness(task)?, task)))
+            .max_by_key(|it| it.0)
+            .map(|it| it.1)
+    }
+
     /// Events that the agents dropped, by kind.
     pub fn losses(&self) -> BTreeMap<&str, u64> {
         let mut losses = BTreeMap::new();

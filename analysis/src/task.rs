@@ -198,6 +198,11 @@ impl Task {
         Self { symptoms, run, ..task }
     }
 
+    /// Time for which a CPU quota held it back.
+    pub fn throttled_us(&self) -> Option<u64> {
+        self.run.gauges.iter().filter_map(|gauge| gauge.throttled_us).reduce(u64::saturating_add)
+    }
+
     pub fn elapsed_ms(&self) -> Option<u64> {
         self.span.map(Span::millis)
     }

@@ -8,6 +8,7 @@ import { drawFindings } from "./findings.js";
 import { flameTab } from "./flame.js";
 import { counted, duration } from "./format.js";
 import { drawJob } from "./job.js";
+import { drawMemory } from "./memory.js";
 import { drawMethods } from "./methods.js";
 import { select } from "./selection.js";
 import { bindCommands, drawWarningsBadge, loadPage, runTabs } from "./shell.js";
@@ -50,6 +51,7 @@ function tabsOf(selection) {
       hasStrip: true,
     },
     ...(isJob ? [{ id: "job", title: "Job", draw: () => drawJob(profile, selection.opening), hasStrip: true }] : []),
+    ...(profile.fullestTask ? [{ id: "memory", title: "Memory", draw: () => drawMemory(profile) }] : []),
     { id: "facts", title: "Details", draw: () => drawFacts(profile) },
   ];
 }

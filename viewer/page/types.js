@@ -21,6 +21,19 @@
 /** @typedef {{ span: Span, resident: number | null, heap: number | null, gcUs: number | null, cpuUs: number | null }} Gauge */
 /** @typedef {{ name: string, ns: number, peersNs: number }} Excess */
 
+/** @typedef {{ ms: number, layers: number[], resident: number, used: number }} Moment Since its task began. */
+
+/**
+ * @typedef {object} Memory The counts are those of the last moment.
+ * @property {Moment[]} moments
+ * @property {number | null} limit
+ * @property {string | null} limitedBy
+ * @property {number | null} afterGc
+ * @property {number | null} threads
+ * @property {number | null} classes
+ * @property {number | null} throttledMs
+ */
+
 /**
  * @typedef {object} Task
  * @property {string} name
@@ -38,6 +51,7 @@
  * @property {Record<string, string | undefined>} facts
  * @property {string[]} labels
  * @property {Gauge[]} gauges
+ * @property {Memory | null} memory
  */
 
 /** @typedef {{ text: string, isFatal: boolean, measure: string | null, method: string | null }} Finding */
@@ -78,6 +92,8 @@
  * @property {string | null} groupedBy
  * @property {string[]} groups
  * @property {Task[]} tasks
+ * @property {string[]} memoryLayers
+ * @property {string | null} fullestTask The one that came nearest to its limit of memory.
  * @property {Comparison | null} comparison If there is one, the measures are its after and its before.
  * @property {number} nodeCount
  * @property {Method[]} methods

@@ -27,6 +27,7 @@ const MODULES: &[&str] = &modules![
     "format",
     "graph",
     "job",
+    "memory",
     "methods",
     "patterns",
     "selection",

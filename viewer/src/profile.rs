@@ -50,6 +50,8 @@ pub fn write_profile(profile: &Aggregate, request: &Request, out: &mut dyn Write
         "groupedBy": GroupBy::names(&profile.grouped_by),
         "groups": profile.groups.iter().map(|group| &group.name).collect::<Vec<_>>(),
         "tasks": tasks::describe(profile, &tables.axis),
+        "memoryLayers": tasks::memory_layers(),
+        "fullestTask": profile.fullest_task().map(|task| &task.name),
         "comparison": null,
     });
     payload.write_page(header, &profile.symbols, out)

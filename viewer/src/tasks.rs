@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hprofrs_analysis::{Aggregate, Criterion, State, Straggler, Task};
-use hprofrs_model::Run;
+use hprofrs_model::{Moment, Part, Run};
 use serde_json::{Value, json};
 
 use crate::axis::Axis;
@@ -11,10 +11,19 @@ use crate::axis::Axis;
 /// In a large job each task gets fewer gauges, so that they do not outweigh the stacks.
 const MOST_GAUGES: usize = 12_000;
 const FEWEST_GAUGES_OF_A_TASK: usize = 4;
+const MOST_OF_THE_FULLEST: usize = 240;
 
 pub(crate) fn describe(profile: &Aggregate, axis: &Axis) -> Value {
     let gauges_each = (MOST_GAUGES / profile.tasks.len().max(1)).max(FEWEST_GAUGES_OF_A_TASK);
+    let fullest = profile.fullest_task().map(|task| &task.name);
     let describe_task = |task: &Task| {
+        let mut run = Run { gauges: task.run.gauges.clone(), ..Default::default() };
+        // The page of memory opens with this one.
+        run.coarsen(if fullest == Some(&task.name) {
+            gauges_each.max(MOST_OF_THE_FULLEST)
+        } else {
+            gauges_each
+        });
         json!({
             "name": task.name,
             "role": task.role.map(|role| role.name()),
@@ -30,7 +39,8 @@ pub(crate) fn describe(profile: &Aggregate, axis: &Axis) -> Value {
             "straggler": task.straggler.as_ref().map(straggler),
             "facts": task.run.facts.iter().map(|(fact, value)| (fact.key(), value)).collect::<BTreeMap<_, _>>(),
             "labels": task.run.labels.iter().map(|(key, value)| format!("{key}:{value}")).collect::<Vec<_>>(),
-            "gauges": gauges(task, gauges_each, axis),
+            "gauges": gauges(&run, axis),
+            "memory": memory(task, &run),
         })
     };
     profile.tasks.iter().map(describe_task).collect()
@@ -65,9 +75,36 @@ fn straggler(straggler: &Straggler) -> Value {
     })
 }
 
-fn gauges(task: &Task, most: usize, axis: &Axis) -> Value {
-    let mut run = Run { gauges: task.run.gauges.clone(), ..Default::default() };
-    run.coarsen(most);
+/// What the chart of memory stacks, from the bottom up.
+pub(crate) fn memory_layers() -> Vec<&'static str> {
+    Part::ALL.map(Part::title).into_iter().chain(["child processes", "the rest of the cgroup"]).collect()
+}
+
+/// `shown` has the moments to draw.
+fn memory(task: &Task, shown: &Run) -> Option<Value> {
+    let (start_ms, limit) = (task.span?.start_ms, task.run.limits().memory);
+    let describe_moment = |moment: &Moment| {
+        let beside = [moment.children_bytes, moment.rest_bytes].map(Option::unwrap_or_default);
+        json!({
+            "ms": moment.time_ms.saturating_sub(start_ms),
+            "layers": Vec::from_iter(moment.parts.0.into_iter().chain(beside)),
+            "resident": moment.resident_bytes(),
+            "used": moment.used_bytes(),
+        })
+    };
+    let last = shown.moments().next_back()?;
+    Some(json!({
+        "moments": shown.moments().map(describe_moment).collect::<Value>(),
+        "limit": limit.map(|limit| limit.bytes),
+        "limitedBy": limit.map(|limit| limit.enforcer.title()),
+        "afterGc": last.heap_after_gc_bytes,
+        "threads": last.threads,
+        "classes": last.classes,
+        "throttledMs": task.throttled_us().map(|micros| micros / 1000),
+    }))
+}
+
+fn gauges(run: &Run, axis: &Axis) -> Value {
     let describe_gauge = |gauge: &hprofrs_model::Gauge| {
         json!({
             "span": axis.place(gauge.span),

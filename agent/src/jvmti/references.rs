@@ -28,6 +28,11 @@ impl Object<'_> {
         NonNull::new(raw).map(|raw| Self(raw, PhantomData))
     }
 
+    /// In OpenJ9 the word there is the object's address, until it moves.
+    pub fn handle_address(self) -> usize {
+        self.0.addr().get()
+    }
+
     pub(super) fn raw(self) -> jobject {
         self.0.as_ptr()
     }

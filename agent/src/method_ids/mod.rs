@@ -138,6 +138,11 @@ impl MethodIds {
         }
     }
 
+    /// How many classes with methods are loaded, where the registry watches them.
+    pub fn watched_classes(&self) -> Option<u32> {
+        self.registry.get().map(|_| registry::CLASSES.load(std::sync::atomic::Ordering::Relaxed) as u32)
+    }
+
     /// Forgets the classes that have been unloaded. `collections` is how many there have been.
     pub fn sweep(&self, jvm: Jvm<'_>, collections: u32) {
         self.registry.get().into_iter().for_each(|registry| registry.sweep(jvm, collections));

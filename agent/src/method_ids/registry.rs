@@ -19,6 +19,9 @@ const RETAKE_PERIOD: Duration = Duration::from_secs(1);
 /// their class, such classes get ids only when a stack shows them.
 const MOST_OUTLIVED: usize = 20_000;
 
+/// How many of [`Class`] there are.
+pub static CLASSES: AtomicUsize = AtomicUsize::new(0);
+
 struct Class {
     /// `None` only if there was no memory, and while it is dropped.
     weak: Option<Weak>,
@@ -40,6 +43,7 @@ impl Class {
 
 impl Drop for Class {
     fn drop(&mut self) {
+        CLASSES.fetch_sub(1, Relaxed);
         self.jvmti.on_current_thread(|jvm| self.weak.take().map(|weak| weak.delete(jvm)));
     }
 }
@@ -103,6 +107,7 @@ impl Registry {
         ids.extend(also);
         ids.retain(|&id| self.find(id).is_none_or(|(_, known)| known.is_unloaded(jvm)));
         if !ids.is_empty() {
+            CLASSES.fetch_add(1, Relaxed);
             let class =
                 Arc::new(Class { weak: jvm.weak(class), jvmti: jvm.jvmti, is_hidden: is_hidden(jvm, class) });
             let replaced = self.write().as_mut().map(|table| table.add(&ids, &class));

@@ -33,6 +33,8 @@ pub struct Resolver {
     is_urgent: bool,
     next_send: Instant,
     next_heap_reading: Instant,
+    /// How many there had been at the last reading of the heap.
+    collections: u32,
 }
 
 impl Resolver {
@@ -49,11 +51,13 @@ impl Resolver {
             is_urgent: false,
             next_send: Instant::now(),
             next_heap_reading: Instant::now() + context.pace.round_period(),
+            collections: 0,
         }
     }
 
     /// Resolves what `collect` hands over. The records go to the writer in batches, or at once if `is_final`.
     pub fn round(&mut self, jvm: Jvm<'_>, writer: &Writer, is_final: bool, collect: impl FnOnce(&mut Self)) {
+        self.read_memory(jvm, is_final);
         // Taken first, so that the sources hold every sample of the threads that have ended.
         let changes = self.context.threads.take_changes();
         self.threads.begin_round();
@@ -72,15 +76,24 @@ impl Resolver {
         }
 
         let now = Instant::now();
-        if is_final || now >= self.next_heap_reading {
-            self.next_heap_reading = now + (self.context.pace.write_period() / 2).min(Duration::from_secs(1));
-            self.records.extend(
-                self.context.runtime.get().and_then(|runtime| runtime.heap_used(jvm)).map(Record::HeapUsed),
-            );
-        }
         if is_final || self.is_urgent || now >= self.next_send {
             self.next_send = now + self.context.pace.round_period() / 2;
             self.send(writer);
+        }
+    }
+
+    fn read_memory(&mut self, jvm: Jvm<'_>, is_final: bool) {
+        let (now, Context { gc, jvm_memory, pace, runtime, vm, .. }) = (Instant::now(), self.context);
+        let is_due = is_final || now >= self.next_heap_reading;
+        if is_due {
+            self.next_heap_reading = now + (pace.write_period() / 2).min(Duration::from_secs(1));
+        }
+        jvm_memory.read(jvm, *vm, is_due);
+        let is_after_gc = std::mem::replace(&mut self.collections, gc.count()) != self.collections;
+        if let Some(bytes) = runtime.get().filter(|_| is_due || is_after_gc).and_then(|it| it.heap_used(jvm))
+        {
+            jvm_memory.note_heap_used(bytes, is_after_gc);
+            self.records.push(Record::HeapUsed(bytes));
         }
     }
 

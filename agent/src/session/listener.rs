@@ -129,6 +129,10 @@ impl Listener for Session {
 
     fn gc_finished(&self) {
         self.context.gc.end();
+        if self.context.gc.should_announce() {
+            // The heap is read before the program has filled it again.
+            self.context.pace.wake();
+        }
         self.pipeline.sources.each(|source| source.gc_finished());
     }
 

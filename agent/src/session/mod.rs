@@ -229,9 +229,8 @@ impl Session {
         if let Ok(runtime) = Runtime::find(jvm) {
             self.context.runtime.get_or_init(|| runtime);
         }
-        if self.context.starts_late() {
-            self.pipeline.writer.post(Recorder::begin);
-        }
+        self.context.jvm_memory.start(jvm, self.context.vm, self.context.runtime.get());
+        self.pipeline.writer.post(Recorder::begin);
         self.has_begun.store(true, Release);
         if options.dumps_at_oom() {
             jvmti.enable(Event::ResourceExhausted)?;

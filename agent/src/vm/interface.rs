@@ -1,5 +1,7 @@
 //! What the rest of the agent may ask about the JVM that it is in.
 
+use std::ops::Range;
+
 use super::walker::SignalWalker;
 use crate::budget::Budget;
 use crate::frame::{Marker, NativeFunction};
@@ -32,6 +34,14 @@ pub enum MonitorOwner {
     Listed(usize),
     /// A virtual thread that has no carrier now, with its id if the monitor has that.
     Unmounted(Option<i64>),
+}
+
+/// The native bytes that a JVM counts as its own, beside its heap, its code and the stacks of libc's threads.
+#[derive(Clone, Copy, Debug)]
+pub struct OwnMemory {
+    pub classes: u64,
+    pub stacks: u64,
+    pub rest: u64,
 }
 
 /// Puts the current thread's next allocation event where the agent wants it. Both are called within such an event.
@@ -135,6 +145,26 @@ pub trait Vm: Send + Sync {
 
     /// The cure for skewed ones, where there is one.
     fn sample_points(&self, _jvm: Jvm<'_>) -> Option<Box<dyn SamplePoints>> {
+        None
+    }
+
+    /// The addresses that are reserved for the Java heap.
+    fn heap_range(&self, _jvm: Jvm<'_>, _max_heap: Option<u64>) -> Option<Range<usize>> {
+        None
+    }
+
+    fn own_memory(&self, _jvm: Jvm<'_>) -> Option<OwnMemory> {
+        None
+    }
+
+    /// Whether the page is seen to hold classes or methods. `library` is where the JVM's is mapped.
+    /// Neither this nor the next calls the JVM.
+    fn holds_metadata(&self, _page: usize, _library: &Range<usize>) -> bool {
+        false
+    }
+
+    /// Once the JVM has started.
+    fn loaded_classes(&self) -> Option<u32> {
         None
     }
 

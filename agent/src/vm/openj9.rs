@@ -1,5 +1,6 @@
 //! OpenJ9.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
@@ -7,7 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::asgct::AsyncGetCallTrace;
-use super::interface::{AllocationEvents, NativeIds, Vm, classify};
+use super::interface::{AllocationEvents, NativeIds, OwnMemory, Vm, classify};
 use super::walker::{NO_NATIVE_FRAMES, SignalWalker, Walk};
 use crate::budget::Budget;
 use crate::frame::Marker;
@@ -71,6 +72,33 @@ impl Vm for OpenJ9 {
     /// Compiled code allocates most large arrays on a path that never samples, and each thread counts from nothing.
     fn allocation_events(&self) -> AllocationEvents {
         AllocationEvents::Useless
+    }
+
+    /// Nothing exports it, but each thread has the heap's start and a size side by side, for its write barrier.
+    fn heap_range(&self, jvm: Jvm<'_>, max_heap: Option<u64>) -> Option<Range<usize>> {
+        const ALIGNMENT: usize = 64 << 10;
+        let object =
+            jvm.local_frame(|jvm| os::read_word(jvm.current_thread().ok()?.handle_address())).ok()??;
+        let length = max_heap? as usize;
+        (jvm.env_address()..).step_by(size_of::<usize>()).take(512).find_map(|at| {
+            let (start, size) = (os::read_word(at)?, os::read_word(at + size_of::<usize>())?);
+            let is_pair =
+                start.is_multiple_of(ALIGNMENT) && size.is_multiple_of(512) && (1..=length).contains(&size);
+            let range = start..start.checked_add(length)?;
+            (is_pair && range.contains(&object) && os::read_word(start).is_some()).then_some(range)
+        })
+    }
+
+    fn own_memory(&self, jvm: Jvm<'_>) -> Option<OwnMemory> {
+        let categories = jvm.memory_categories()?;
+        let bytes = |name: &str| categories.iter().find(|it| it.0 == name.as_bytes()).map_or(0, |it| it.1);
+        let elsewhere =
+            ["Java Heap", "JIT Code Cache", "Classes", "Java Stack", "Native Stack", "Class Libraries"];
+        Some(OwnMemory {
+            classes: bytes("Classes").saturating_sub(bytes("Shared Class Cache")),
+            stacks: bytes("Java Stack"),
+            rest: elsewhere.map(bytes).into_iter().fold(bytes("JRE"), u64::saturating_sub),
+        })
     }
 
     fn reports_weak_roots(&self) -> bool {

@@ -135,7 +135,7 @@ impl Writer {
 
 fn run(mut recorder: Recorder, messages: &Receiver<Message>, is_dismissed: &AtomicBool) {
     while !recorder.has_ended() {
-        match messages.recv_deadline(recorder.next_tick()) {
+        match messages.recv_deadline(recorder.next_due()) {
             Ok(Message::Records(records)) => records.into_iter().for_each(|record| recorder.record(record)),
             Ok(Message::Call(work)) => work(&mut recorder),
             Err(RecvTimeoutError::Timeout) if is_dismissed.load(Relaxed) => {
@@ -144,8 +144,8 @@ fn run(mut recorder: Recorder, messages: &Receiver<Message>, is_dismissed: &Atom
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        if !recorder.has_ended() && Instant::now() >= recorder.next_tick() {
-            recorder.tick();
+        if !recorder.has_ended() {
+            recorder.keep_time();
         }
     }
 }

@@ -15,6 +15,7 @@ use super::{Cue, Record, file_name, output};
 use crate::budget::Table;
 use crate::console::{self, Refusal};
 use crate::context::Context;
+use crate::memory::{Monitor, Occasion};
 use crate::{facts, os};
 
 /// Why profiling ends.
@@ -34,6 +35,7 @@ pub struct Recorder {
     /// With `rotate=`, and what each file's run starts as.
     series: Option<(Series, Run)>,
     vm_clocks: VmClocks,
+    memory: Monitor,
     /// `None` until recording begins.
     slice: Option<Readings>,
     next_tick: Instant,
@@ -63,8 +65,8 @@ impl Readings {
 
 impl Recorder {
     /// Creates the output file.
-    pub fn new(context: &'static Context, run: Run) -> Result<Self, Refusal> {
-        let options = &context.options;
+    pub fn new(context: &'static Context, mut run: Run) -> Result<Self, Refusal> {
+        let (options, memory) = (&context.options, Monitor::new(context, &mut run));
         let series = options.rotate.map(|_| Series::new(&options.file, options.keep)).transpose()?;
         let named = series.as_ref().map_or_else(|| file_name::expand(&options.file), Series::next_name);
         let mut tally = Tally::new(run.clone(), &heads(options), &context.budget);
@@ -77,6 +79,7 @@ impl Recorder {
             output: Some(output),
             series: series.map(|series| (series, run)),
             vm_clocks: VmClocks::new(context),
+            memory,
             slice: (!context.starts_late()).then_some(from_the_start),
             next_tick: Instant::now() + context.pace.write_period(),
             dumped: Vec::new(),
@@ -85,8 +88,12 @@ impl Recorder {
         })
     }
 
-    /// Recording begins late. What the clocks have counted so far is no part of it.
+    /// Recording begins. If that is late, what the clocks have counted so far is no part of it.
     pub fn begin(&mut self) {
+        self.memory.begin();
+        if !self.context.starts_late() {
+            return;
+        }
         if self.reads_vm_threads() {
             self.vm_clocks.read().for_each(drop);
         }
@@ -102,8 +109,13 @@ impl Recorder {
         self.has_ended
     }
 
-    pub(super) fn next_tick(&self) -> Instant {
-        self.next_tick
+    /// When [`Self::keep_time`] has something to do.
+    pub(super) fn next_due(&self) -> Instant {
+        self.next_look().map_or(self.next_tick, |look| look.min(self.next_tick))
+    }
+
+    fn next_look(&self) -> Option<Instant> {
+        self.slice.and(self.context.options.flush).map(|_| self.memory.next_look())
     }
 
     pub(super) fn record(&mut self, record: Record) {
@@ -119,12 +131,22 @@ impl Recorder {
         self.tally.note(text);
     }
 
-    pub(super) fn tick(&mut self) {
+    /// Writes if that is due, or if memory climbs so that the JVM may not last until then.
+    pub(super) fn keep_time(&mut self) {
+        let now = Instant::now();
+        if now >= self.next_tick {
+            self.tick(Occasion::Periodic);
+        } else if self.next_look().is_some_and(|look| now >= look) && self.memory.look() {
+            self.tick(Occasion::Climb);
+        }
+    }
+
+    fn tick(&mut self, occasion: Occasion) {
         self.next_tick = Instant::now() + self.context.pace.write_period();
         if self.slice.is_none() {
             return;
         }
-        self.close_slice();
+        self.close_slice(occasion);
         self.keep_counts_in_budget();
         if self.context.options.flush.is_some() {
             self.write(OutputFile::flush);
@@ -151,7 +173,7 @@ impl Recorder {
     }
 
     fn rotate(&mut self) {
-        self.close_slice();
+        self.close_slice(Occasion::Periodic);
         self.tally.run().facts.insert(Fact::Ended, "rotated".into());
         // Before the cutoff takes their small rows.
         let levels = Measure::ALL.into_iter().filter(|measure| measure.description().is_level);
@@ -192,13 +214,13 @@ impl Recorder {
 
     /// Puts the counts on disk quickly, ahead of work that a kill may cut short.
     pub fn secure(&mut self) {
-        self.close_slice();
+        self.close_slice(Occasion::Dump);
         self.write(OutputFile::secure);
     }
 
     /// Gives whether it was written.
     pub fn dump(&mut self) -> bool {
-        self.close_slice();
+        self.close_slice(Occasion::Dump);
         let is_written = self.write(OutputFile::dump);
         if !self.context.options.dump_on_exit && self.context.options.flush.is_none() {
             self.dumped = self.tally.run().sections.clone();
@@ -276,19 +298,20 @@ impl Recorder {
         options.cpu_samples && options.vm_threads && !options.native && self.context.threads.has_had_any()
     }
 
-    fn close_slice(&mut self) {
+    fn close_slice(&mut self, occasion: Occasion) {
         let Some(before) = self.slice else { return };
         let now = *self.slice.insert(before.after(self.context));
         let span = Span { start_ms: before.time_ms, end_ms: now.time_ms };
         let heap_used_bytes = self.tally.heap_used_bytes.take();
-        self.tally.run().gauges.push(Gauge {
+        let gauge = Gauge {
             span,
-            resident_bytes: os::resident_bytes(),
             heap_used_bytes,
             gc_pause_us: Some(now.gc_pause.saturating_sub(before.gc_pause).as_micros() as u64),
             cpu_us: Some(now.cpu_ns.saturating_sub(before.cpu_ns) / 1000),
             ..Gauge::default()
-        });
+        };
+        let gauge = self.memory.measure(self.tally.run(), gauge, occasion);
+        self.tally.run().gauges.push(gauge);
         if self.reads_vm_threads() {
             self.vm_clocks.read().for_each(|(work, count)| self.tally.add_marked_sample(work, count));
         }

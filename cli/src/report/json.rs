@@ -8,6 +8,7 @@ use hprofrs_model::{Gauge, Measure, NameId, Site, Sites, StackId, Unit, names};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::memory::{memory_json, moment_json};
 use super::{Report, sum_by};
 
 #[derive(Serialize)]
@@ -23,7 +24,8 @@ struct Document<'a> {
     deadlocks: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     period: Option<Value>,
-    runs: Vec<Value>,
+    #[serde(serialize_with = "one_run_at_a_time")]
+    runs: &'a [Task],
     warnings: &'a [String],
 }
 
@@ -156,7 +158,7 @@ impl Report<'_> {
             period: aggregate.period.map(|Period { span, fit, .. }| {
                 json!({"start_ms": span.start_ms, "end_ms": span.end_ms, "weighed_share": fit.weighed_share()})
             }),
-            runs: aggregate.tasks.iter().map(run).collect(),
+            runs: &aggregate.tasks,
             warnings: &aggregate.warnings,
         }
     }
@@ -292,10 +294,15 @@ fn allocation(sites: &Sites) -> Value {
     })
 }
 
+/// The gauges of a large job would take gigabytes as values.
+fn one_run_at_a_time<S: serde::Serializer>(tasks: &[Task], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(tasks.iter().map(run))
+}
+
 fn run(task: &Task) -> Value {
     let facts: serde_json::Map<_, _> =
         task.run.facts.iter().map(|(fact, value)| (fact.key().to_owned(), json!(value))).collect();
-    json!({
+    let mut run = json!({
         "name": task.name,
         "id": task.run.id,
         "role": task.role.map(Role::name),
@@ -313,7 +320,11 @@ fn run(task: &Task) -> Value {
         "gc_share": task.gc_share,
         "straggler": task.straggler.as_ref().map(straggler),
         "gauges": task.run.gauges.iter().map(gauge).collect::<Value>(),
-    })
+    });
+    if let Some(memory) = memory_json(task) {
+        run["memory"] = memory;
+    }
+    run
 }
 
 fn straggler(straggler: &Straggler) -> Value {
@@ -339,5 +350,7 @@ fn gauge(gauge: &Gauge) -> Value {
         "heap_bytes": gauge.heap_used_bytes,
         "gc_ms": gauge.gc_pause_us.map(from_micros),
         "cpu_ms": gauge.cpu_us.map(from_micros),
+        "throttled_ms": gauge.throttled_us.map(from_micros),
+        "memory": gauge.memory.as_ref().map(moment_json),
     })
 }

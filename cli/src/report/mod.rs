@@ -5,6 +5,7 @@ mod deadlocks;
 mod findings;
 mod job;
 mod json;
+mod memory;
 mod overview;
 mod samples;
 mod sites;

@@ -27,6 +27,7 @@ impl Report<'_> {
         for (_, sum) in whole.iter().filter(|(_, sum)| sum.total() > 0) {
             self.write_tree(sum, "Call tree", out)?;
         }
+        self.write_memory(out)?;
         self.write_losses(out)?;
         self.write_each_group(out)?;
         self.name_the_rest(out)

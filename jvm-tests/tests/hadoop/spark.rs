@@ -32,6 +32,11 @@ pub fn assert_stages_differ(input: &Path) {
     assert!(
         application.starts_with("app") && runs.iter().all(|run| run["facts"]["application"] == application)
     );
+    for memory in runs.iter().map(|run| &run["memory"]) {
+        let bytes = |figure: &serde_json::Value| figure.as_u64().unwrap();
+        assert!(bytes(&memory["parts"]["other"]) < bytes(&memory["resident_bytes"]) / 10, "{memory}");
+        assert!(bytes(&memory["parts"]["metaspace"]) > 30 << 20, "{memory}");
+    }
     let mut executors: Vec<_> = runs.iter().map(|run| run["facts"]["executor"].as_str().unwrap()).collect();
     executors.dedup();
     assert_eq!(executors.len(), 2);

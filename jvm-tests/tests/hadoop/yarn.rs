@@ -48,6 +48,7 @@ fn every_task_and_a_killed_attempt(cluster: &mut Cluster<'_>) {
             task["cpu_ms"].as_f64().unwrap() > 1000.0 && task["peak_resident_bytes"].as_u64().unwrap() > 0,
             "{task}"
         );
+        assert_eq!(task["memory"]["limit_bytes"], 512 << 20);
     }
 
     // Every other form of the same logs, and all of them together, where each profile counts once.
@@ -98,7 +99,10 @@ fn spark_executors(cluster: &mut Cluster<'_>) {
     cluster.site.build("spark", "app.jar");
     let job = cluster.run("stages", &format!("cp ../app.jar .\n{}", recipe("Spark on YARN")), &[]);
     assert_eq!(job.profiles.len(), 2);
-    assert_stages_differ(&job.collect("hprof"));
+    let log = job.collect("hprof");
+    assert_stages_differ(&log);
+    // The heap, and the least overhead.
+    assert_eq!(report(&log, &[])["runs"][0]["memory"]["limit_bytes"], (512 + 384) << 20);
 }
 
 struct Cluster<'a> {

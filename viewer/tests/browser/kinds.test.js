@@ -30,6 +30,26 @@ onPage("job", "a job shows its stages, its tasks and why one straggled", async (
   assert.match(await viewer.boxAt(0.99, 2), /^Map\.retry .* Total 37\.5%/);
 });
 
+onPage("job", "memory is stacked by cause under the limit, for the fullest task or another", async (viewer, page) => {
+  await viewer.press("Memory");
+  assert.equal(await page.inputValue("#memory-task"), "attempt_1_0001_m_000003_0");
+  assert.match(await viewer.text("#memory .cards"), /107 MiB .*YARN container 75.0% of 160 MiB/);
+  assert.deepEqual(await viewer.rows("#memory"), [
+    ["child processes", "13.0 MiB", "10.8%", "0 B", "13.0 MiB"],
+    ["malloc in use", "7.00 MiB", "5.8%", "+7.00 MiB", "7.00 MiB"],
+    ["Java heap", "100 MiB", "83.3%", "0 B", "100 MiB"],
+  ]);
+  // At the right edge: the limit, empty room, and then each layer, which has a colour of its own.
+  const read = (canvas, mebibytes) =>
+    mebibytes.map((it) => canvas.getContext("2d").getImageData(canvas.width - 2, 278 - (258 * it) / 160, 1, 1).data.join());
+  const colors = await page.$eval("#memory-chart", read, [160, 140, 113, 104, 50]);
+  assert.deepEqual([colors[1], new Set(colors).size], ["0,0,0,0", 5]);
+  await page.mouse.move(...(await viewer.point("#memory-chart", 0.52, 150)));
+  assert.match(await viewer.text("#tooltip"), /^103 MiB resident at 4.00 s .*malloc in use 3.00 MiB/);
+  await page.selectOption("#memory-task", "attempt_1_0001_m_000000_0");
+  assert.match(await viewer.text("#memory .cards"), /101 MiB/);
+});
+
 onPage("job-by-task", "grouped by task, each has its own graph", async (viewer, page) => {
   await viewer.press("Job");
   await page.click("#all-tasks-row-0");

@@ -143,7 +143,7 @@ function unreadable() {
 
 for (const [name, views] of Object.entries({
   shop: ["focus=com.shop.Cart.clean", "tab=methods", "tab=methods&all=1"],
-  job: ["tab=job&task=attempt_1_0001_m_000003_0"],
+  job: ["tab=job&task=attempt_1_0001_m_000003_0", "tab=memory"],
   diff: ["tab=changes"],
 })) {
   onPage(name, `the page of ${name} can be read at any width`, async (viewer, page) => {

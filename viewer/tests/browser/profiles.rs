@@ -2,8 +2,8 @@
 
 use hprofrs_analysis::{Aggregate, Collection, Detail, GroupBy, Selection};
 use hprofrs_model::{
-    Fact, Frame, Gauge, Line, Measure, Method, Profile, Run, Section, SectionHead, Site, Span, Thread, Trace,
-    TraceId, Values,
+    Enforcer, Fact, Frame, Gauge, Limits, Line, Measure, MemoryLimit, Method, Moment, Part, Profile, Run,
+    Section, SectionHead, Site, Span, Thread, Trace, TraceId, Values,
 };
 
 const START_MS: u64 = 1_772_366_400_000;
@@ -210,7 +210,13 @@ pub fn job(group_by: Option<GroupBy>) -> Aggregate {
         for second in 0..if map == 3 { 8 } else { 2 } {
             let stack = if second < 2 { "a.Child.main;a.Map.parse" } else { "a.Child.main;a.Map.retry" };
             job.second(Measure::Cpu, second, &[("main", stack, 100)]);
+            let parts = [(Part::Heap, 100 * MIB), (Part::Malloc, second * MIB)].into_iter().collect();
+            let (time_ms, children_bytes) = (span_of(second).end_ms, Some(13 * MIB));
+            job.run().gauges[second as usize].memory =
+                Some(Moment { time_ms, parts, children_bytes, ..Moment::default() });
         }
+        let memory = Some(MemoryLimit { bytes: 160 * MIB, enforcer: Enforcer::Yarn });
+        job.run().set_limits(Limits { memory, ..Limits::default() });
     }
     job.begin_run(&[(Fact::Attempt, "attempt_1_0001_r_000000_0"), (Fact::Host, "node7")]);
     for second in 8..12 {

@@ -5,7 +5,9 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Where glibc's own threshold starts.
 const LARGE: usize = 128 * 1024;
@@ -16,6 +18,39 @@ struct Allocator;
 
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
+
+static MALLOC_BYTES: AtomicUsize = AtomicUsize::new(0);
+/// The start and the size of each mapped block. Any that find no room here are unexplained memory.
+static BLOCKS: [[AtomicUsize; 2]; 256] = [const { [const { AtomicUsize::new(0) }; 2] }; _];
+
+pub fn own_malloc_bytes() -> u64 {
+    MALLOC_BYTES.load(Relaxed) as u64
+}
+
+pub fn own_blocks() -> impl Iterator<Item = Range<usize>> {
+    let blocks = BLOCKS.iter().map(|block| block.each_ref().map(|word| word.load(Relaxed)));
+    let blocks = blocks.filter(|&[start, size]| start != 0 && size != 0);
+    blocks.map(|[start, size]| start..(start + size).next_multiple_of(super::pages::page_size()))
+}
+
+/// Gives the entry of the block at `old`, or for null a free one, to the block at `new`.
+fn book(old: *mut u8, new: *mut u8, size: usize) {
+    let is_taken = |[start, _]: &&[AtomicUsize; 2]| {
+        start.load(Relaxed) == old.addr()
+            && start.compare_exchange(old.addr(), new.addr().max(1), Relaxed, Relaxed).is_ok()
+    };
+    if let Some([start, known_size]) = BLOCKS.iter().find(is_taken) {
+        known_size.store(size, Relaxed);
+        start.store(new.addr(), std::sync::atomic::Ordering::Release);
+    }
+}
+
+fn counted(block: *mut u8, old_size: usize, size: usize) -> *mut u8 {
+    if !block.is_null() {
+        MALLOC_BYTES.fetch_add(size.wrapping_sub(old_size), Relaxed);
+    }
+    block
+}
 
 fn is_mapped(size: usize, layout: Layout) -> bool {
     size >= LARGE && layout.align() <= MOST_ALIGNMENT
@@ -28,21 +63,26 @@ fn or_null(mapping: *mut c_void) -> *mut u8 {
 fn map(size: usize) -> *mut u8 {
     let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
     // SAFETY: it asks for new pages at no given address.
-    or_null(unsafe { libc::mmap(ptr::null_mut(), size, access, flags, -1, 0) })
+    let block = or_null(unsafe { libc::mmap(ptr::null_mut(), size, access, flags, -1, 0) });
+    book(ptr::null_mut(), block, size);
+    block
 }
 
 // SAFETY: a block's layout says who made it, and new pages are aligned, zeroed and nobody else's.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises are those that `System` asks for.
-        if is_mapped(layout.size(), layout) { map(layout.size()) } else { unsafe { System.alloc(layout) } }
+        match is_mapped(layout.size(), layout) {
+            true => map(layout.size()),
+            // SAFETY: the caller's promises are those that `System` asks for.
+            false => counted(unsafe { System.alloc(layout) }, 0, layout.size()),
+        }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         match is_mapped(layout.size(), layout) {
             true => map(layout.size()),
             // SAFETY: as in `alloc`.
-            false => unsafe { System.alloc_zeroed(layout) },
+            false => counted(unsafe { System.alloc_zeroed(layout) }, 0, layout.size()),
         }
     }
 
@@ -50,8 +90,11 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the block was made with this layout, and goes back to where it came from.
         unsafe {
             match is_mapped(layout.size(), layout) {
-                true => _ = libc::munmap(block.cast(), layout.size()),
-                false => System.dealloc(block, layout),
+                true => {
+                    book(block, ptr::null_mut(), 0);
+                    libc::munmap(block.cast(), layout.size());
+                }
+                false => System.dealloc(counted(block, layout.size(), 0), layout),
             }
         }
     }
@@ -60,9 +103,13 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: as in `dealloc`, and the caller vouches that the new size makes a layout with that alignment.
         unsafe {
             match (is_mapped(layout.size(), layout), is_mapped(size, layout)) {
-                (false, false) => System.realloc(block, layout, size),
+                (false, false) => counted(System.realloc(block, layout, size), layout.size(), size),
                 (true, true) => {
-                    or_null(libc::mremap(block.cast(), layout.size(), size, libc::MREMAP_MAYMOVE))
+                    book(block, ptr::null_mut(), 0);
+                    let moved =
+                        or_null(libc::mremap(block.cast(), layout.size(), size, libc::MREMAP_MAYMOVE));
+                    book(ptr::null_mut(), moved, size);
+                    moved
                 }
                 _ => {
                     let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::ops::Range;
 use std::ptr::NonNull;
 
-fn file_holding(address: *const c_void) -> Option<CString> {
+pub(super) fn file_holding(address: *const c_void) -> Option<CString> {
     // SAFETY: `dladdr` fills the struct with null or with strings that last as long as the library.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();

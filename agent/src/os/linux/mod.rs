@@ -7,6 +7,8 @@ mod guard;
 mod library;
 #[cfg(own_walker)]
 mod loaded;
+mod malloc;
+mod pages;
 mod peek;
 mod process;
 mod signal;
@@ -22,6 +24,7 @@ use aarch64 as cpu;
 #[cfg(target_arch = "x86_64")]
 use x86_64 as cpu;
 
+pub use allocator::{own_blocks, own_malloc_bytes};
 #[cfg(own_walker)]
 pub use cpu::Registers;
 pub use doorbell::Doorbell;
@@ -30,9 +33,15 @@ pub use guard::{GuardedMemory, catch_own_faults, check_fault_handler};
 pub use library::{anonymous_code, jvm_symbol, keep_loaded, own_file_name};
 #[cfg(own_walker)]
 pub use loaded::{LoadedLibrary, library_changes, loaded_libraries};
+pub use malloc::{Malloc, MallocTotals};
+pub use pages::{
+    Mapping, Resident, each_mapping, keyed_number, page_size, peek_words, read_kernel_file, read_words,
+    resident_bytes, resident_in, resident_pages, written_in,
+};
 pub use peek::read_memory;
 pub use process::{
-    await_room_in_stderr, host_name, process_cpu_ns, resident_bytes, text_from_jvm, utc_offset_seconds,
+    await_room_in_stderr, has_children, host_name, process_cpu_ns, text_from_jvm, thread_descriptor,
+    utc_offset_seconds,
 };
 pub use signal::{
     Handler, Interrupted, SampleSignal, SignalState, TimerFired, catches_segfaults, with_signals_blocked,

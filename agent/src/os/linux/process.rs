@@ -13,10 +13,19 @@ pub fn process_cpu_ns() -> Option<u64> {
     read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
-pub fn resident_bytes() -> Option<u64> {
-    let pages: u64 = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
+/// It reaps none.
+pub fn has_children() -> bool {
+    // SAFETY: all zeros is a valid `siginfo_t`, and the pointer is to a local.
+    unsafe {
+        libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOHANG | libc::WNOWAIT)
+            == 0
+    }
+}
+
+/// The address of libc's record of the current thread.
+pub fn thread_descriptor() -> usize {
     // SAFETY: it takes no pointers.
-    Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64)
+    unsafe { libc::pthread_self() as usize }
 }
 
 /// The JVM passes options and system properties on as the user wrote them.

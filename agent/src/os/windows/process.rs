@@ -4,6 +4,10 @@ use std::ptr;
 
 use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
+use windows_sys::Win32::System::JobObjects::{
+    JOB_OBJECT_LIMIT_JOB_MEMORY, JOB_OBJECT_LIMIT_PROCESS_MEMORY, JOBOBJECT_EXTENDED_LIMIT_INFORMATION,
+    JobObjectExtendedLimitInformation, QueryInformationJobObject,
+};
 use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
 use windows_sys::Win32::System::SystemInformation::{ComputerNameDnsHostname, GetComputerNameExW};
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetProcessTimes};
@@ -20,12 +24,36 @@ pub fn process_cpu_ns() -> Option<u64> {
     (found != 0).then(|| nanoseconds(kernel) + nanoseconds(user))
 }
 
-pub fn resident_bytes() -> Option<u64> {
+fn memory_counters() -> Option<PROCESS_MEMORY_COUNTERS> {
     let mut counters = PROCESS_MEMORY_COUNTERS::default();
     let size = size_of_val(&counters) as u32;
     // SAFETY: the struct has that size.
     let found = unsafe { K32GetProcessMemoryInfo(GetCurrentProcess(), &raw mut counters, size) };
-    (found != 0).then_some(counters.WorkingSetSize as u64)
+    (found != 0).then_some(counters)
+}
+
+pub fn resident_bytes() -> Option<u64> {
+    Some(memory_counters()?.WorkingSetSize as u64)
+}
+
+pub fn committed_bytes() -> Option<u64> {
+    Some(memory_counters()?.PagefileUsage as u64)
+}
+
+/// On committed memory, of the process or of its whole job, whichever is lower.
+pub fn job_memory_limit() -> Option<u64> {
+    let mut about = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+    let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&about) as u32);
+    // SAFETY: the struct has that size, and null stands for the job of this process.
+    unsafe {
+        QueryInformationJobObject(ptr::null_mut(), class, (&raw mut about).cast(), size, ptr::null_mut())
+    };
+    let limits = [
+        (JOB_OBJECT_LIMIT_PROCESS_MEMORY, about.ProcessMemoryLimit),
+        (JOB_OBJECT_LIMIT_JOB_MEMORY, about.JobMemoryLimit),
+    ];
+    let set = limits.into_iter().filter(|(flag, _)| about.BasicLimitInformation.LimitFlags & flag != 0);
+    set.map(|(_, bytes)| bytes as u64).min()
 }
 
 pub fn host_name() -> String {

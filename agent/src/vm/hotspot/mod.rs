@@ -3,6 +3,7 @@
 mod flags;
 mod id_lists;
 mod internals;
+mod memory;
 mod metadata;
 mod monitors;
 mod names;
@@ -14,6 +15,7 @@ mod vmstructs;
 #[cfg_attr(not(own_walker), path = "no_walker.rs")]
 mod walker;
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::asgct::AsyncGetCallTrace;
@@ -26,6 +28,7 @@ use crate::jvmti::{Capability, Description, Event, Jvm, Jvmti, MethodId, Object}
 use crate::os::{self, OsThread};
 use flags::Flag;
 use internals::{Internals, java_thread, jni_env_offset};
+use memory::{ClassCounters, MetadataLinks};
 use monitors::MonitorLayout;
 use names::NameLayout;
 use plain::PlainWalker;
@@ -35,11 +38,14 @@ pub struct HotSpot {
     /// `None` where it does not give what JVMTI gives.
     names: OnceLock<Option<NameLayout>>,
     monitors: OnceLock<Option<MonitorLayout>>,
+    metadata: OnceLock<Option<MetadataLinks>>,
+    classes: OnceLock<Option<ClassCounters>>,
 }
 
 impl HotSpot {
     pub fn new(jvmti: Jvmti) -> Self {
-        Self { internals: Internals::new(jvmti), names: OnceLock::new(), monitors: OnceLock::new() }
+        let (names, monitors, metadata, classes) = Default::default();
+        Self { internals: Internals::new(jvmti), names, monitors, metadata, classes }
     }
 
     /// Without this, time in compiled code goes to the nearest safepoint, which is often in another method.
@@ -118,6 +124,19 @@ impl Vm for HotSpot {
 
     fn sample_points(&self, jvm: Jvm<'_>) -> Option<Box<dyn SamplePoints>> {
         Some(Box::new(sample_points::Buffers::new(&self.internals, jvm)?))
+    }
+
+    fn heap_range(&self, _jvm: Jvm<'_>, _max_heap: Option<u64>) -> Option<Range<usize>> {
+        memory::heap_range(self.internals.structs.as_ref()?)
+    }
+
+    fn holds_metadata(&self, page: usize, library: &Range<usize>) -> bool {
+        let links = self.metadata.get_or_init(|| MetadataLinks::new(self.internals.structs.as_ref()?));
+        links.as_ref().is_some_and(|links| links.are_in(page, library))
+    }
+
+    fn loaded_classes(&self) -> Option<u32> {
+        self.classes.get_or_init(|| ClassCounters::new(self.internals.structs.as_ref()?)).as_ref()?.loaded()
     }
 
     /// At exit ZGC and Shenandoah have already stopped their threads, and would never answer.
