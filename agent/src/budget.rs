@@ -12,6 +12,8 @@ pub enum Table {
     Stacks,
     Methods,
     Sites,
+    NativeSites,
+    NativeBlocks,
     Calls,
     Labels,
     Native,

@@ -32,6 +32,7 @@ mod own_work;
 mod pace;
 mod resolver;
 mod rewriting;
+mod rings;
 mod session;
 mod sources;
 mod stack_buffer;

@@ -66,9 +66,17 @@ impl Totals {
 
     /// Allocated and live figures side by side.
     pub fn sites(&self) -> Option<Sites> {
-        let none_live = Section::new(SectionHead::new(Measure::Live));
-        let live = self.get(Measure::Live).map_or(&none_live, |live| &live.whole);
-        Some(Sites::of(&self.get(Measure::Allocated)?.whole, live))
+        self.side_by_side(Sites::MEASURES)
+    }
+
+    /// The same for native memory, where a class is a [`hprofrs_model::NativeKind`].
+    pub fn native_sites(&self) -> Option<Sites> {
+        self.side_by_side(Sites::NATIVE_MEASURES)
+    }
+
+    fn side_by_side(&self, [allocated, live]: [Measure; 2]) -> Option<Sites> {
+        let none_live = Section::new(SectionHead::new(live));
+        Some(Sites::of(&self.get(allocated)?.whole, self.get(live).map_or(&none_live, |live| &live.whole)))
     }
 
     /// A measure whose sum is too large to be kept exactly. CPU time is also given in nanoseconds.

@@ -38,6 +38,7 @@ pub struct Description {
 /// The headings of a table of places.
 #[derive(Clone, Copy, Debug)]
 pub struct Columns {
+    pub title: &'static str,
     pub weight: &'static str,
     pub count: &'static str,
     pub class: &'static str,
@@ -131,7 +132,14 @@ measures! {
         sample_types: ["native_inuse_objects", "native_inuse_space"],
         has_class: true,
         is_level: true,
-        columns: Some(Columns { weight: "live", count: "blocks", class: "kind", place: "allocated at", thread: None }),
+        columns: Some(Columns {
+            title: "Native sites by live bytes",
+            weight: "live",
+            count: "blocks",
+            class: "kind",
+            place: "allocated at",
+            thread: None,
+        }),
     }
     NativeAllocated {
         name: "native_allocated",
@@ -144,7 +152,14 @@ measures! {
         sample_types: ["native_alloc_objects", "native_alloc_space"],
         has_class: true,
         is_level: false,
-        columns: Some(Columns { weight: "allocated", count: "blocks", class: "kind", place: "allocated at", thread: None }),
+        columns: Some(Columns {
+            title: "Native sites by allocated bytes",
+            weight: "allocated",
+            count: "blocks",
+            class: "kind",
+            place: "allocated at",
+            thread: None,
+        }),
     }
     Locks {
         name: "locks",
@@ -157,7 +172,14 @@ measures! {
         sample_types: ["contentions", "delay"],
         has_class: true,
         is_level: false,
-        columns: Some(Columns { weight: "blocked", count: "times", class: "lock", place: "waited for at", thread: None }),
+        columns: Some(Columns {
+            title: "Locks by time blocked",
+            weight: "blocked",
+            count: "times",
+            class: "lock",
+            place: "waited for at",
+            thread: None,
+        }),
     }
     Holders {
         name: "holders",
@@ -170,7 +192,14 @@ measures! {
         sample_types: ["holder_samples", "delay_caused"],
         has_class: true,
         is_level: false,
-        columns: Some(Columns { weight: "waited", count: "samples", class: "lock", place: "held at", thread: Some("thread") }),
+        columns: Some(Columns {
+            title: "Holders by time that others waited",
+            weight: "waited",
+            count: "samples",
+            class: "lock",
+            place: "held at",
+            thread: Some("thread"),
+        }),
     }
     Calls {
         name: "times",

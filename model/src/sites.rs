@@ -93,6 +93,7 @@ pub struct Sites {
 
 impl Sites {
     pub const MEASURES: [Measure; 2] = [Measure::Allocated, Measure::Live];
+    pub const NATIVE_MEASURES: [Measure; 2] = [Measure::NativeAllocated, Measure::Native];
 
     /// Joins two sections that each cover a whole run, or several.
     pub fn of(allocated: &Section, live: &Section) -> Self {

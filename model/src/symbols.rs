@@ -219,6 +219,21 @@ impl Symbols {
         &frames[frames.iter().position(is_mark).map_or(0, |mark| mark + 1)..]
     }
 
+    /// Of a native allocation's stack, the C function that asked for it, and the frames from the first that is no
+    /// C function on. Any other stack is given whole.
+    pub fn split_at_java<'a>(&self, frames: &'a [FrameId]) -> (Option<FrameId>, &'a [FrameId]) {
+        use crate::names::{LOST_CLASS, NATIVE_CLASS};
+        let name = |frame| self.name(self.method(self.frame(frame).method).name);
+        let is_c = |&&frame: &&FrameId| {
+            let class = self.class_at(frame);
+            class == NATIVE_CLASS || class == LOST_CLASS && name(frame) == "native_callers"
+        };
+        let (inner, outer) = frames.split_at(frames.iter().take_while(is_c).count());
+        let function =
+            inner.iter().find(|&&frame| !name(frame).starts_with("operator new")).or(inner.first());
+        (function.copied(), outer)
+    }
+
     /// The labels of a trace, in the order of their keys.
     pub fn labels_of(&self, id: TraceId) -> impl Iterator<Item = (&str, &str)> {
         let set = self.trace(id).labels.map_or(&[][..], |labels| &self.label_sets[labels.index()]);

@@ -1,7 +1,7 @@
 //! The sample ring under `loom`, which tries the orders in which threads may see each other's memory accesses.
 #![cfg(all(test, loom))]
 
-#[path = "../../src/sources/cpu/ring.rs"]
+#[path = "../../src/rings/ring.rs"]
 mod ring;
 
 use std::sync::Arc;

@@ -49,8 +49,4 @@ impl Image {
     pub fn bytes(&self, range: &Range<usize>) -> Option<Vec<u8>> {
         self.bytes_up_to(range.start, range.len())
     }
-
-    pub fn file_name(&self) -> String {
-        self.loaded.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-    }
 }

@@ -1,28 +1,34 @@
-//! `native=y`: the frames of C and C++ functions, on Linux for x86-64. `docs/native-frames.md` explains it.
+//! `native=y` and `heap=native`: the frames of C and C++ functions, on Linux for x86-64. `docs/native-frames.md` explains it.
 //!
 //! The resolver thread makes a table for each library, and names functions. The signal handler only reads tables.
 
+mod dynamic;
 mod eh_frame;
 mod image;
+mod redirect;
 mod symbols;
 mod table;
 #[cfg(test)]
 mod tests;
 mod unwind;
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 
+use crate::budget::{self, Budget};
 use crate::frame::NativeFunction;
 use crate::os;
 use image::Image;
+pub use redirect::{Export, Redirection, exports};
 use symbols::Symbols;
 use table::Table;
 pub use unwind::{Frame, Tables};
+
+pub static LIBRARIES: LazyLock<Libraries> = LazyLock::new(Libraries::default);
 
 /// The libraries of the process.
 #[derive(Default)]
@@ -71,6 +77,11 @@ impl Libraries {
         most_bytes - known.room
     }
 
+    /// Tables and symbols may take half of `maxmemory`.
+    pub fn refresh_within(&self, budget: &Budget) {
+        budget.report(budget::Table::Native, self.refresh(budget.cap() / 2));
+    }
+
     /// If a handler still reads the spare tables, the next call does it.
     fn publish(&self, known: &mut Known) {
         let spare = 1 - self.current.load(Relaxed);
@@ -111,7 +122,7 @@ impl Libraries {
         let number = symbols.find(library.image.offset(address)?);
         let key = library.serial << 32 | number.map_or(0, |number| number as u64 + 1);
         let names = is_new(key).then(|| {
-            let file = library.image.file_name();
+            let file = library.image.loaded.file_name();
             (number.map_or_else(|| file.clone(), |number| symbols.name(number)), file)
         });
         Some(NativeFunction { key, names })

@@ -1,16 +1,15 @@
 //! The names of a library's functions: from its file, or else the exported ones from memory.
 
-use std::ffi::CStr;
 use std::fs::{self, File};
 
 use cpp_demangle::DemangleOptions;
-use object::elf::{self, Dyn64, FileHeader64, Rela64, SectionHeader64, Sym64};
-use object::read::elf::{Dyn, FileHeader, GnuHashTable, HashTable, Rela, SectionHeader, SectionTable, Sym};
-use object::{LittleEndian, ReadCache, ReadRef, pod};
+use object::elf::{self, Rela64, SectionHeader64, Sym64};
+use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable, Sym};
+use object::{LittleEndian, ReadCache, ReadRef};
 
+use super::dynamic::{Dynamic, Elf, name_at};
 use super::image::Image;
 
-type Elf = FileHeader64<LittleEndian>;
 type Sections<'a> = SectionTable<'a, Elf, &'a ReadCache<File>>;
 
 #[derive(Default)]
@@ -131,34 +130,9 @@ impl Symbols {
 
     /// For the vDSO, and for the many JNI libraries that are unpacked, loaded and deleted.
     fn from_memory(image: &Image, room: usize) -> Option<Self> {
-        /// Enough for a million symbols.
-        const MOST_HASH_BYTES: usize = 8 << 20;
-        let dynamic = image.bytes(&image.loaded.dynamic)?;
-        let dynamic: &[Dyn64<LittleEndian>] = pod::slice_from_all_bytes(&dynamic).ok()?;
-        let value = |tag| {
-            let entry = dynamic.iter().find(|entry| entry.tag(LittleEndian) == tag);
-            entry.map(|entry| entry.val(LittleEndian) as usize)
-        };
-        // Only glibc relocates these addresses, and not those of the vDSO.
-        let bytes = |tag, most| {
-            let address = value(tag)?;
-            image
-                .bytes_up_to(address, most)
-                .or_else(|| image.bytes_up_to(address.wrapping_add(image.loaded.bias), most))
-        };
-        let name_bytes = value(elf::DT_STRSZ).filter(|&bytes| bytes <= room)?;
-        let count = match bytes(elf::DT_GNU_HASH, MOST_HASH_BYTES) {
-            Some(hash) => {
-                GnuHashTable::<Elf>::parse(LittleEndian, &hash).ok()?.symbol_table_length(LittleEndian)?
-            }
-            None => HashTable::<Elf>::parse(LittleEndian, &bytes(elf::DT_HASH, MOST_HASH_BYTES)?)
-                .ok()?
-                .symbol_table_length(),
-        };
-        let symbols = bytes(elf::DT_SYMTAB, count as usize * size_of::<Sym64<LittleEndian>>())?;
-        let names = bytes(elf::DT_STRTAB, name_bytes)?;
-        Some(Self::new(image, pod::slice_from_all_bytes(&symbols).ok()?, names))
-            .filter(|_| image.is_in_place())
+        let dynamic = Dynamic::of(image)?;
+        let names = dynamic.names(room)?;
+        Some(Self::new(image, &dynamic.symbols()?, names)).filter(|_| image.is_in_place())
     }
 }
 
@@ -178,11 +152,6 @@ impl<'a> SymbolSections<'a> {
         let symbols = self.symbols.data_as_array(LittleEndian, file).ok()?;
         Some((symbols, self.names.data(LittleEndian, file).ok()?))
     }
-}
-
-fn name_at(names: &[u8], offset: u32) -> &[u8] {
-    let name = names.get(offset as usize..).and_then(|rest| CStr::from_bytes_until_nul(rest).ok());
-    name.unwrap_or_default().to_bytes()
 }
 
 /// Demangled, without parameters, and with the pieces that a compiler has split off under the whole's name.

@@ -29,15 +29,19 @@ impl Tables {
         next.filter(|(code, _)| code.start <= address)
     }
 
-    /// Adds the frames from this one down to the JVM's generated code, or to the thread's first.
-    /// Where it gets to neither, it adds a marker.
+    pub fn has(&self, address: usize) -> bool {
+        self.library_at(address).is_some()
+    }
+
+    /// Adds the frames from this one down to the JVM's generated code, and gives the frame there, or down to the
+    /// thread's first. Where it gets to neither, it adds a marker.
     pub fn unwind(
         &self,
         memory: &impl Memory,
         mut frame: Frame,
         is_generated: impl Fn(usize) -> bool,
         stack: &mut StackBuffer,
-    ) {
+    ) -> Option<Frame> {
         let is_code = |pc| is_generated(pc) || self.library_at(pc).is_some();
         let mut library = None;
         loop {
@@ -45,26 +49,26 @@ impl Tables {
             // Most callers are in the library of their callee.
             if !library.is_some_and(|(code, _): &(Range<usize>, _)| code.contains(&address)) {
                 if is_generated(frame.pc) {
-                    return;
+                    return Some(frame);
                 }
                 library = self.library_at(address);
             }
             if !stack.push(RawFrame::native(address)) {
-                return;
+                return None;
             }
             let rule = library.map(|(code, table)| table.rule((address - code.start) as u32));
             let caller = match rule.unwrap_or(Rule::Unknown) {
-                Rule::Bottom => return,
+                Rule::Bottom => return None,
                 Rule::Unknown => guess_caller(memory, frame, is_code),
                 rule => follow(memory, frame, rule),
             };
             // A handler may have a stack of its own. The buffer's size bounds a circle of such frames.
             match caller.filter(|caller| caller.sp > frame.sp || !caller.has_called) {
-                Some(Frame { pc: 0, .. }) => return,
+                Some(Frame { pc: 0, .. }) => return None,
                 Some(caller) => frame = caller,
                 None => {
                     stack.push(Marker::NativeCallers.into());
-                    return;
+                    return None;
                 }
             }
         }

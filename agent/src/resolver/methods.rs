@@ -97,7 +97,11 @@ impl Methods {
     }
 
     fn native(&mut self, context: &Context, address: usize, records: &mut Vec<Record>) -> u32 {
-        match context.vm.native_function(address, &|key| !self.native.contains_key(&key)) {
+        #[cfg(own_walker)]
+        let function = crate::native::LIBRARIES.function_at(address, &|key| !self.native.contains_key(&key));
+        #[cfg(not(own_walker))]
+        let (function, _) = (None, address);
+        match function {
             None => self.marker(Marker::UnknownCode, records),
             Some(NativeFunction { key, names: None }) => self.native[&key],
             Some(_) if context.budget.is_spent() => self.marker(Marker::OverMemoryCap, records),

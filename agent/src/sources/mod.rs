@@ -7,7 +7,10 @@ mod calls;
 mod cpu;
 mod jit;
 mod labels;
+mod ledger;
 mod locks;
+#[cfg(own_walker)]
+mod native_memory;
 mod source;
 mod wall;
 
@@ -49,6 +52,16 @@ impl Sources {
         }
         if options.heap_sites {
             self.all.push(allocation::Allocations::new(context)?);
+        }
+        if options.heap_native {
+            #[cfg(own_walker)]
+            self.all.push(native_memory::NativeMemory::new(context)?);
+            #[cfg(not(own_walker))]
+            return Err(format!(
+                "heap=native needs Linux for x86-64, and this is {} for {}",
+                os::NAME,
+                std::env::consts::ARCH
+            ));
         }
         if options.call_times.is_some() {
             self.all.push(calls::new(context, run)?);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::walker::SignalWalker;
 use crate::budget::Budget;
-use crate::frame::{Marker, NativeFunction};
+use crate::frame::Marker;
 use crate::jvmti::monitors::MethodCode;
 use crate::jvmti::{Description, Jvm, Jvmti, MethodId, Object};
 use crate::os::OsThread;
@@ -42,6 +42,25 @@ pub struct OwnMemory {
     pub classes: u64,
     pub stacks: u64,
     pub rest: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VmPart {
+    /// It may hold the JVM's locks.
+    Core,
+    /// It only wraps the system's functions, for the core and for the JDK's native methods.
+    Port,
+}
+
+/// A word in the JVM's record of a thread. While one of these bits is set, the thread cannot get back into Java code.
+#[derive(Clone, Copy)]
+pub struct HaltFlags {
+    /// In bytes from the JNIEnv.
+    pub offset: usize,
+    /// Another thread is taking its stack.
+    pub inspection: usize,
+    /// All threads are to stop, as for a collection.
+    pub exclusive: usize,
 }
 
 /// Puts the current thread's next allocation event where the agent wants it. Both are called within such an event.
@@ -104,8 +123,13 @@ pub trait Vm: Send + Sync {
         None
     }
 
-    /// For an address in a [native frame](crate::frame::FrameKind::Native). It is named only if its key `is_new`.
-    fn native_function(&self, _address: usize, _is_new: &dyn Fn(u64) -> bool) -> Option<NativeFunction> {
+    /// `None` for a library that is not the JVM itself.
+    fn part_in(&self, _file_name: &str) -> Option<VmPart> {
+        None
+    }
+
+    /// Where a thread cannot walk its own stack, how it sees that another is about to.
+    fn halt_flags(&self) -> Option<HaltFlags> {
         None
     }
 

@@ -7,7 +7,7 @@ mod openj9;
 mod walker;
 
 use crate::jvmti::Jvmti;
-pub use interface::{AllocationEvents, MonitorOwner, NativeIds, OwnMemory, SamplePoints, Vm};
+pub use interface::{AllocationEvents, HaltFlags, MonitorOwner, NativeIds, OwnMemory, SamplePoints, Vm, VmPart};
 pub use walker::{NO_NATIVE_FRAMES, SignalWalker, Walk};
 
 struct OtherVm;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::asgct::AsyncGetCallTrace;
-use super::interface::{AllocationEvents, NativeIds, OwnMemory, Vm, classify};
+use super::interface::{AllocationEvents, HaltFlags, NativeIds, OwnMemory, Vm, VmPart, classify};
 use super::walker::{NO_NATIVE_FRAMES, SignalWalker, Walk};
 use crate::budget::Budget;
 use crate::frame::Marker;
@@ -44,6 +44,16 @@ impl Vm for OpenJ9 {
             )
         };
         Some(NativeIds { os_thread: OsThread::from_id(id as i32), jni_env: jni_env as usize })
+    }
+
+    fn part_in(&self, file_name: &str) -> Option<VmPart> {
+        let is_core = ["libj9", "libomr", "libjvm."].iter().any(|prefix| file_name.starts_with(prefix));
+        is_core.then_some(if file_name.starts_with("libj9prt") { VmPart::Port } else { VmPart::Core })
+    }
+
+    /// `J9VMThread.publicFlags`. Were it to move, stacks would be lost or late, and nothing worse.
+    fn halt_flags(&self) -> Option<HaltFlags> {
+        Some(HaltFlags { offset: 0x98, inspection: 0x8000, exclusive: 0x1 })
     }
 
     fn internal_work(&self, thread_name: &str) -> Option<Marker> {

@@ -2,6 +2,8 @@
 
 use crate::jvmti::{Jvm, Object};
 use crate::os::Interrupted;
+#[cfg(own_walker)]
+use crate::os::{Registers, ThreadMemory};
 use crate::stack_buffer::StackBuffer;
 
 pub const NO_NATIVE_FRAMES: &str = "it needs HotSpot 8 to 25 on Linux for x86-64";
@@ -46,6 +48,23 @@ pub trait SignalWalker: Send + Sync {
 
     /// The same for one of the JVM's own threads, whose native frames go inside those in the buffer.
     fn walk_vm_thread(&self, _interrupted: &mut Interrupted<'_>, _stack: &mut StackBuffer) {}
+
+    /// Adds the Java frames of the current thread, which has called a C function, under the rules of [`Self::walk`].
+    /// The registers are those at that function's first instruction. It needs a walker that has C frames.
+    #[cfg(own_walker)]
+    fn walk_callers(
+        &self,
+        _jni_env: usize,
+        _at: &Registers,
+        _memory: ThreadMemory<'_>,
+        _stack: &mut StackBuffer,
+    ) {
+    }
+
+    /// Whether the JVM has generated the code there.
+    fn is_generated(&self, _pc: usize) -> bool {
+        false
+    }
 
     /// Frees what only this session needed.
     fn release(&self) {}

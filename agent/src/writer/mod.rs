@@ -20,7 +20,7 @@ use hprofrs_options::protocol::OWN_THREAD_PREFIX;
 
 use crate::jvmti::contain_panic;
 use crate::os::{self, OsThread};
-pub use record::{Cue, Record, Row, Stack};
+pub use record::{Cue, Heap, Record, Row, Stack};
 pub use recorder::{Ending, Recorder};
 
 enum Message {

@@ -1,7 +1,7 @@
 //! What the resolver tells the writer.
 
 use hprofrs_model::{
-    DeadlockedThread, Fact, Line, Measure, OwnedMonitor, SectionHead, Span, Values, WaitStep,
+    DeadlockedThread, Fact, Line, Measure, OwnedMonitor, SectionHead, Sites, Span, Values, WaitStep,
 };
 
 use crate::jvmti::{MethodInfo, ThreadInfo};
@@ -44,11 +44,12 @@ pub enum Record {
     },
     /// For a row that will be named often, and by its number.
     Site {
+        heap: Heap,
         class: String,
         stack: Stack,
     },
     /// The sites that go on into the next file, which numbers them in this order.
-    KeptSites(Vec<u32>),
+    KeptSites(Heap, Vec<u32>),
     HeapUsed(u64),
     /// Adds to the count of one kind of dropped event.
     Loss(&'static str, u64),
@@ -63,10 +64,31 @@ impl Record {
     }
 }
 
+/// Each numbers its own sites.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Heap {
+    Java,
+    Native,
+}
+
+impl Heap {
+    /// What was allocated, and what lives.
+    pub fn measures(self) -> [Measure; 2] {
+        match self {
+            Self::Java => Sites::MEASURES,
+            Self::Native => Sites::NATIVE_MEASURES,
+        }
+    }
+
+    pub fn of(measure: Measure) -> Self {
+        if Self::Native.measures().contains(&measure) { Self::Native } else { Self::Java }
+    }
+}
+
 pub enum Row {
     /// With its class, if the measure has classes.
     At(Stack, Option<String>),
-    /// By the number of its [`Record::Site`].
+    /// By the number of its [`Record::Site`], in the heap of the measure.
     Site(u32),
 }
 

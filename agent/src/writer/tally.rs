@@ -7,7 +7,7 @@ use hprofrs_model::{
 
 use super::handover::Handover;
 use super::traces::Traces;
-use super::{Cue, Record, Row, Stack};
+use super::{Cue, Heap, Record, Row, Stack};
 use crate::budget::Budget;
 use crate::frame::Marker;
 use crate::jvmti::{MethodInfo, ThreadInfo};
@@ -22,8 +22,8 @@ pub struct Tally {
     threads: Vec<ThreadId>,
     /// By name, those that came with the sites of the last file, until the resolver announces them again.
     inherited_threads: Map<NameId, Vec<ThreadId>>,
-    /// Several of these may share a row, where they differ only in bytecode positions on one line.
-    sites: Vec<Site>,
+    /// By heap. Several of these may share a row, where they differ only in bytecode positions on one line.
+    sites: [Vec<Site>; 2],
     traces: Traces,
 }
 
@@ -38,7 +38,7 @@ impl Tally {
             methods: Vec::new(),
             threads: Vec::new(),
             inherited_threads: Map::default(),
-            sites: Vec::new(),
+            sites: Default::default(),
             traces: Traces::new(budget),
         }
     }
@@ -46,7 +46,8 @@ impl Tally {
     /// Takes over the last file's sites, and its `levels` as gains. The file then shows all that is live by itself.
     pub fn inherit(&mut self, last: &Self, levels: &[Section], has_pools: bool) {
         let mut handover = Handover::new(&last.profile.symbols, &mut self.profile.symbols, has_pools);
-        self.sites = last.sites.iter().map(|&site| handover.site(site)).collect();
+        self.sites =
+            last.sites.each_ref().map(|sites| sites.iter().map(|&site| handover.site(site)).collect());
         self.open = last.open.each_ref().map(|open| open.as_ref().map(|open| Section::new(open.head)));
         for level in levels {
             if let Some(open) = &mut self.open[level.head.measure as usize] {
@@ -71,11 +72,11 @@ impl Tally {
             Record::Thread(info) => self.define_thread(&info),
             Record::ThreadEnded(thread) => self.profile.symbols.end_thread(self.threads[thread as usize]),
             Record::Add { measure, row, values } => {
-                let site = self.site(row);
+                let site = self.site(Heap::of(measure), row);
                 self.open(measure).rows.add(site, values);
             }
             Record::Free { measure, row, values } => {
-                let site = self.site(row);
+                let site = self.site(Heap::of(measure), row);
                 self.open(measure).freed.add(site, values);
             }
             Record::Head(head) => self.open(head.measure).head = head,
@@ -88,12 +89,13 @@ impl Tally {
                 self.run().waits.push(WaitEvent { signature, thread, step });
             }
             Record::MonitorDump { threads, monitors } => self.set_monitor_dump(threads, monitors),
-            Record::Site { class, stack } => {
-                let site = self.site(Row::At(stack, Some(class)));
-                self.sites.push(site);
+            Record::Site { heap, class, stack } => {
+                let site = self.site(heap, Row::At(stack, Some(class)));
+                self.sites[heap as usize].push(site);
             }
-            Record::KeptSites(kept) => {
-                self.sites = kept.into_iter().map(|site| self.sites[site as usize]).collect();
+            Record::KeptSites(heap, kept) => {
+                let sites = &mut self.sites[heap as usize];
+                *sites = kept.into_iter().map(|site| sites[site as usize]).collect();
             }
             Record::HeapUsed(bytes) => self.heap_used_bytes = self.heap_used_bytes.max(Some(bytes)),
             Record::Loss(kind, count) => *self.run().losses.entry(kind.into()).or_default() += count,
@@ -185,9 +187,9 @@ impl Tally {
         self.run().monitors = Some(MonitorDump { threads, monitors: monitors.collect() });
     }
 
-    fn site(&mut self, row: Row) -> Site {
+    fn site(&mut self, heap: Heap, row: Row) -> Site {
         match row {
-            Row::Site(number) => self.sites[number as usize],
+            Row::Site(number) => self.sites[heap as usize][number as usize],
             Row::At(stack, class) => {
                 let class = class.map(|class| self.profile.symbols.intern_name(&class));
                 Site { class, trace: self.trace(&stack) }
@@ -195,9 +197,9 @@ impl Tally {
         }
     }
 
-    /// The trace of each site, by the resolver's number for it.
+    /// The trace of each site in the Java heap, by the resolver's number for it.
     pub fn site_traces(&self) -> impl Iterator<Item = TraceId> {
-        self.sites.iter().map(|site| site.trace)
+        self.sites[Heap::Java as usize].iter().map(|site| site.trace)
     }
 
     fn trace(&mut self, stack: &Stack) -> TraceId {
@@ -251,7 +253,7 @@ mod tests {
     fn sites_on_one_line_share_a_row_whose_level_rises_and_falls() {
         let (mut tally, measure) = (tally(&[Measure::Live]), Measure::Live);
         for site in 0..2 {
-            tally.apply(Record::Site { class: "int[]".into(), stack: stack(7) });
+            tally.apply(Record::Site { heap: Heap::Java, class: "int[]".into(), stack: stack(7) });
             tally.apply(Record::Add { measure, row: Row::Site(site), values: Values::new(100, 2) });
         }
         tally.close_slice(SECOND, |_| true);

@@ -51,7 +51,8 @@ impl By {
         match self {
             Self::Bytes => Incomparable::NoSites,
             Self::Places(measure) => Incomparable::NotRecorded(measure),
-            _ if totals.total(Measure::Allocated) > 0 => Incomparable::OnlySites,
+            _ if totals.total(Measure::Allocated) > 0 => Incomparable::OnlySites("allocation", "bytes"),
+            _ if totals.get(Measure::Native).is_some() => Incomparable::OnlySites("native", "native"),
             _ => Incomparable::NoTimes,
         }
     }
@@ -63,8 +64,8 @@ pub enum Incomparable {
     NoSites,
     #[error("it has no {}: record with {}", .0.description().quantity, .0.description().option)]
     NotRecorded(Measure),
-    #[error("it has allocation sites but no times: use --by bytes, or record with cpu=samples")]
-    OnlySites,
+    #[error("it has {0} sites but no times: use --by {1}, or record with cpu=samples")]
+    OnlySites(&'static str, &'static str),
     #[error("it has no samples or call times: record with cpu=samples")]
     NoTimes,
     #[error("the first profile has {}, and this one has not: record both with the same options", .0.description().quantity)]

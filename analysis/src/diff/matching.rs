@@ -138,12 +138,19 @@ impl Matcher {
     }
 
     /// A site is a class, the method that allocated or locked it and, if that is the JDK's, its nearest other caller.
+    /// Native memory goes by the native method and its caller, and by the C function only on a thread with no Java.
     /// By whole stacks, one change would be spread over many rows and show in none.
     fn row(&mut self, stack: &[FrameId], class: Option<NameId>) -> usize {
         let symbols = &self.symbols;
         let stack = symbols.holding_frames(stack);
         let method = |frame| symbols.frame(frame).method;
-        let innermost = stack.first().copied();
+        let (innermost, stack) = match symbols.split_at_java(stack) {
+            (Some(function), outer) if class.is_some() => match outer.split_first() {
+                Some((&first, callers)) => (Some(first), callers),
+                None => (Some(function), outer),
+            },
+            _ => (stack.first().copied(), stack),
+        };
         let is_own = |&frame: &FrameId| !is_jdk_class(symbols.name(symbols.method(method(frame)).class));
         let caller =
             class.and_then(|_| stack.iter().copied().find(is_own)).filter(|&own| Some(own) != innermost);

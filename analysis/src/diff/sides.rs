@@ -66,7 +66,9 @@ impl<'a> Sides<'a> {
         let times =
             runs.each_ref().map(|side| side.iter().map(|run| run.elapsed_ms).collect::<Option<Vec<_>>>());
         let scaled_to_ms = match times {
-            [Some(before), Some(_)] if by != By::Share => Some(median(before)),
+            [Some(before), Some(_)] if by != By::Share && !measure.description().is_level => {
+                Some(median(before))
+            }
             _ => None,
         };
         Some(Self { by, measure, runs, scaled_to_ms, left_out })

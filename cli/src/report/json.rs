@@ -49,6 +49,8 @@ struct Tables<'a> {
     allocation: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sites: Option<Vec<SiteRow<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    native_sites: Option<Vec<NativeSiteRow<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     times: Vec<TimeRow<'a>>,
     /// By the name of their measure.
@@ -125,6 +127,18 @@ struct SiteRow<'a> {
 }
 
 #[derive(Serialize)]
+struct NativeSiteRow<'a> {
+    kind: &'a str,
+    stack: Vec<&'a str>,
+    lines: Vec<Option<u32>>,
+    live_bytes: u64,
+    live_blocks: u64,
+    bytes: u64,
+    blocks: u64,
+    estimated: bool,
+}
+
+#[derive(Serialize)]
 struct PlaceRow<'a> {
     #[serde(flatten)]
     place: Place<'a>,
@@ -179,9 +193,11 @@ impl Report<'_> {
             }),
             allocation: sites.as_ref().map(allocation),
             sites: sites.as_ref().map(|sites| self.sites(sites)),
+            native_sites: totals.native_sites().map(|sites| self.native_sites(&sites)),
             times: times.take(self.top).collect(),
             places: totals
                 .iter()
+                .filter(|(measure, _)| !Sites::NATIVE_MEASURES.contains(measure))
                 .filter_map(|(measure, sum)| Some((measure.name(), self.places(sum)?)))
                 .collect(),
         }
@@ -257,6 +273,20 @@ impl Report<'_> {
             bytes: counts.bytes,
             objects: counts.objects,
             estimated: sites.head.estimated,
+        });
+        rows.collect()
+    }
+
+    fn native_sites(&self, sites: &Sites) -> Vec<NativeSiteRow<'_>> {
+        let rows = self.sites(sites).into_iter().map(|row| NativeSiteRow {
+            kind: row.place.class,
+            stack: row.place.stack,
+            lines: row.place.lines,
+            live_bytes: row.live_bytes,
+            live_blocks: row.live_objects,
+            bytes: row.bytes,
+            blocks: row.objects,
+            estimated: row.estimated,
         });
         rows.collect()
     }

@@ -45,9 +45,11 @@ impl Report<'_> {
             .whole
             .iter()
             .map(|(measure, sum)| (measure.description().title, describe_sum(sum, is_weighed)));
+        let titles = aggregate.whole.iter().map(|(measure, _)| measure.description().title);
+        let width = titles.map(|title| title.len() + 2).fold(11, usize::max);
         for (name, value) in lines.into_iter().chain(sums).chain([("Process", describe_process(tasks))]) {
             if let Some(value) = value {
-                writeln!(out, "{}{}", console::style(format!("{name:<11}")).dim(), escape(&value))?;
+                writeln!(out, "{}{}", console::style(format!("{name:<width$}")).dim(), escape(&value))?;
             }
         }
         Ok(())

@@ -15,20 +15,31 @@ use crate::terminal::{Table, units};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Place {
     class: Option<NameId>,
+    /// The C function that the innermost Java frame has led to.
+    function: Option<FrameId>,
     innermost: Option<FrameId>,
     caller: Option<FrameId>,
 }
 
 impl Place {
     fn of(site: Site, own: &OwnCode, symbols: &Symbols) -> Self {
-        let frames = symbols.holding_frames(symbols.frames_of(site.trace));
+        let (function, frames) = symbols.split_at_java(symbols.holding_frames(symbols.frames_of(site.trace)));
         let is_own = |&frame: &FrameId| own.is_caller(symbols.class_at(frame));
-        let caller = frames.iter().position(is_own).filter(|&at| at > 0).map(|at| frames[at]);
-        Self { class: site.class, innermost: frames.first().copied(), caller }
+        let caller = match function {
+            // A native method has no line of its own.
+            Some(_) => frames.iter().skip(1).copied().find(is_own),
+            None => frames.iter().position(is_own).filter(|&at| at > 0).map(|at| frames[at]),
+        };
+        Self { class: site.class, function, innermost: frames.first().copied(), caller }
     }
 
     fn cells(self, symbols: &Symbols) -> [String; 2] {
-        let at = self.innermost.map_or(names::UNKNOWN.to_owned(), |frame| symbols.frame_label(frame));
+        let function =
+            self.function.map(|frame| symbols.name(symbols.method(symbols.frame(frame).method).name));
+        let at = match (function, self.innermost.map(|frame| symbols.frame_label(frame))) {
+            (Some(function), Some(method)) => format!("{function} in {method}"),
+            (function, method) => method.unwrap_or(function.unwrap_or(names::UNKNOWN).into()),
+        };
         let from = self.caller.map_or(String::new(), |frame| format!(" from {}", symbols.frame_label(frame)));
         [self.class.map_or(names::UNKNOWN, |class| symbols.name(class)).to_owned(), at + &from]
     }
@@ -89,8 +100,7 @@ impl Report<'_> {
     ) -> io::Result<()> {
         let symbols = &self.aggregate.symbols;
         for (measure, sum) in totals.iter().filter(|(_, sum)| !sum.rows().is_empty()) {
-            let about = measure.description();
-            let Some(columns) = about.columns else { continue };
+            let Some(columns) = measure.description().columns else { continue };
             let key = |site| (self.thread_in(columns, site), Place::of(site, &self.own, symbols));
             let mut rows = sum_by(sum.rows().iter().map(|(site, values)| (key(site), values)));
             rows.sort_by_key(|(_, values)| Reverse((values.weight, values.count)));
@@ -106,11 +116,11 @@ impl Report<'_> {
                 ];
                 table.row(cells.into_iter().chain(place.cells(symbols)));
             }
-            let name = group
-                .map_or(about.title.to_owned(), |group| format!("{group}: {}", about.title.to_lowercase()));
+            let name = group.map_or(columns.title.to_owned(), |group| {
+                format!("{group}: {}", columns.title.to_lowercase())
+            });
             let estimated = if sum.whole.head.estimated { ", estimated" } else { "" };
-            table
-                .write(&titled(&format!("{name} by {}{estimated}", about.quantity), top, rows.len()), out)?;
+            table.write(&titled(&format!("{name}{estimated}"), top, rows.len()), out)?;
         }
         Ok(())
     }

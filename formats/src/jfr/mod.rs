@@ -8,7 +8,7 @@ mod threads;
 use std::ops::Range;
 
 use hprofrs_analysis::{ASSUMED_INTERVAL_NS, Sum, Task};
-use hprofrs_model::{Fact, Map, Measure, Rows, Site, Span, Symbols, Values, names};
+use hprofrs_model::{Fact, Map, Measure, Rows, Site, Span, Symbols, Unit, Values, names};
 
 use self::constants::{Constants, Stack};
 use self::encoding::Bytes;
@@ -27,14 +27,22 @@ const NO_ADDRESS: u64 = 0;
 /// What the recording leaves out, for the user.
 pub fn warning(export: &Export) -> Option<&'static str> {
     let calls = export.aggregate.whole.rows(Measure::Calls).next();
-    calls.map(|_| "a flight recording has no event for call times, so they are left out")
+    let has_native = export.aggregate.whole.total(Measure::NativeAllocated) > 0;
+    match export.measure {
+        Measure::Native | Measure::NativeAllocated => Some(
+            "a flight recording has no event for native memory, so it is written as samples of the Java heap",
+        ),
+        _ if has_native => Some("native memory is left out: --metric native writes it as allocation samples"),
+        _ => calls.map(|_| "a flight recording has no event for call times, so they are left out"),
+    }
 }
 
 pub fn encode(export: &Export) -> Result<Vec<u8>, ExportError> {
     let whole = &export.aggregate.whole;
     let by_wall = export.measure == Measure::Wall || whole.get(Measure::Cpu).is_none();
     let clock = if by_wall { Measure::Wall } else { Measure::Cpu };
-    let bytes = if export.measure == Measure::Live { Measure::Live } else { Measure::Allocated };
+    let bytes =
+        if export.measure.description().unit == Unit::Bytes { export.measure } else { Measure::Allocated };
     let waits = whole.get(Measure::Locks).map_or(0, |locks| locks.rows().total().count);
     let count = whole.total(clock).saturating_add(waits);
     if count > MOST_EVENTS {

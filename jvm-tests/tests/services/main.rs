@@ -2,6 +2,8 @@
 
 mod leaks;
 mod memory;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod native_memory;
 mod rotation;
 mod schedule;
 mod slices;

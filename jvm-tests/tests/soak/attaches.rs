@@ -9,20 +9,23 @@ use hprofrs_test_support::{Jdk, Running, finish, hotspot, hotspots, hprofrs, pri
 use super::setting;
 
 const KB: f64 = 1024.0;
-const MODES: [&str; 10] = [
+const MODES: [&str; 11] = [
     "cpu=samples",
     "cpu=samples,native=y",
     "cpu=samples,sampler=jvmti",
     "cpu=wall",
     "cpu=times",
     "heap=sites",
+    "heap=native",
     "monitor=y",
     "heap=dump",
     "heap=dump,sampler=jvmti",
     "jit=perfmap",
 ];
-const MIXES: [&str; 2] =
-    ["cpu=samples,cpu=wall,heap=sites,monitor=y", "cpu=times,include=Attached,include=java.lang.Math"];
+const MIXES: [&str; 2] = [
+    "cpu=samples,cpu=wall,heap=sites,heap=native,monitor=y",
+    "cpu=times,include=Attached,include=java.lang.Math",
+];
 /// What a session keeps for callbacks that may outlast it, and the JVM for each agent that it has loaded.
 const MOST_MALLOC_EACH: f64 = 16.0 * KB;
 /// The first few attaches touch new pages of the JVM's own arenas and tables.

@@ -49,7 +49,7 @@ const SCENARIOS: [Scenario; 14] = [
 fn options(number: u64, jdk: &Jdk) -> String {
     let mut random = Rng::with_seed(number);
     let native = if jdk.is_openj9 { "cpu=samples,sampler=signal" } else { "cpu=samples,native=y" };
-    let choices: [&[&str]; 9] = [
+    let choices: [&[&str]; 10] = [
         &["cpu=samples", "cpu=samples,sampler=jvmti", native, "cpu=samples", ""],
         &["cpu=wall", "", ""],
         &["heap=all", "heap=sites,allocinterval=4k", "heap=dump", "heap=sites", "", ""],
@@ -59,6 +59,11 @@ fn options(number: u64, jdk: &Jdk) -> String {
         &["", "", "", "format=a"],
         &["", "", "", "", "", "rotate=1,keep=2", "delay=1", "duration=2", "maxmemory=1m"],
         &["", "", "thread=y", "depth=4"],
+        if cfg!(target_arch = "x86_64") {
+            &["heap=native", "heap=native,allocinterval=4k", ""]
+        } else {
+            &[""]
+        },
     ];
     let is_first_round = number < SCENARIOS.len() as u64;
     let chosen = choices.map(|group| group[if is_first_round { 0 } else { random.usize(..group.len()) }]);

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use hprofrs_jvm_tests::{Scene, assert_near};
+use hprofrs_jvm_tests::{Scene, Stacks, assert_near};
 use hprofrs_test_support::{
     Jdk, Running, agent, agent_arg, finish, hprofrs, jdks, skip, tool, tools_dir, workspace,
 };
@@ -32,6 +32,7 @@ const NEIGHBOURS: &[Neighbour] = &[
     Neighbour::Library("resets.c"),
     Neighbour::Library("takes_over.c"),
     Neighbour::Library("blocks.c"),
+    Neighbour::Library("allocates.c"),
     #[cfg(target_arch = "x86_64")]
     Neighbour::Library("slow_fork.c"),
     Neighbour::AsyncProfiler,
@@ -73,7 +74,7 @@ impl Neighbour {
                     return None;
                 }
                 format!(
-                    "-agentpath:{}=start,event=ctimer,interval=1ms,wall=5ms,file=other.jfr",
+                    "-agentpath:{}=start,event=ctimer,interval=1ms,wall=5ms,nativemem=64k,file=other.jfr",
                     library.display()
                 )
             }
@@ -109,12 +110,18 @@ fn options(number: u64, neighbour: Neighbour, (is_first, is_attached): (bool, bo
         _ if jdk.is_openj9 => "cpu=samples,sampler=signal",
         _ => "cpu=samples,native=y",
     };
+    let native = match neighbour {
+        _ if !cfg!(target_arch = "x86_64") => "",
+        Neighbour::Library("allocates.c") => ",heap=native,allocinterval=64k",
+        _ => ["", ",heap=native", ",heap=native,allocinterval=1k"]
+            [(number / NEIGHBOURS.len() as u64 + number) as usize % 3],
+    };
     if number < (NEIGHBOURS.len() * ORDERS.len()) as u64 {
-        return format!("{},interval=1", if random.bool() { fullest } else { "cpu=samples" });
+        return format!("{},interval=1{native}", if random.bool() { fullest } else { "cpu=samples" });
     }
     let others = ["", ",cpu=wall", ",monitor=y", if is_attached { "" } else { ",heap=dump" }];
     let sampler = random.choice([fullest, fullest, "cpu=samples", "cpu=samples,sampler=jvmti"]).unwrap();
-    format!("{sampler},interval=1{}", random.choice(others).unwrap())
+    format!("{sampler},interval=1{native}{}", random.choice(others).unwrap())
 }
 
 fn run(
@@ -163,6 +170,12 @@ fn run(
     assert!(stacks.sum(|stack| stack.thread == "main") >= 0.95 * ran.value("worked"), "{ran:?}");
     // Its start and its end may each fall on either side of a tick, or of a turn on the cores for the sampler.
     assert_near(stacks.under("Neighbour.afterwards"), 250.0, 125.0, &format!("later samples in {stacks:?}"));
+    if neighbour == Neighbour::Library("allocates.c") && options.contains("heap=native") {
+        let allocated = Stacks::of(&scene.path("p.hprof"), &["--metric", "native_allocated"]);
+        for place in ["<native>.on_signal", "<native>.allocate", "Neighbour.work"] {
+            assert!(allocated.under(place) > 0.0, "nothing under {place} in {allocated:?}");
+        }
+    }
     Some(())
 }
 

@@ -102,7 +102,7 @@ impl GuardedMemory {
         Self::unless(has_fault(blocked_signals()))
     }
 
-    fn unless(blocks_faults: bool) -> Option<Self> {
+    pub(super) fn unless(blocks_faults: bool) -> Option<Self> {
         (IS_IN_FRONT.load(Acquire) && !blocks_faults).then(|| Self { faults_left: Cell::new(64) })
     }
 
@@ -134,6 +134,23 @@ impl Memory for GuardedMemory {
             self.faults_left.set(self.faults_left.get() - 1);
         }
         word
+    }
+}
+
+/// Whichever of the two ways is safe on the current thread.
+#[derive(Clone, Copy)]
+pub enum ThreadMemory<'a> {
+    Guarded(&'a GuardedMemory),
+    Copied(&'a CopiedMemory),
+}
+
+impl Memory for ThreadMemory<'_> {
+    #[inline(always)]
+    fn word(&self, address: usize) -> Option<usize> {
+        match self {
+            Self::Guarded(memory) => memory.word(address),
+            Self::Copied(memory) => memory.word(address),
+        }
     }
 }
 

@@ -20,21 +20,56 @@ pub struct LoadedLibrary {
     pub dynamic: Range<usize>,
 }
 
+impl LoadedLibrary {
+    pub fn file_name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn is_libc(&self) -> bool {
+        // No other library defines it, and no program takes its address.
+        self.code.contains(&(libc::gnu_get_libc_version as *const () as usize))
+    }
+
+    /// Runs `work` while the library cannot be unloaded. `None` if it has been. `work` must not call the loader.
+    pub(super) fn while_loaded<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let (mut work, mut result) = (Some(work), None);
+        each_library(&mut |info| {
+            if info.dlpi_addr as usize != self.bias || library_of(info) != *self {
+                return ControlFlow::Continue(());
+            }
+            result = work.take().map(|work| work());
+            ControlFlow::Break(())
+        });
+        result
+    }
+}
+
+/// The program comes first, and the libraries in the order in which they were loaded.
 pub fn loaded_libraries() -> Vec<LoadedLibrary> {
     let mut libraries = Vec::new();
     each_library(&mut |info| {
-        // SAFETY: while the loader lists a library, it keeps its name and its program headers in place.
-        let (name, headers) = unsafe {
-            let headers = info.dlpi_phdr.as_ref().map(|_| info.dlpi_phdr);
-            (
-                info.dlpi_name.as_ref().map(|_| CStr::from_ptr(info.dlpi_name)).unwrap_or_default(),
-                headers.map_or(&[][..], |first| std::slice::from_raw_parts(first, info.dlpi_phnum.into())),
-            )
-        };
-        libraries.push(describe(name, info.dlpi_addr as usize, headers));
+        libraries.push(library_of(info));
         ControlFlow::Continue(())
     });
     libraries
+}
+
+fn library_of(info: &libc::dl_phdr_info) -> LoadedLibrary {
+    // SAFETY: while the loader lists a library, it keeps its name and its program headers in place.
+    let (name, headers) = unsafe {
+        let headers = info.dlpi_phdr.as_ref().map(|_| info.dlpi_phdr);
+        (
+            info.dlpi_name.as_ref().map(|_| CStr::from_ptr(info.dlpi_name)).unwrap_or_default(),
+            headers.map_or(&[][..], |first| std::slice::from_raw_parts(first, info.dlpi_phnum.into())),
+        )
+    };
+    describe(name, info.dlpi_addr as usize, headers)
+}
+
+/// Returns once every `dlopen` that had begun has ended, since `dladdr` takes the same lock.
+pub fn await_loader() {
+    // SAFETY: all zeros is a valid `Dl_info`, and any address may be asked about.
+    unsafe { libc::dladdr(await_loader as *const c_void, &mut std::mem::zeroed()) };
 }
 
 /// Changes whenever a library is loaded or unloaded, and is far cheaper than the list.

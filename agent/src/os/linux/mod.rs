@@ -1,6 +1,8 @@
 #[cfg(target_arch = "aarch64")]
 mod aarch64;
 mod allocator;
+#[cfg(own_walker)]
+mod aside;
 mod doorbell;
 #[cfg(own_walker)]
 mod guard;
@@ -11,6 +13,8 @@ mod malloc;
 mod pages;
 mod peek;
 mod process;
+#[cfg(own_walker)]
+mod protections;
 mod signal;
 mod signal_stacks;
 pub mod symbol_files;
@@ -26,13 +30,15 @@ use x86_64 as cpu;
 
 pub use allocator::{own_blocks, own_malloc_bytes};
 #[cfg(own_walker)]
+pub use aside::{Aside, keeping_errno, pause};
+#[cfg(own_walker)]
 pub use cpu::Registers;
 pub use doorbell::Doorbell;
 #[cfg(own_walker)]
-pub use guard::{GuardedMemory, catch_own_faults, check_fault_handler};
+pub use guard::{GuardedMemory, ThreadMemory, catch_own_faults, check_fault_handler};
 pub use library::{anonymous_code, jvm_symbol, keep_loaded, own_file_name};
 #[cfg(own_walker)]
-pub use loaded::{LoadedLibrary, library_changes, loaded_libraries};
+pub use loaded::{LoadedLibrary, await_loader, library_changes, loaded_libraries};
 pub use malloc::{Malloc, MallocTotals};
 pub use pages::{
     Mapping, Resident, each_mapping, keyed_number, page_size, peek_words, read_kernel_file, read_words,
@@ -43,6 +49,8 @@ pub use process::{
     await_room_in_stderr, has_children, host_name, process_cpu_ns, text_from_jvm, thread_descriptor,
     utc_offset_seconds,
 };
+#[cfg(own_walker)]
+pub use protections::{Protections, Replacement};
 pub use signal::{
     Handler, Interrupted, SampleSignal, SignalState, TimerFired, catches_segfaults, with_signals_blocked,
 };

@@ -16,7 +16,7 @@ const CANDIDATES: [c_int; 2] = [libc::SIGURG, libc::SIGWINCH];
 const FLAGS: c_int = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
 
 /// What an instruction raises. To block one of these would make it fatal.
-const SYNCHRONOUS: [c_int; 7] =
+pub(super) const SYNCHRONOUS: [c_int; 7] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS, libc::SIGABRT];
 
 #[derive(Clone, Copy, Debug)]

@@ -51,6 +51,14 @@ impl OsThread {
         Some(String::from_utf8_lossy(name.trim_ascii_end()).into_owned())
     }
 
+    /// Filled up with NULs. Safe in a signal handler.
+    pub fn current_name() -> [u8; 16] {
+        let mut name = [0; 16];
+        // SAFETY: the kernel writes no more than that.
+        unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+        name
+    }
+
     /// The kernel keeps the first 15 bytes.
     pub fn name_current(name: &str) {
         let name = CString::new(name).unwrap_or_default();

@@ -32,6 +32,12 @@ impl LiveObjects {
         self.tracked.iter()
     }
 
+    /// The site, weight and bytes of each object that was born before the collection with this number.
+    pub fn born_before(&self, collection: u32) -> impl Iterator<Item = (u32, f64, u64)> {
+        let older = self.iter().filter(move |tracked| tracked.born_after < collection);
+        older.map(|tracked| (tracked.site, tracked.weight, tracked.bytes))
+    }
+
     pub fn is_full(&self) -> bool {
         self.tracked.len() >= self.capacity
     }

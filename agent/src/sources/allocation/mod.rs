@@ -1,7 +1,6 @@
 //! `heap=sites`: who allocated what, and how much of it is still alive.
 
 mod interval;
-mod ledger;
 mod live;
 mod probe_events;
 mod probes;
@@ -12,11 +11,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
-use hprofrs_model::{Liveness, names};
+use hprofrs_model::Liveness;
 use parking_lot::{Mutex, RwLock};
 
 use super::Source;
-use crate::budget::Table;
+use super::ledger::{Amount, Ledger};
 use crate::context::Context;
 use crate::frame::{Marker, RawFrame};
 use crate::jvmti::{self, Capability, ClassSignature, Event, Frames, Jvm, Object, Weak};
@@ -26,9 +25,8 @@ use crate::own_work;
 use crate::resolver::Resolver;
 use crate::threads::{JavaThread, ThreadIndex};
 use crate::vm::AllocationEvents;
-use crate::writer::Record;
+use crate::writer::{Heap, Record};
 use interval::Interval;
-use ledger::{Amount, Ledger};
 use live::{LiveObjects, Tracked};
 use probes::ProbeSampler;
 
@@ -101,7 +99,7 @@ impl Allocations {
         let live = LiveObjects::new(((most_tracked as f64 * share) as usize).max(LEAST_TRACKED));
         let now = Instant::now();
         let totals = SiteTotals {
-            ledger: Ledger::new(),
+            ledger: Ledger::new(context, Heap::Java),
             live,
             swept_after: 0,
             next_sweep: now,
@@ -177,28 +175,7 @@ impl Allocations {
 
     fn book(&self, jvm: Jvm<'_>, totals: &mut SiteTotals, resolver: &mut Resolver, sample: Sample) {
         let Sample { class, frames, thread, object, born_after, bytes, weight } = sample;
-        let thread = thread.and_then(|index| resolver.thread(jvm, index));
-        let (budget, thread_key) = (&self.context.budget, thread.map(|number| resolver.thread_key(number)));
-        let (calls, labels) = RawFrame::split_labels(&frames);
-        // The frame past `depth` only says that there are more.
-        let identity = |depth: usize| {
-            (&class, thread_key, &calls[..calls.len().min(depth)], calls.len() > depth, labels)
-        };
-        let depth = self.context.options.depth;
-        let identity = match budget.frames_allowed() {
-            Some(allowed) if !totals.ledger.has_site(identity(depth)) => identity(depth.min(allowed)),
-            _ => identity(depth),
-        };
-        let site = if budget.is_spent() && !totals.ledger.has_site(identity) {
-            Self::lost_site(jvm, totals, resolver, Marker::OverMemoryCap)
-        } else {
-            let bytes = totals.ledger.bytes();
-            totals.ledger.site(identity, || {
-                let stack = resolver.stack(jvm, thread, &frames);
-                resolver.push(Record::Site { class: class.java_name(), stack });
-                budget.report(Table::Sites, bytes);
-            })
-        };
+        let site = totals.ledger.site(jvm, resolver, (&class, || class.java_name()), thread, &frames);
         totals.ledger.add(site, weight, bytes);
         if totals.live.is_full() {
             totals.live.sweep(jvm);
@@ -209,19 +186,10 @@ impl Allocations {
         }
     }
 
-    /// The one row for all that has no site of its own for this reason.
-    fn lost_site(jvm: Jvm<'_>, totals: &mut SiteTotals, resolver: &mut Resolver, reason: Marker) -> u32 {
-        totals.ledger.site(reason, || {
-            let stack = resolver.stack(jvm, None, &[reason.into()]);
-            resolver.push(Record::Site { class: names::UNKNOWN.into(), stack });
-        })
-    }
-
     fn book_dropped(&self, jvm: Jvm<'_>, totals: &mut SiteTotals, resolver: &mut Resolver) {
         let (count, amount) = std::mem::take(&mut *self.dropped.lock());
         if count > 0 {
-            let site = Self::lost_site(jvm, totals, resolver, Marker::QueueFull);
-            totals.ledger.add_dropped(site, amount);
+            totals.ledger.add_dropped(jvm, resolver, amount);
             resolver.push(Record::Loss("allocation_samples", count));
         }
     }
@@ -280,8 +248,8 @@ impl Source for Allocations {
             false => totals.live.sweep_unreachable(jvm),
         };
         if swept.is_ok() {
-            totals.ledger.count_live(&totals.live, u32::MAX, Liveness::Reachable);
-            totals.ledger.report(resolver, self.interval.current());
+            totals.ledger.count_live(totals.live.born_before(u32::MAX), Some(Liveness::Reachable));
+            totals.ledger.report(resolver, [self.interval.current().into(); 2]);
         }
         // By exit, a leak that a local held would be gone.
         if is_out_of_memory {
@@ -325,10 +293,10 @@ impl Source for Allocations {
         totals.out_of_memory_at.take_if(|when| when.elapsed() > DYING_TIME);
         if !totals.is_dumping && totals.out_of_memory_at.is_none() && (is_final || now >= totals.next_sweep) {
             if collections == 0 && is_report_due {
-                totals.ledger.count_live(&totals.live, u32::MAX, Liveness::Uncollected);
+                totals.ledger.count_live(totals.live.born_before(u32::MAX), Some(Liveness::Uncollected));
             } else if std::mem::replace(&mut totals.swept_after, collections) != collections {
                 totals.live.sweep(jvm);
-                totals.ledger.count_live(&totals.live, collections, Liveness::LastGc);
+                totals.ledger.count_live(totals.live.born_before(collections), Some(Liveness::LastGc));
                 if totals.ledger.has_surged() {
                     resolver.flush_now();
                     is_report_due = true;
@@ -339,17 +307,15 @@ impl Source for Allocations {
         }
         if is_report_due {
             totals.next_report = now + self.context.pace.round_period() / 2;
-            totals.ledger.report(resolver, self.interval.current());
+            totals.ledger.report(resolver, [self.interval.current().into(); 2]);
         }
     }
 
     /// An object stays watched for as long as it lives, so the sites of such objects go on.
     fn end_file(&self, resolver: &mut Resolver) {
         let SiteTotals { ledger, live, .. } = &mut *self.totals.lock();
-        let kept = ledger.keep_live_sites(live);
+        let kept = ledger.keep_live_sites(resolver, live.iter().map(|tracked| tracked.site));
         live.renumber(&kept);
-        resolver.push(Record::KeptSites(kept));
-        self.context.budget.report(Table::Sites, ledger.bytes());
     }
 
     fn begin_file(&self, _jvm: Jvm<'_>) {
@@ -369,7 +335,7 @@ impl Source for Allocations {
             queue.try_iter().filter_map(|sample| sample.object).for_each(|object| object.delete(jvm));
             let totals = &mut *self.totals.lock();
             totals.live.clear(jvm);
-            totals.ledger = Ledger::new();
+            totals.ledger = Ledger::new(self.context, Heap::Java);
         });
         self.interval.release();
         jvmti.release_capability(Capability::SampledObjectAllocEvents);

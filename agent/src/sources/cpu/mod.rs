@@ -7,7 +7,6 @@
 mod handler;
 mod portable;
 mod queue;
-mod ring;
 mod rings;
 mod slots;
 mod timers;

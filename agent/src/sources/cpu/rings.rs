@@ -1,19 +1,14 @@
-//! Carries samples out of signal handlers: a fixed pool of rings that all threads share.
-//!
-//! A producer takes any ring that is free and has room, so it never waits.
+//! Carries CPU samples out of signal handlers.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::{Mutex, RwLock};
-
-use super::ring::Ring;
 use crate::frame::RawFrame;
+use crate::rings::RingPool;
 use crate::threads::ThreadIndex;
 
-/// The ring's own word, the thread and the count.
-const HEADER_WORDS: usize = 3;
-const POOL_WORDS: usize = 256 * 1024;
+/// The thread and the count.
+const HEADER_WORDS: usize = 2;
 
 /// The thread of a sample.
 #[derive(Clone, Copy)]
@@ -25,19 +20,15 @@ pub enum Origin {
 pub struct Rings {
     /// False for a pool of no rings.
     pub is_in_use: bool,
-    /// The lock is only ever tried, and is taken for writing only to free them.
-    rings: RwLock<Box<[Ring]>>,
+    pool: RingPool,
     /// The sum of the counts for which no ring had room.
     dropped: AtomicU64,
-    /// The consumer's buffers, whose lock keeps the consumer single.
-    buffers: Mutex<(Vec<u64>, Vec<RawFrame>)>,
 }
 
 impl Rings {
     pub fn new(count: usize, most_frames: usize) -> Self {
-        let words = (POOL_WORDS / count.max(1)).max(2 * (HEADER_WORDS + most_frames)).next_power_of_two();
-        let rings = RwLock::new((0..count).map(|_| Ring::new(words)).collect());
-        Self { is_in_use: count > 0, rings, dropped: AtomicU64::new(0), buffers: Mutex::default() }
+        let pool = RingPool::new(count, HEADER_WORDS + most_frames);
+        Self { is_in_use: count > 0, pool, dropped: AtomicU64::new(0) }
     }
 
     /// Safe in a signal handler. Gives true if the consumer should come soon.
@@ -46,10 +37,7 @@ impl Rings {
             Origin::Java(index) => index.0.into(),
             Origin::Vm => u64::MAX,
         };
-        // Every producer tries them in the same order, so that a quiet program touches only the first.
-        let is_filling_up = self.rings.try_read().and_then(|rings| {
-            rings.iter().find_map(|ring| ring.push(&[thread, count], frames, RawFrame::to_word))
-        });
+        let is_filling_up = self.pool.push(&[thread, count], frames, RawFrame::to_word);
         is_filling_up.unwrap_or_else(|| {
             self.drop_count(count);
             true
@@ -62,26 +50,23 @@ impl Rings {
 
     /// Hands over every sample pushed before this call, and gives the count dropped since the last.
     pub fn drain(&self, mut sample: impl FnMut(Origin, u64, &[RawFrame])) -> u64 {
-        let (words, frames) = &mut *self.buffers.lock();
-        for ring in self.rings.try_read().iter().flat_map(|rings| rings.iter()) {
-            ring.drain(words, |record| {
-                let &[thread, count, ref stack @ ..] = record else { return };
-                frames.clear();
-                frames.extend(stack.iter().copied().map(RawFrame::from_word));
-                sample(
-                    thread.try_into().map_or(Origin::Vm, |index| Origin::Java(ThreadIndex(index))),
-                    count,
-                    frames,
-                );
-            });
-        }
+        let frames = &mut Vec::new();
+        self.pool.drain(|record| {
+            let &[thread, count, ref stack @ ..] = record else { return };
+            frames.clear();
+            frames.extend(stack.iter().copied().map(RawFrame::from_word));
+            sample(
+                thread.try_into().map_or(Origin::Vm, |index| Origin::Java(ThreadIndex(index))),
+                count,
+                frames,
+            );
+        });
         self.dropped.swap(0, Relaxed)
     }
 
     /// Frees the rings. Later samples are dropped.
     pub fn release(&self) {
-        *self.buffers.lock() = Default::default();
-        self.rings.try_write().into_iter().for_each(|mut rings| *rings = Box::default());
+        self.pool.release();
     }
 }
 

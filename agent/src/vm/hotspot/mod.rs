@@ -19,10 +19,10 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::asgct::AsyncGetCallTrace;
-use super::interface::{AllocationEvents, MonitorOwner, NativeIds, SamplePoints, Vm, classify};
+use super::interface::{AllocationEvents, MonitorOwner, NativeIds, SamplePoints, Vm, VmPart, classify};
 use super::walker::SignalWalker;
 use crate::budget::Budget;
-use crate::frame::{Marker, NativeFunction};
+use crate::frame::Marker;
 use crate::jvmti::monitors::MethodCode;
 use crate::jvmti::{Capability, Description, Event, Jvm, Jvmti, MethodId, Object};
 use crate::os::{self, OsThread};
@@ -85,8 +85,8 @@ impl Vm for HotSpot {
         Some(NativeIds { os_thread: OsThread::from_id(id), jni_env: address + env_offset })
     }
 
-    fn native_function(&self, address: usize, is_new: &dyn Fn(u64) -> bool) -> Option<NativeFunction> {
-        walker::native_function(address, is_new)
+    fn part_in(&self, file_name: &str) -> Option<VmPart> {
+        (file_name == "libjvm.so").then_some(VmPart::Core)
     }
 
     fn internal_work(&self, thread_name: &str) -> Option<Marker> {

@@ -2,13 +2,8 @@
 
 use super::plain::PlainWalker;
 use crate::budget::Budget;
-use crate::frame::NativeFunction;
 use crate::vm::walker::{NO_NATIVE_FRAMES, SignalWalker};
 
 pub fn new(fallback: PlainWalker, native: Option<&'static Budget>) -> Result<Box<dyn SignalWalker>, String> {
     native.map_or(Ok(Box::new(fallback)), |_| Err(NO_NATIVE_FRAMES.into()))
-}
-
-pub fn native_function(_address: usize, _is_new: &dyn Fn(u64) -> bool) -> Option<NativeFunction> {
-    None
 }

@@ -24,11 +24,11 @@ use super::flags::Flag;
 use super::internals::jni_env_offset;
 use super::plain::PlainWalker;
 use super::reader::{Address, Reader};
-use crate::budget::{Budget, Table};
-use crate::frame::{Marker, NativeFunction};
+use crate::budget::Budget;
+use crate::frame::Marker;
 use crate::jvmti::{FIRST_WITH_VIRTUAL_THREADS, Jvm, Object};
-use crate::native::{self, Libraries, Tables};
-use crate::os::{self, CopiedMemory, GuardedMemory, Interrupted, Memory, Registers};
+use crate::native::{self, LIBRARIES, Tables};
+use crate::os::{self, CopiedMemory, GuardedMemory, Interrupted, Memory, Registers, ThreadMemory};
 use crate::stack_buffer::StackBuffer;
 use crate::vm::walker::{NO_NATIVE_FRAMES, SignalWalker, Walk};
 use code::VmView;
@@ -52,7 +52,6 @@ struct Caches {
     layout: OnceLock<Option<Layout>>,
     /// They are only ever tried, so nobody waits for one and unlocking wakes nobody.
     memos: [Mutex<Memo>; 8],
-    libraries: Libraries,
 }
 
 impl Caches {
@@ -72,14 +71,10 @@ pub fn new(fallback: PlainWalker, native: Option<&'static Budget>) -> Result<Box
     Ok(Box::new(Walker { caches: &CACHES, fallback, native }))
 }
 
-pub fn native_function(address: usize, is_new: &dyn Fn(u64) -> bool) -> Option<NativeFunction> {
-    CACHES.libraries.function_at(address, is_new)
-}
-
 struct Walker {
     caches: &'static Caches,
     fallback: PlainWalker,
-    /// With `native=y`.
+    /// With `native=y`, and for `heap=native`.
     native: Option<&'static Budget>,
 }
 
@@ -97,10 +92,23 @@ impl Walker {
         is_understood.then_some(layout)
     }
 
-    /// Tables and symbols may take half of `maxmemory`.
     fn refresh_libraries(&self) {
         if let Some(budget) = self.native {
-            budget.report(Table::Native, self.caches.libraries.refresh(budget.cap() / 2));
+            LIBRARIES.refresh_within(budget);
+        }
+    }
+
+    fn search<M: Memory>(
+        &self,
+        vm: &VmView<'_, M>,
+        jni_env: usize,
+        registers: &Registers,
+        stack: &mut StackBuffer,
+    ) -> Outcome {
+        let thread = Address(jni_env.wrapping_sub(vm.layout.thread.jni_env));
+        match self.caches.memos.iter().find_map(Mutex::try_lock) {
+            Some(mut memo) => search::walk(vm, thread, registers, &mut memo, stack),
+            None => search::walk(vm, thread, registers, &mut Memo::default(), stack),
         }
     }
 
@@ -112,7 +120,7 @@ impl Walker {
         interrupted: &mut Interrupted<'_>,
         stack: &mut StackBuffer,
     ) {
-        let tables = self.native.and_then(|_| self.caches.libraries.tables());
+        let tables = self.native.and_then(|_| LIBRARIES.tables());
         let (native, fuel) = (tables.as_deref(), search::fuel_for(stack.limit()));
         match GuardedMemory::in_handler(interrupted) {
             Some(memory) => {
@@ -179,12 +187,7 @@ impl Visitor for JavaThread<'_> {
         stack: &mut StackBuffer,
     ) {
         let Self { walker, jni_env } = self;
-        let (thread, registers) =
-            (Address(jni_env.wrapping_sub(vm.layout.thread.jni_env)), interrupted.registers());
-        let outcome = match walker.caches.memos.iter().find_map(Mutex::try_lock) {
-            Some(mut memo) => search::walk(vm, thread, &registers, &mut memo, stack),
-            None => search::walk(vm, thread, &registers, &mut Memo::default(), stack),
-        };
+        let outcome = walker.search(vm, jni_env, &interrupted.registers(), stack);
         let walked = match (outcome, guard) {
             (Outcome::Whole, _) => Ok(()),
             (Outcome::Empty, _) => Err(Marker::Vm),
@@ -217,7 +220,7 @@ impl SignalWalker for Walker {
             None => self.find_layout(jvm, CopiedMemory::in_handler(u32::MAX)),
         });
         if layout.is_none() && self.native.is_some() {
-            return Err("native=y cannot work here, because the agent cannot read this JVM's tables".into());
+            return Err("C frames cannot be had here, because the agent cannot read this JVM's tables".into());
         }
         self.caches.replace_memos(Memo::new);
         self.refresh_libraries();
@@ -257,8 +260,30 @@ impl SignalWalker for Walker {
         }
     }
 
+    fn walk_callers(
+        &self,
+        jni_env: usize,
+        at: &Registers,
+        memory: ThreadMemory<'_>,
+        stack: &mut StackBuffer,
+    ) {
+        let Some(layout) = self.caches.layout() else { return };
+        let tables = LIBRARIES.tables();
+        let read = Reader::new(memory, search::fuel_for(stack.limit()));
+        match self.search(&VmView { read, layout, native: tables.as_deref() }, jni_env, at, stack) {
+            Outcome::Whole => {}
+            Outcome::Empty => _ = stack.push(Marker::Vm.into()),
+            Outcome::Broken | Outcome::OnlyThawed => _ = stack.push(Marker::Callers.into()),
+        }
+    }
+
+    fn is_generated(&self, pc: usize) -> bool {
+        let heaps = self.caches.layout().map_or(&[][..], |layout| &layout.code.heaps);
+        heaps.iter().any(|heap| heap.reserved.contains(&Address(pc)))
+    }
+
     fn release(&self) {
         self.caches.replace_memos(Memo::default);
-        self.caches.libraries.release();
+        LIBRARIES.release();
     }
 }

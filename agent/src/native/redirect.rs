@@ -1,0 +1,135 @@
+//! Sends the calls of an exported function elsewhere, from every library that is loaded now or later.
+//!
+//! The function's symbol gets the new address, so the loader itself binds later libraries, lazy calls and `dlsym` to
+//! it. No `dlopen` need be wrapped, which would change whose search path counts. What is bound already is rewritten.
+
+use std::io;
+use std::ops::Range;
+
+use object::read::elf::{Rela, Sym};
+use object::{LittleEndian, elf};
+
+use super::dynamic::{Dynamic, name_at};
+use super::image::Image;
+use crate::os::{self, LoadedLibrary, Protections, Replacement};
+
+/// A function as a library exports it.
+#[derive(Clone)]
+pub struct Export {
+    pub name: &'static str,
+    pub address: usize,
+    pub library: LoadedLibrary,
+    /// The address is that of a function which gives the true one.
+    pub is_indirect: bool,
+    /// Where the loader reads its address, once for each version that has the same.
+    values: Vec<usize>,
+}
+
+/// The first definition of each of these names, in the libraries up to the C library. Those are never unloaded.
+pub fn exports(names: &[&'static str]) -> Vec<Export> {
+    let mut found: Vec<Export> = Vec::new();
+    for image in os::loaded_libraries().into_iter().filter_map(Image::of) {
+        add_exports(&image, names, &mut found);
+        if image.loaded.is_libc() {
+            break;
+        }
+    }
+    found
+}
+
+fn add_exports(image: &Image, wanted: &[&'static str], found: &mut Vec<Export>) -> Option<()> {
+    let dynamic = Dynamic::of(image)?;
+    let names = dynamic.names(usize::MAX)?;
+    // A program that is not position independent gives an address to symbols that it does not define.
+    for (index, symbol) in dynamic.symbols()?.iter().enumerate().filter(|it| !it.1.is_undefined(LittleEndian))
+    {
+        let name = name_at(&names, symbol.st_name(LittleEndian));
+        let Some(&name) = wanted.iter().find(|wanted| wanted.as_bytes() == name) else { continue };
+        let address = image.loaded.bias.wrapping_add(symbol.st_value(LittleEndian) as usize);
+        let value = dynamic.address_of_value(index)?;
+        match found.iter_mut().find(|export| export.name == name) {
+            Some(first) if first.address == address && first.library == image.loaded => {
+                first.values.push(value)
+            }
+            Some(_) => {}
+            None => found.push(Export {
+                name,
+                address,
+                library: image.loaded.clone(),
+                is_indirect: symbol.st_type() == elf::STT_GNU_IFUNC,
+                values: vec![value],
+            }),
+        }
+    }
+    Some(())
+}
+
+/// Functions, each with the address of its substitute.
+pub struct Redirection {
+    functions: Vec<(Export, usize)>,
+    /// The code of the library whose own calls stay as they are.
+    spared: Range<usize>,
+}
+
+/// From the addresses of a function and its substitute, the old and the new.
+type Direction = fn(usize, usize) -> (usize, usize);
+
+impl Redirection {
+    /// # Safety
+    /// Each substitute does all that its function does, wherever that may be called, for as long as the process runs.
+    pub unsafe fn new(functions: Vec<(Export, usize)>, spared: Range<usize>) -> Self {
+        Self { functions, spared }
+    }
+
+    /// It may be repeated, and then catches a call that was being bound the first time.
+    pub fn apply(&self) -> io::Result<()> {
+        self.turn(|function, substitute| (function, substitute))
+    }
+
+    /// An address that the program has copied meanwhile stays that of the substitute.
+    pub fn undo(&self) -> io::Result<()> {
+        self.turn(|function, substitute| (substitute, function))
+    }
+
+    /// It goes on after an error, so that as much as can be is undone.
+    fn turn(&self, direction: Direction) -> io::Result<()> {
+        let protections = Protections::read()?;
+        let mut outcome = Ok(());
+        for (Export { address, library, values, .. }, substitute) in &self.functions {
+            let (old, new) =
+                direction(address.wrapping_sub(library.bias), substitute.wrapping_sub(library.bias));
+            let words = Vec::from_iter(values.iter().map(|&address| Replacement { address, old, new }));
+            // SAFETY: the loader adds the bias, and gets the function or its substitute, which `new` was promised.
+            outcome = outcome.and(unsafe { protections.replace(library, &words) });
+        }
+        // After this, a library that is half loaded has none of the old addresses, and so is left alone.
+        os::await_loader();
+        let protections = Protections::read()?;
+        let others = os::loaded_libraries().into_iter().filter(|library| library.code != self.spared);
+        for image in others.filter_map(Image::of) {
+            let words = self.bound_words(&image, direction).unwrap_or_default();
+            // SAFETY: each word is the address of a function, and becomes that of one which does the same.
+            outcome = outcome.and(unsafe { protections.replace(&image.loaded, &words) });
+        }
+        outcome
+    }
+
+    /// Where the loader puts the addresses of the functions for this library. One that holds another address is not
+    /// yet bound, or is bound to another allocator or another tool, and will be left as it is.
+    fn bound_words(&self, image: &Image, direction: Direction) -> Option<Vec<Replacement>> {
+        let dynamic = Dynamic::of(image)?;
+        let kinds = [elf::R_X86_64_JUMP_SLOT, elf::R_X86_64_GLOB_DAT, elf::R_X86_64_64];
+        let imports = dynamic.relocations().filter(|it| kinds.contains(&it.r_type(LittleEndian, false)));
+        let imports =
+            Vec::from_iter(imports.map(|it| (it.r_offset(LittleEndian), it.r_sym(LittleEndian, false))));
+        let symbols = dynamic.first_symbols(imports.iter().map(|import| import.1).max()? as usize + 1)?;
+        let names = dynamic.names(usize::MAX)?;
+        let words = imports.into_iter().filter_map(|(offset, symbol)| {
+            let name = name_at(&names, symbols.get(symbol as usize)?.st_name(LittleEndian));
+            let (export, substitute) = self.functions.iter().find(|it| it.0.name.as_bytes() == name)?;
+            let (old, new) = direction(export.address, *substitute);
+            Some(Replacement { address: image.loaded.bias.wrapping_add(offset as usize), old, new })
+        });
+        Some(words.collect())
+    }
+}

@@ -1,0 +1,79 @@
+//! Changes words in a library's memory, also where that is read-only, while other threads read them.
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::library::mappings;
+use super::loaded::LoadedLibrary;
+
+const PAGE_BYTES: usize = 4096;
+
+pub struct Replacement {
+    pub address: usize,
+    /// A word that holds anything else is left alone.
+    pub old: usize,
+    pub new: usize,
+}
+
+/// The access to each mapping. A library's headers do not tell it, since another tool may have changed it for good.
+pub struct Protections(Vec<(Range<usize>, libc::c_int)>);
+
+impl Protections {
+    pub fn read() -> io::Result<Self> {
+        let mut all = Vec::new();
+        mappings(|range, access, _| {
+            let bits = [('r', libc::PROT_READ), ('w', libc::PROT_WRITE), ('x', libc::PROT_EXEC)];
+            all.push((range, bits.iter().filter(|bit| access.contains(bit.0)).map(|bit| bit.1).sum()));
+        })?;
+        Ok(Self(all))
+    }
+
+    fn at(&self, address: usize) -> Option<libc::c_int> {
+        let (range, access) = self.0.get(self.0.partition_point(|(range, _)| range.end <= address))?;
+        range.contains(&address).then_some(*access)
+    }
+
+    /// Does nothing if the library has been unloaded.
+    ///
+    /// # Safety
+    /// The program is as sound with each new word as with the old. Where a word is old, the library was wholly loaded
+    /// before these protections were read.
+    pub unsafe fn replace(&self, library: &LoadedLibrary, words: &[Replacement]) -> io::Result<()> {
+        if words.is_empty() {
+            return Ok(());
+        }
+        let is_inside = |word: &&Replacement| {
+            word.address.is_multiple_of(size_of::<usize>())
+                && library.segments.iter().any(|segment| segment.contains(&word.address))
+        };
+        // SAFETY: the word is aligned and in a library that stays, and the caller vouches for its meaning.
+        let replace = |word| unsafe { self.replace_word(word) };
+        library.while_loaded(|| words.iter().filter(is_inside).try_for_each(replace)).unwrap_or(Ok(()))
+    }
+
+    /// # Safety
+    /// As for [`Self::replace`], and the word is aligned and stays mapped.
+    unsafe fn replace_word(&self, &Replacement { address, old, new }: &Replacement) -> io::Result<()> {
+        let Some(access) = self.at(address).filter(|access| access & libc::PROT_READ != 0) else {
+            return Ok(());
+        };
+        let protect = |wanted| {
+            let page = (address - address % PAGE_BYTES) as *mut libc::c_void;
+            // SAFETY: the page keeps all the access that it had, so code on it goes on running.
+            match access & libc::PROT_WRITE != 0 || unsafe { libc::mprotect(page, PAGE_BYTES, wanted) } == 0 {
+                true => Ok(()),
+                false => Err(io::Error::last_os_error()),
+            }
+        };
+        // SAFETY: the caller vouches for the word. A relaxed load is allowed on read-only memory.
+        let word = unsafe { AtomicUsize::from_ptr(address as *mut usize) };
+        if word.load(std::sync::atomic::Ordering::Relaxed) != old {
+            return Ok(());
+        }
+        protect(access | libc::PROT_WRITE)?;
+        let _ = word.compare_exchange(old, new, SeqCst, SeqCst);
+        protect(access)
+    }
+}
