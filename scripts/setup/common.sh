@@ -29,3 +29,14 @@ debian_packages() {
 maven_artifact() {
     mvn -q -B dependency:copy -Dartifact="$1" -DoutputDirectory="$2" -Dmdep.stripVersion=true
 }
+
+# Puts the library of one release of async-profiler into a folder.
+async_profiler() {
+    [ ! -f "$2/libasyncProfiler.so" ] || return 0
+    maven_artifact "tools.profiler:async-profiler:$1" "$2"
+    (
+        cd "$2" || exit
+        "$HPROFRS_TOOLS/jdk-21/bin/jar" xf async-profiler.jar linux-x64/libasyncProfiler.so
+        mv linux-x64/libasyncProfiler.so .
+    )
+}

@@ -57,12 +57,15 @@ static void in_coroutine(void) {
     static stack_t own;
     own = own.ss_sp ? own : new_stack(0);
     ucontext_t caller, coroutine;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     getcontext(&coroutine);
-    sigfillset(&coroutine.uc_sigmask);
     coroutine.uc_stack = own;
     coroutine.uc_link = &caller;
     makecontext(&coroutine, allocate, 0);
     swapcontext(&caller, &coroutine);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static void in_child(void) {
