@@ -74,6 +74,8 @@ pub struct Redirection {
 /// From the addresses of a function and its substitute, the old and the new.
 type Direction = fn(usize, usize) -> (usize, usize);
 
+const FORWARD: Direction = |function, substitute| (function, substitute);
+
 impl Redirection {
     /// # Safety
     /// Each substitute does all that its function does, wherever that may be called, for as long as the process runs.
@@ -81,9 +83,13 @@ impl Redirection {
         Self { functions, spared }
     }
 
-    /// It may be repeated, and then catches a call that was being bound the first time.
     pub fn apply(&self) -> io::Result<()> {
-        self.turn(|function, substitute| (function, substitute))
+        self.turn(FORWARD)
+    }
+
+    /// A while after [`Self::apply`], for a lazy call that was being bound just then. It waits for no `dlopen`.
+    pub fn catch_up(&self) -> io::Result<()> {
+        self.rebind(FORWARD)
     }
 
     /// An address that the program has copied meanwhile stays that of the substitute.
@@ -104,7 +110,11 @@ impl Redirection {
         }
         // After this, a library that is half loaded has none of the old addresses, and so is left alone.
         os::await_loader();
-        let protections = Protections::read()?;
+        outcome.and(self.rebind(direction))
+    }
+
+    fn rebind(&self, direction: Direction) -> io::Result<()> {
+        let (protections, mut outcome) = (Protections::read()?, Ok(()));
         let others = os::loaded_libraries().into_iter().filter(|library| library.code != self.spared);
         for image in others.filter_map(Image::of) {
             let words = self.bound_words(&image, direction).unwrap_or_default();

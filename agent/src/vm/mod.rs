@@ -7,7 +7,9 @@ mod openj9;
 mod walker;
 
 use crate::jvmti::Jvmti;
-pub use interface::{AllocationEvents, HaltFlags, MonitorOwner, NativeIds, OwnMemory, SamplePoints, Vm, VmPart};
+pub use interface::{
+    AllocationEvents, HaltFlags, MonitorOwner, NativeIds, OwnMemory, SamplePoints, Vm, VmPart,
+};
 pub use walker::{NO_NATIVE_FRAMES, SignalWalker, Walk};
 
 struct OtherVm;

@@ -29,7 +29,8 @@ impl Malloc {
     pub fn detect() -> Self {
         // SAFETY: the name ends with a NUL.
         let find = |name: &CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
-        let file = file_holding(find(c"malloc"));
+        // Not by its symbol, which `heap=native` redirects.
+        let file = file_holding(libc::malloc as *const c_void);
         let beside =
             |name| Some(find(name)).filter(|&symbol| !symbol.is_null() && file_holding(symbol) == file);
         if let Some(symbol) = beside(c"mallctl") {

@@ -3,10 +3,10 @@
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::library::mappings;
 use super::loaded::LoadedLibrary;
+use super::pages::{Mapping, each_mapping};
 
 const PAGE_BYTES: usize = 4096;
 
@@ -23,7 +23,7 @@ pub struct Protections(Vec<(Range<usize>, libc::c_int)>);
 impl Protections {
     pub fn read() -> io::Result<Self> {
         let mut all = Vec::new();
-        mappings(|range, access, _| {
+        each_mapping(|Mapping { range, access, .. }| {
             let bits = [('r', libc::PROT_READ), ('w', libc::PROT_WRITE), ('x', libc::PROT_EXEC)];
             all.push((range, bits.iter().filter(|bit| access.contains(bit.0)).map(|bit| bit.1).sum()));
         })?;
@@ -69,7 +69,7 @@ impl Protections {
         };
         // SAFETY: the caller vouches for the word. A relaxed load is allowed on read-only memory.
         let word = unsafe { AtomicUsize::from_ptr(address as *mut usize) };
-        if word.load(std::sync::atomic::Ordering::Relaxed) != old {
+        if word.load(Relaxed) != old {
             return Ok(());
         }
         protect(access | libc::PROT_WRITE)?;

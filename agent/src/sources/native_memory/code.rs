@@ -12,6 +12,7 @@ pub struct KnownCode {
     pub agent: Range<usize>,
     /// A preloaded allocator, whose own calls are how it serves the program's.
     pub allocator: Range<usize>,
+    libc: Range<usize>,
     jvm: Vec<(Range<usize>, VmPart)>,
 }
 
@@ -21,6 +22,8 @@ impl KnownCode {
         for library in os::loaded_libraries() {
             if library.code.contains(&(Self::find as *const () as usize)) {
                 known.agent = library.code;
+            } else if library.is_libc() {
+                known.libc = library.code;
             } else if let Some(part) = vm.part_in(&library.file_name()) {
                 known.jvm.push((library.code, part));
             }
@@ -34,6 +37,15 @@ impl KnownCode {
 
     pub fn vm_part_of(&self, frame: RawFrame) -> Option<VmPart> {
         address_of(frame).and_then(|address| self.vm_part_at(address))
+    }
+
+    /// Of C frames: whether the JVM's core has asked for the memory, and whether its port library has passed that on.
+    pub fn route_of(&self, frames: &[RawFrame]) -> (bool, bool) {
+        let addresses = frames.iter().filter_map(|&frame| address_of(frame));
+        let mut parts =
+            addresses.filter(|at| !self.libc.contains(at)).map(|at| self.vm_part_at(at)).peekable();
+        let is_through_port = parts.peek() == Some(&Some(VmPart::Port));
+        (parts.find(|&part| part != Some(VmPart::Port)) == Some(Some(VmPart::Core)), is_through_port)
     }
 
     pub fn has_agent_frame(&self, frames: &[RawFrame]) -> bool {

@@ -22,6 +22,7 @@ use crate::vm::HaltFlags;
 const PATIENCE: Duration = Duration::from_millis(100);
 /// No more threads than this take a sample at a time.
 const MOST_WAITING: usize = 32;
+const MOST_FINISHED: usize = 16 * 1024;
 
 // A seat holds a ticket, and in its two lowest bits how far that has got. Its thread empties it when it goes on.
 const ASKED: u64 = 1;
@@ -37,7 +38,11 @@ pub struct Inspector {
     /// The ticket of the last thread that has gone on because it saw that it will be halted.
     halted: AtomicU64,
     bell: Doorbell,
+    /// A thread has waited in vain, so none does until the inspector has come round.
+    is_late: AtomicBool,
     finished: Mutex<Vec<Sample>>,
+    /// So many are finished that the resolver must have stalled.
+    is_full: AtomicBool,
     is_stopped: AtomicBool,
     thread: OnceLock<AgentThread>,
 }
@@ -52,7 +57,9 @@ impl Inspector {
             tickets: AtomicU64::new(STAGES),
             halted: AtomicU64::new(0),
             bell: Doorbell::default(),
+            is_late: AtomicBool::new(false),
             finished: Mutex::default(),
+            is_full: AtomicBool::new(false),
             is_stopped: AtomicBool::new(false),
             thread: OnceLock::new(),
         }
@@ -67,13 +74,16 @@ impl Inspector {
     /// On the allocating thread. `push` queues the sample with its ticket, and gives whether there was room.
     /// A thread that `may_be_in_jvm` cannot be halted until it has gone on, and has left the JVM.
     pub fn ask(&self, jni_env: usize, may_be_in_jvm: bool, push: impl FnOnce(u64) -> bool) -> bool {
+        if self.is_full.load(Relaxed) {
+            return false;
+        }
         let ticket = self.tickets.fetch_add(STAGES, Relaxed);
         let take = |seat: &&AtomicU64| seat.compare_exchange(0, ticket | ASKED, SeqCst, Relaxed).is_ok();
         let (seat, is_queued) = (self.seats.iter().find(take), push(ticket));
         self.bell.ring();
         let Some(seat) = seat else { return is_queued };
         let deadline = Instant::now() + PATIENCE;
-        while is_queued && !self.is_stopped.load(Relaxed) && Instant::now() < deadline {
+        while is_queued && !self.is_stopped.load(Relaxed) && !self.is_late.load(Relaxed) {
             let stage = seat.load(SeqCst) % STAGES;
             let flags = CopiedMemory::in_handler(1).word(jni_env + self.flags.offset).unwrap_or(0);
             if may_be_in_jvm && stage == TAKING && flags & self.flags.inspection != 0 {
@@ -83,6 +93,9 @@ impl Inspector {
             // The inspector cannot enter the JVM during a collection, and that may be waiting for us.
             if stage == 0 || flags & self.flags.exclusive != 0 {
                 break;
+            }
+            if Instant::now() >= deadline {
+                self.is_late.store(true, Relaxed);
             }
             os::pause(Duration::from_micros(10));
         }
@@ -97,9 +110,12 @@ impl Inspector {
                 if let Some(mut sample) = Sample::decode(record) {
                     sample.outer =
                         self.stack_for(jvm, &sample).unwrap_or_else(|| vec![Marker::Callers.into()]);
-                    self.finished.lock().push(sample);
+                    let mut finished = self.finished.lock();
+                    finished.push(sample);
+                    self.is_full.store(finished.len() >= MOST_FINISHED, Relaxed);
                 }
             });
+            self.is_late.store(false, Relaxed);
             if is_last {
                 return;
             }
@@ -134,7 +150,9 @@ impl Inspector {
     }
 
     pub fn take_finished(&self) -> Vec<Sample> {
-        std::mem::take(&mut self.finished.lock())
+        let mut finished = self.finished.lock();
+        self.is_full.store(false, Relaxed);
+        std::mem::take(&mut finished)
     }
 
     pub fn stop(&self, jvm: Jvm<'_>) {

@@ -62,7 +62,7 @@ struct State {
     totals: Totals,
     /// From the start on.
     redirection: Option<Redirection>,
-    /// When to redirect once more.
+    /// When to catch up with the calls that were being bound at the start.
     recheck_at: Option<Instant>,
     next_report: Instant,
 }
@@ -183,7 +183,7 @@ impl Source for NativeMemory {
     fn collect(&self, jvm: Jvm<'_>, resolver: &mut Resolver, is_final: bool) {
         let State { totals, redirection, recheck_at, next_report } = &mut *self.state.lock();
         if recheck_at.take_if(|due| !is_final && Instant::now() >= *due).is_some() {
-            redirection.iter().for_each(|redirection| _ = redirection.apply());
+            redirection.iter().for_each(|redirection| _ = redirection.catch_up());
         }
         let (mut samples, mut changes) =
             (self.sampler.inspector().map_or_else(Vec::new, Inspector::take_finished), Vec::new());
@@ -193,9 +193,12 @@ impl Source for NativeMemory {
         self.refresh_libraries(jvm);
         totals.book(jvm, resolver, &self.sampler, samples, changes);
         let (interval, now) = (self.adapt(totals), Instant::now());
-        if is_final || now >= *next_report && !resolver.is_backed_up() {
-            self.report_losses(jvm, resolver, totals);
-            totals.report(resolver, interval);
+        if is_final || now >= *next_report {
+            totals.sweep();
+            if is_final || !resolver.is_backed_up() {
+                self.report_losses(jvm, resolver, totals);
+                totals.report(resolver, interval);
+            }
             // However many blocks are watched, this takes a small share of one core, and the file stays fresh.
             let pace = &self.context.pace;
             *next_report =

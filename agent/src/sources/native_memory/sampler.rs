@@ -21,7 +21,7 @@ use crate::native::{self, LIBRARIES};
 use crate::os::{Aside, CopiedMemory, GuardedMemory, Memory, OsThread, Registers, ThreadMemory};
 use crate::rings::RingPool;
 use crate::stack_buffer::StackBuffer;
-use crate::vm::{SignalWalker, VmPart};
+use crate::vm::SignalWalker;
 
 /// As many as there are stacks to run on.
 const BUFFERS: usize = 32;
@@ -215,17 +215,14 @@ impl Sampler {
             }
             is_filling_up.is_some()
         };
-        // The JVM's core may hold a lock that the inspector needs.
-        let mut parts = inner.frames().iter().map(|&frame| self.code.vm_part_of(frame)).peekable();
-        let is_in_port = parts.peek() == Some(&Some(VmPart::Port));
-        match (thread, &self.java) {
-            (Some(thread), JavaStacks::Inspected(inspector))
-                if parts.find(|&part| part != Some(VmPart::Port)) != Some(Some(VmPart::Core)) =>
-            {
-                inspector.ask(thread.jni_env, is_in_port, |ticket| push(&inspector.requests, ticket))
-            }
-            _ => push(&self.samples, 0),
+        if let (Some(thread), Some(inspector)) = (thread, self.inspector())
+            // The JVM's core may hold a lock that the inspector needs.
+            && let (false, is_through_port) = self.code.route_of(inner.frames())
+        {
+            return inspector
+                .ask(thread.jni_env, is_through_port, |ticket| push(&inspector.requests, ticket));
         }
+        push(&self.samples, 0)
     }
 
     /// Finds the C frames. Gives the first, and the one at which they lead into a library that is too new for us.

@@ -109,9 +109,13 @@ impl Totals {
         }
     }
 
+    /// Forgets the blocks that have been freed.
+    pub fn sweep(&mut self) {
+        self.blocks.retain(|watched| blocks::is_live(watched.block));
+    }
+
     /// Tells the writer what has changed.
     pub fn report(&mut self, resolver: &mut Resolver, interval: u32) {
-        self.blocks.retain(|watched| blocks::is_live(watched.block));
         let blocks = self.blocks.iter().map(|watched| (watched.site, watched.weight, watched.bytes));
         self.ledger.count_live(blocks.chain(self.mappings.samples()), None);
         if self.ledger.has_surged() {
