@@ -34,7 +34,7 @@ pub enum HeapPart<'a> {
 
 pub(crate) type HeapSink<'a> = &'a mut dyn FnMut(HeapPart<'_>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Parsed {
     pub origin: Origin,
     pub format: Format,

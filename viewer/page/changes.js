@@ -36,7 +36,7 @@ export function rowSummary({ rows }) {
 /** @param {Profile} profile @param {Comparison} comparison */
 export function drawChanges(
   profile,
-  { quantity, hasSites, runs, limit, verdict, reason, scaledToMs, whole, groups, rows },
+  { quantity, rowTitle, groupTitles, runs, limit, verdict, reason, scaledToMs, whole, groups, rows },
 ) {
   const { unit } = profile.measures[0];
   /** @param {number} size */
@@ -102,17 +102,17 @@ export function drawChanges(
     !!scaledToMs &&
       element("p", {}, muted(`The runs are compared by rate: each is scaled to ${duration(scaledToMs)}.`)),
     ...warnings(profile.warnings),
-    groups.length > 0 && element("h2", {}, "Parts"),
+    groups.length > 0 && element("h2", {}, groupTitles[0]),
     groups.length > 0 &&
       table({
         id: "changed-groups",
-        columns: columns("Part"),
+        columns: columns(groupTitles[1]),
         rows: groups.map((group) => ({ ...group, verdict: null })),
       }),
     element("h2", {}, capitalized(quantity)),
     table({
       id: "changed-rows",
-      columns: columns(hasSites ? "Site" : "Method (self)"),
+      columns: columns(rowTitle),
       rows: searched(rows),
       sortedBy: "Verdict",
     }),

@@ -114,4 +114,4 @@ function start(profile) {
   });
 }
 
-await loadPage(unpack, start);
+await loadPage("profile", unpack, start);

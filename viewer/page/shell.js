@@ -53,16 +53,32 @@ export function runTabs(tabs, drawAbove) {
   watchState(redraw);
 }
 
+const PART_TITLES = { profile: "Profile", heap: "Heap dump" };
+
+/** Whether this is the part that the URL asks for. Another takes a reload. @param {keyof PART_TITLES} part */
+function choosePart(part) {
+  const parts = [...document.querySelectorAll("[data-part]")].map((data) => data.getAttribute("data-part"));
+  const chosen = () => parts.find((it) => it === new URLSearchParams(location.hash.slice(1)).get("part")) ?? parts[0];
+  if (chosen() !== part) return false;
+  addEventListener("popstate", () => chosen() !== part && location.reload());
+  const other = part === "heap" ? "profile" : "heap";
+  const onclick = () => (location.hash = String(new URLSearchParams({ part: other, theme: state.theme })));
+  Object.assign(byId("other-part"), { hidden: !parts.includes(other), textContent: PART_TITLES[other], onclick });
+  return true;
+}
+
 /**
- * Starts the page with the data that it carries.
+ * Starts a part of the page with the data that it carries.
  * @template Data
+ * @param {keyof PART_TITLES} part
  * @param {(base64: string) => Promise<Data>} read
  * @param {(data: Data) => string | void} start May say instead why there is nothing to show.
  */
-export async function loadPage(read, start) {
+export async function loadPage(part, read, start) {
+  if (!choosePart(part)) return;
   const notice = byId("notice");
   fill(notice, "Loading…");
-  const data = await read(byId("data").textContent ?? "").catch(() => null);
+  const data = await read(document.querySelector(`[data-part="${part}"]`)?.textContent ?? "").catch(() => null);
   notice.hidden = true;
   const trouble = data
     ? start(data)

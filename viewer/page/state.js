@@ -1,6 +1,8 @@
 // What the user has chosen. It lives in the URL's fragment, so that a link, a reload and Back all keep the view.
 
 const DEFAULTS = {
+  /** Of a page with a profile and a heap dump. */
+  part: "",
   tab: "",
   measure: "",
   group: "",

@@ -62,7 +62,8 @@
 /**
  * @typedef {object} Comparison
  * @property {string} quantity
- * @property {boolean} hasSites
+ * @property {string} rowTitle
+ * @property {[string, string]} groupTitles Of all, and of one.
  * @property {[number, number]} runs
  * @property {number | null} limit
  * @property {Verdict | null} verdict

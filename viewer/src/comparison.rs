@@ -6,6 +6,7 @@ use hprofrs_analysis::diff::{By, Change, Comparison, Side};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::html::{self, Part};
 use crate::payload::{Cell, Legend, Payload, Row, Unit};
 use crate::profile::Request;
 use crate::tree::Leaf;
@@ -20,8 +21,10 @@ struct About<'a> {
 #[derive(Serialize)]
 struct Changes<'a> {
     quantity: String,
-    #[serde(rename = "hasSites")]
-    has_sites: bool,
+    #[serde(rename = "rowTitle")]
+    row_title: &'static str,
+    #[serde(rename = "groupTitles")]
+    group_titles: [&'static str; 2],
     runs: [usize; 2],
     limit: Option<f64>,
     /// With a limit: `passed`, `failed` or `cannot_tell`, and why.
@@ -105,9 +108,15 @@ pub fn write_comparison<'a>(
         "groups": [],
         "tasks": [],
     });
+    let (description, is_of_heaps) = (comparison.measure.description(), comparison.by == By::Retained);
     let changes = Changes {
-        quantity: format!("{share}{}", comparison.measure.description().quantity),
-        has_sites: comparison.measure.description().has_class,
+        quantity: format!("{share}{}", if is_of_heaps { "retained bytes" } else { description.quantity }),
+        row_title: match description.has_class {
+            _ if is_of_heaps => "Path",
+            true => "Site",
+            false => "Method (self)",
+        },
+        group_titles: if is_of_heaps { ["Classes", "Class"] } else { ["Parts", "Part"] },
         runs: comparison.runs,
         limit,
         verdict: limit.map(|limit| comparison.verdict(limit).name()),
@@ -118,5 +127,8 @@ pub fn write_comparison<'a>(
         groups: comparison.groups.iter().map(describe).collect(),
         rows: comparison.rows.iter().map(describe).collect(),
     };
-    payload.write_page(About { rest, comparison: changes }, &comparison.symbols, out)
+    html::write(
+        &[(Part::Profile, &payload.pack(About { rest, comparison: changes }, &comparison.symbols)?)],
+        out,
+    )
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 const TEMPLATE: &str = include_str!("../page/index.html");
-const STYLE: &str = include_str!("../page/style.css");
+const STYLE: &str = concat!(include_str!("../page/style.css"), include_str!("../page/heap.css"));
 
 macro_rules! modules {
     ($($name:literal),* $(,)?) => { [$(include_str!(concat!("../page/", $name, ".js"))),*] };
@@ -41,11 +41,38 @@ const MODULES: &[&str] = &modules![
     "main",
 ];
 
+/// Likewise, for a heap dump.
+const HEAP_MODULES: &[&str] = &modules![
+    "colors",
+    "data",
+    "dom",
+    "flame-layout",
+    "flame-paint",
+    "format",
+    "graph",
+    "heap-findings",
+    "heap-parts",
+    "heap-tables",
+    "heap-tree",
+    "patterns",
+    "shell",
+    "state",
+    "table",
+    "heap-main",
+];
+
+/// A page has one of these or both, each with its own data and script. It shows one at a time.
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    Profile,
+    Heap,
+}
+
 /// One module of them all, which works as long as no import renames anything.
-fn script() -> String {
+fn script(modules: &[&str]) -> String {
     let mut script = String::new();
     let mut in_import = false;
-    for line in MODULES.iter().flat_map(|module| module.lines()) {
+    for line in modules.iter().flat_map(|module| module.lines()) {
         if in_import || line.starts_with("import ") {
             in_import = !line.ends_with(';');
         } else {
@@ -62,7 +89,20 @@ pub fn is_page(file: impl Read) -> bool {
         && String::from_utf8_lossy(&head).contains(r#"<meta name="generator" content="hprofrs""#)
 }
 
-pub(crate) fn write(payload: &[u8], out: &mut dyn Write) -> io::Result<()> {
-    let page = TEMPLATE.replace("{{style}}", STYLE).replace("{{script}}", &script());
-    out.write_all(page.replace("{{data}}", &BASE64_STANDARD.encode(payload)).as_bytes())
+/// The page opens on the first part.
+pub(crate) fn write(parts: &[(Part, &[u8])], out: &mut dyn Write) -> io::Result<()> {
+    let parts = parts.iter().map(|&(part, payload)| {
+        let (id, name, modules) = match part {
+            Part::Profile => ("data", "profile", MODULES),
+            Part::Heap => ("heap-data", "heap", HEAP_MODULES),
+        };
+        let (data, script) = (BASE64_STANDARD.encode(payload), script(modules));
+        format!(
+            "<script id=\"{id}\" type=\"application/octet-stream\" data-part=\"{name}\">{data}</script>\n\
+             <script type=\"module\">\n{script}</script>\n"
+        )
+    });
+    out.write_all(
+        TEMPLATE.replace("{{style}}", STYLE).replace("{{parts}}", &String::from_iter(parts)).as_bytes(),
+    )
 }

@@ -1,4 +1,4 @@
-//! One self-contained HTML page for a profile or a comparison.
+//! One self-contained HTML page for a profile, a heap dump or a comparison.
 //!
 //! The page's own files are in `page/`, and are embedded as they are, so that a build needs no Node. All that comes
 //! from a profile travels in one compressed, base64 block, where no name can be taken for markup.
@@ -7,6 +7,7 @@
 
 mod axis;
 mod comparison;
+mod heap;
 mod html;
 mod labels;
 mod payload;
@@ -15,5 +16,6 @@ mod tasks;
 mod tree;
 
 pub use comparison::write_comparison;
+pub use heap::{HeapPage, HeapRequest};
 pub use html::is_page;
 pub use profile::{Request, write_profile};

@@ -11,7 +11,6 @@ use hprofrs_model::{Map, Set, Symbols};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::html;
 use crate::tree::{Columns, Leaf, Method, Tree, push_number};
 
 /// How the page shows a measure, or a side of a comparison.
@@ -98,7 +97,7 @@ impl Payload {
     }
 
     /// `about` is an object with all that is not about stacks.
-    pub fn write_page(self, about: impl Serialize, symbols: &Symbols, out: &mut dyn Write) -> io::Result<()> {
+    pub fn pack(self, about: impl Serialize, symbols: &Symbols) -> io::Result<Vec<u8>> {
         let Tree { mut bytes, node_count, node_of_leaf, frames } = Tree::of(&self.leaves, symbols);
         let mut measures = Vec::new();
         for (measure, cells) in self.measures {
@@ -124,7 +123,7 @@ impl Payload {
         for part in [&serde_json::to_vec(&header)?[..], &[0], &bytes] {
             packed.write_all(part)?;
         }
-        html::write(&packed.finish()?, out)
+        packed.finish()
     }
 }
 

@@ -7,6 +7,8 @@ use hprofrs_model::{self as model, Fact, Measure, Set, Site, Symbols, ThreadId, 
 use serde_json::{Value, json};
 
 use crate::axis::Axis;
+use crate::heap::HeapPage;
+use crate::html::{self, Part};
 use crate::labels::Labels;
 use crate::payload::{Cell, Legend, Payload, Row, Unit};
 use crate::tasks;
@@ -20,6 +22,9 @@ pub struct Request {
     /// Each selector that left something out.
     pub filters: Vec<String>,
     pub own: OwnCode,
+    /// The dump that the profile's file also has.
+    pub heap: Option<HeapPage>,
+    pub opens_on_heap: bool,
 }
 
 /// Writes the page. For the strip of time, the profile must have been added up with its timeline.
@@ -54,7 +59,12 @@ pub fn write_profile(profile: &Aggregate, request: &Request, out: &mut dyn Write
         "fullestTask": profile.fullest_task().map(|task| &task.name),
         "comparison": null,
     });
-    payload.write_page(header, &profile.symbols, out)
+    let packed = payload.pack(header, &profile.symbols)?;
+    let mut parts = vec![(Part::Profile, packed.as_slice())];
+    if let Some(HeapPage(heap)) = &request.heap {
+        parts.insert(usize::from(!request.opens_on_heap), (Part::Heap, heap));
+    }
+    html::write(&parts, out)
 }
 
 fn finding(finding: &Finding, symbols: &Symbols) -> Value {

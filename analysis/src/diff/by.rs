@@ -14,12 +14,18 @@ pub enum By {
     Bytes,
     /// The weight of each class at each method, for a measure that lists its places.
     Places(Measure),
+    /// Bytes beneath each path of a heap dump.
+    Retained,
 }
 
 impl By {
     pub fn all() -> Vec<Self> {
         let listed = Measure::ALL.into_iter().filter(|measure| measure.description().columns.is_some());
-        [Self::Time, Self::Share, Self::Bytes].into_iter().chain(listed.map(Self::Places)).collect()
+        [Self::Time, Self::Share, Self::Bytes]
+            .into_iter()
+            .chain(listed.map(Self::Places))
+            .chain([Self::Retained])
+            .collect()
     }
 
     /// All others but [`Self::Share`] are in milliseconds.
@@ -32,6 +38,7 @@ impl By {
             Self::Time => "time",
             Self::Share => "share",
             Self::Bytes => "bytes",
+            Self::Retained => "retained",
             Self::Places(measure) => measure.name(),
         }
     }
@@ -41,6 +48,7 @@ impl By {
         static MEASURES: [Measure; Measure::COUNT] = Measure::ALL;
         match self {
             Self::Bytes => &[Measure::Allocated],
+            Self::Retained => &[Measure::Live],
             Self::Places(measure) => std::slice::from_ref(&MEASURES[measure as usize]),
             Self::Time | Self::Share => &[Measure::Cpu, Measure::Wall, Measure::Calls, Measure::Locks],
         }

@@ -71,6 +71,18 @@ fn without<'a>(numbering: &Regex, name: &'a str) -> Cow<'a, str> {
     numbering.replace_all(name, kept)
 }
 
+/// Without the numbers that differ between runs.
+pub fn stable_class(class: &str) -> String {
+    let element = class.trim_end_matches("[]");
+    format!("{}{}", without(&CLASS_NUMBERING, element), &class[element.len()..])
+}
+
+/// Likewise, for `a.B.run`.
+pub fn stable_method(method: &str) -> String {
+    let (class, name) = method.rsplit_once('.').unwrap_or(("", method));
+    format!("{}.{}", stable_class(class), stable_method_name(class, name))
+}
+
 fn stable_method_name<'a>(class: &str, name: &'a str) -> Cow<'a, str> {
     const SPLIT: [&str; 3] =
         ["org.apache.spark.sql.catalyst.expressions.GeneratedClass", "StreamExec", "BatchExec"];

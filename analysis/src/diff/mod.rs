@@ -4,6 +4,7 @@ mod by;
 mod comparison;
 mod estimate;
 mod figures;
+mod heaps;
 mod matching;
 mod repeat;
 mod sides;
@@ -17,7 +18,8 @@ use sides::{Run, Sides};
 
 pub use by::{By, Incomparable};
 pub use comparison::{Change, Comparison, Side};
-pub use matching::Path;
+pub use heaps::{Counts, HeapComparer, HeapComparison, HeapFigures, HeapPath, Held};
+pub use matching::{Path, stable_class, stable_method};
 pub use repeat::{Extent, Repeat};
 pub use verdict::Verdict;
 

@@ -127,7 +127,11 @@ impl<'a> Sides<'a> {
         let whole = Change::new("total", total, FALSE_ALARMS_OF_WHOLE);
         let sampling = self.sampling(whole.before.midpoint(whole.after));
         let sum = |readings: &[Vec<f64>; 2]| readings.iter().flatten().sum::<f64>();
-        let all = sum(&self.readings(|run| Some(&run.total)));
+        // The paths of a heap overlap, so they add up to more than the whole.
+        let all: f64 = match self.by {
+            By::Retained => self.all_figures().flat_map(|run| run.rows.values()).sum(),
+            _ => sum(&self.readings(|run| Some(&run.total))),
+        };
         let mut rows: Vec<Change> = (row_names.iter().enumerate())
             .map(|(row, name)| (name, self.readings(|run| run.rows.get(&row))))
             .filter(|(_, row)| sum(row) > 0.0)
@@ -191,6 +195,7 @@ impl<'a> Sides<'a> {
             }
             for run in &self.runs[side] {
                 match run.extent {
+                    Extent::Unfinished if self.by == By::Retained => {}
                     Extent::Unfinished => {
                         warnings.push(format!("{} is unfinished: a JVM was killed or still runs", run.name))
                     }
@@ -224,6 +229,8 @@ impl<'a> Sides<'a> {
     fn warn_of_noise(&self, comparison: &mut Comparison) {
         let Comparison { warnings, whole, rows, steps, .. } = comparison;
         match comparison.runs {
+            // Dumps are exact, and a busy machine changes them little.
+            [1, 1] if self.by == By::Retained => {}
             [1, 1] => warnings.push(
                 "with one run a side the machine's noise is unknown, and the margins cover sampling error only: \
                  for a gate, compare folders of repeats with --runs"
@@ -241,7 +248,7 @@ impl<'a> Sides<'a> {
             let or_else = match self.by {
                 By::Bytes => ", or record with a smaller allocinterval",
                 By::Time | By::Share => ", or record with a smaller interval",
-                By::Places(_) => "",
+                By::Places(_) | By::Retained => "",
             };
             warnings.push(format!("too few samples to show a small change: run for longer{or_else}"));
         }

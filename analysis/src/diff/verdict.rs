@@ -1,5 +1,6 @@
 //! A comparison as a gate: whether anything grew by more than a percentage of the baseline's total.
 
+use super::by::By;
 use super::comparison::{Change, Comparison, Side};
 use super::estimate::FEWEST_USEFUL_REPEATS;
 
@@ -97,7 +98,9 @@ impl Comparison {
             return format!("nothing grew by more than {percent}% of the baseline.");
         }
         for (side, name) in [(Side::After, "the candidate"), (Side::Before, "the baseline")] {
-            if self.is_cut_short[side as usize] {
+            if self.is_cut_short[side as usize] && self.by == By::Retained {
+                return format!("{name} is damaged, so its figures may be too low.");
+            } else if self.is_cut_short[side as usize] {
                 return format!(
                     "{name} was not recorded to its end, so its figures may be too low. Compare runs that all \
                      finish, or that are all stopped by duration= or --until."

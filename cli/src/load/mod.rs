@@ -14,7 +14,7 @@ use std::{env, io, mem, panic, thread};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hprofrs_analysis::{Aggregate, Collection, Detail, Period, Selection};
 use hprofrs_model::{Fact, Profile};
-use hprofrs_reader::{Origin, Parsed, Survey};
+use hprofrs_reader::{Found, Origin, Parsed, Survey};
 use hprofrs_writer::Format;
 
 use self::emptiness::Inventory;
@@ -35,7 +35,14 @@ pub fn aggregate(inputs: &[PathBuf], selection: &Selection, detail: Detail) -> R
 
 /// Fails if an input does not exist, or none holds a profile.
 pub fn read(inputs: &[PathBuf], selection: &Selection) -> Result<Loaded> {
-    read_named(inputs, selection, |parsed| {
+    read_with(inputs, selection, &mut |found| Ok(found.parse()))
+}
+
+/// Parses each profile, and may keep its heap dump.
+type Parser<'a> = &'a mut dyn FnMut(Found<'_, '_>) -> Result<Parsed>;
+
+pub fn read_with(inputs: &[PathBuf], selection: &Selection, parse: Parser<'_>) -> Result<Loaded> {
+    read_named(inputs, selection, parse, |parsed| {
         let path = &parsed.origin.path;
         Origin { path: path.strip_prefix("./").unwrap_or(path).to_owned(), ..parsed.origin.clone() }
             .to_string()
@@ -44,14 +51,19 @@ pub fn read(inputs: &[PathBuf], selection: &Selection) -> Result<Loaded> {
 
 /// All of the files that `run` or `attach` has had agents write. Their names mean nothing to the user.
 pub fn read_recorded(files: &[PathBuf]) -> Result<Loaded> {
-    read_named(files, &Selection::default(), |Parsed { profile, .. }| {
+    read_named(files, &Selection::default(), &mut |found| Ok(found.parse()), |Parsed { profile, .. }| {
         let fact = |fact| profile.runs.first().and_then(|run| run.fact(fact)).unwrap_or("?");
         format!("{} (pid {})", fact(Fact::Main), fact(Fact::Pid))
     })
 }
 
 /// `name` is for runs that are no task of a job.
-fn read_named(inputs: &[PathBuf], selection: &Selection, name: fn(&Parsed) -> String) -> Result<Loaded> {
+fn read_named(
+    inputs: &[PathBuf],
+    selection: &Selection,
+    parse: Parser<'_>,
+    name: fn(&Parsed) -> String,
+) -> Result<Loaded> {
     for input in inputs.iter().filter(|&input| input != Path::new("-")) {
         input.metadata().with_context(|| format!("cannot open {}", input.display()))?;
     }
@@ -71,7 +83,7 @@ fn read_named(inputs: &[PathBuf], selection: &Selection, name: fn(&Parsed) -> St
             if other_periods.contains(&found.origin.path) {
                 return Ok(());
             }
-            let mut parsed = found.parse();
+            let mut parsed = parse(found)?;
             if parsed.is_refused {
                 return Ok(());
             }
@@ -79,11 +91,11 @@ fn read_named(inputs: &[PathBuf], selection: &Selection, name: fn(&Parsed) -> St
             running::mark(&mut parsed, began);
             inventory.add(&parsed);
             let name = name(&parsed);
-            sender.send((parsed.profile, name)).map_err(drop)
+            sender.send((parsed.profile, name)).map_err(|_| anyhow!("reading was cut short"))
         });
         drop(sender);
         collector.join().unwrap_or_else(|cause| panic::resume_unwind(cause)).map_err(spool_failure)?;
-        survey.map_err(|()| anyhow!("reading was cut short"))
+        survey
     })?;
     drop(progress);
     require_a_profile(&survey)?;

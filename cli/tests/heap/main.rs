@@ -2,7 +2,9 @@
 
 mod crafted;
 mod damaged;
+mod growth;
 mod maker;
+mod page;
 mod portable;
 mod public_files;
 mod questions;

@@ -110,7 +110,7 @@ impl Phd {
 
 /// A static holds three nodes and 4,016 bytes of ints. Nothing holds a ring of two with 2,016. A soft reference has
 /// 1,016, and the entry of a thread-local that is gone has 416. Also gives the offset of the classes.
-fn sample(version: u8) -> (Vec<u8>, usize) {
+pub fn sample(version: u8) -> (Vec<u8>, usize) {
     let [object, node, ring, reference, soft, entry] = [80, 160, 240, 320, 400, 480];
     let mut phd = Phd::new(version);
     phd.long(1000, node, &[1024]);

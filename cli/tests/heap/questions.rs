@@ -1,6 +1,6 @@
 //! Every question, for dumps whose answers nobody knows. The fuzzer asks them too.
 
-use hprofrs_heap::{Detail, Heap, Options, Progress};
+use hprofrs_heap::{Detail, Heap, Naming, Options, Progress};
 
 /// Checks that the answers fit together, and gives the bytes of the largest owners.
 pub fn ask_everything(heap: &Heap) -> u64 {
@@ -25,6 +25,13 @@ pub fn ask_everything(heap: &Heap) -> u64 {
     }
     _ = (snapshot.threads(), snapshot.loaders(), snapshot.threads_without_roots(), snapshot.unreached());
     _ = snapshot.waste(Progress::default()).unwrap();
+    let holdings = snapshot.holdings(Naming { class: str::to_owned, method: str::to_owned }).list;
+    assert_eq!(holdings.iter().map(|holding| holding.own_bytes).sum::<u64>(), reachable.bytes);
+    assert!(
+        snapshot.groups(1000, Detail::Values).iter().map(|group| group.own_bytes).sum::<u64>()
+            <= reachable.bytes
+    );
+    assert!(snapshot.suspects().iter().map(|suspect| suspect.retained_bytes).sum::<u64>() <= reachable.bytes);
     let owned = snapshot.largest_owners(FEW).into_iter().map(|owner| snapshot.retained(owner).bytes).sum();
     assert!(owned <= reachable.bytes);
     owned

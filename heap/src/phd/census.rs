@@ -115,6 +115,8 @@ impl Census {
         let mut histogram = Histogram::default();
         histogram.layout = (!dialect.has_array_sizes).then_some(layout);
 
+        // A class without instances still has statics to be named.
+        self.classes.values().for_each(|class| _ = histogram.intern(&class.name));
         let class_bytes = padded(self.class_named(CLASS_CLASS).map_or(0, |class| class.instance_bytes));
         let class_objects = (histogram.intern(CLASS_CLASS), class_bytes);
         histogram.add(class_objects.0, self.class_records, self.class_records.saturating_mul(class_bytes));

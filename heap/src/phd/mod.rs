@@ -12,7 +12,7 @@ use self::census::{Catalog, Census};
 use self::links::Links;
 use self::records::{Body, Element, Place, Record, Records};
 use crate::objects::{Object, Objects, Via, Visitor};
-use crate::{Damage, Error, Histogram};
+use crate::{Damage, Error, Histogram, Snapshot};
 
 const PIECE_OBJECTS: u64 = 1 << 16;
 /// What the dominator tree takes for an object.
@@ -27,6 +27,13 @@ const STATIC: Via = Via::Field(2);
 const LACKS: &str = "an OpenJ9 portable heap dump has no roots, field names, values, threads or allocation sites, so \
     what nothing in it refers to counts as a root. That includes garbage if it is from jcmd without \
     request=exclusive+compact+prepwalk. The agent's heap=all lacks none of these";
+
+impl Snapshot {
+    /// A portable heap dump has none.
+    pub fn has_field_names(&self) -> bool {
+        self.facts.field_names != FIELD_NAMES
+    }
+}
 
 pub(crate) struct PortableDump {
     catalog: Catalog,
@@ -156,7 +163,8 @@ impl PortableDump {
                 visitor.reference(class, Via::Class);
             }
             Body::Array { .. } => {}
-            Body::Class { .. } => {
+            Body::Class { superclass, .. } => {
+                visitor.reference(superclass, Via::SUPER);
                 if let Some(loader) = targets.next_if(|&first| self.links.is_loader(first)) {
                     visitor.reference(loader, Via::LOADER);
                 }

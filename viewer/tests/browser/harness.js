@@ -84,6 +84,14 @@ class Viewer {
   }
 }
 
+/** What sticks out of the window or is cut short, among the things that must be read. */
+export function unreadable() {
+  const wanted = "nav button, #toolbar > *, #status > *, .cards > div, th, td.number, td:first-child, .sheet td";
+  const isCut = (it) => it.scrollWidth > it.clientWidth + 1 || it.getBoundingClientRect().right > innerWidth + 1;
+  const shown = [...document.querySelectorAll(wanted)].filter((it) => it.getClientRects().length > 0);
+  return shown.filter((it) => it.tagName !== "SELECT" && isCut(it)).map((it) => it.textContent);
+}
+
 // The tests share a tab, and a page stays loaded, because either costs more than most tests. Its URL has all its state.
 const page = await context.newPage();
 let [url, troubles] = ["", []];

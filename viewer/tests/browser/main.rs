@@ -8,11 +8,13 @@ use std::process::Command;
 
 use hprofrs_analysis::GroupBy;
 use hprofrs_analysis::diff::{By, Comparer, Side};
-use hprofrs_test_support::{finish, skip, tool};
+use hprofrs_test_support::{Running, agent_arg, finish, hotspot, hprofrs, skip, tool};
 use hprofrs_viewer::{Request, write_comparison, write_profile};
 
+const SIGQUIT: i32 = 3;
+
 /// The script finds the browser in `variable`, and the pages in the folder `PAGES`, where they stay for a look.
-fn use_pages(browser: &str, variable: &str, script: &str) {
+fn use_pages(browser: &str, variable: &str, script: &str, write_pages: impl FnOnce(&Path)) {
     let pages = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("pages-{browser}-{script}"));
     let crate_folder = Path::new(env!("CARGO_MANIFEST_DIR"));
     let (Some(node), Some(browser)) = (tool("node"), tool(browser)) else { return };
@@ -29,23 +31,43 @@ fn use_pages(browser: &str, variable: &str, script: &str) {
 
 #[test]
 fn the_page_of_a_profile_works() {
-    use_pages("chromium", "CHROMIUM", "profile");
+    use_pages("chromium", "CHROMIUM", "profile", write_pages);
 }
 
 #[test]
 fn the_pages_of_jobs_comparisons_and_odd_profiles_work() {
-    use_pages("chromium", "CHROMIUM", "kinds");
+    use_pages("chromium", "CHROMIUM", "kinds", write_pages);
 }
 
 #[test]
 fn own_methods_and_every_width_work_in_chromium() {
-    use_pages("chromium", "CHROMIUM", "own");
+    use_pages("chromium", "CHROMIUM", "own", write_pages);
 }
 
 /// Firefox is slow to drive, so it gets the script with the pointer, the keys and the widths.
 #[test]
 fn own_methods_and_every_width_work_in_firefox() {
-    use_pages("firefox-esr", "FIREFOX", "own");
+    use_pages("firefox-esr", "FIREFOX", "own", write_pages);
+}
+
+#[test]
+fn the_page_of_a_heap_dump_works() {
+    let Some(jdk) = hotspot(21) else { return };
+    use_pages("chromium", "CHROMIUM", "heap", |folder| {
+        let dump = folder.join("growing.hprof");
+        let agent = agent_arg(&format!("heap=all,allocinterval=64k,file={}", dump.display()));
+        let mut jvm = Running::start(jdk.java("heap-analysis").args([&agent, "Growing", "2000"]));
+        jvm.wait_for_output("ready");
+        // Only a dump of the running program has its threads.
+        let taken = folder.join("growing.hprof.1.hprof");
+        _ = std::fs::remove_file(&taken);
+        jvm.signal(SIGQUIT);
+        jvm.wait_until("the dump", |_| taken.exists());
+        for (page, options) in [("heap.html", &[][..]), ("heap-values.html", &["--values"])] {
+            finish(hprofrs().arg("view").arg(&taken).args(options).arg("-o").arg(folder.join(page)))
+                .succeeded();
+        }
+    });
 }
 
 fn write_pages(folder: &Path) {

@@ -1,7 +1,7 @@
 // The page of `profiles::with_libraries`, whose time is mostly in code that the user did not write.
 
 import assert from "node:assert/strict";
-import { onPage } from "./harness.js";
+import { onPage, unreadable } from "./harness.js";
 
 const shop = (title, body) => onPage("shop", title, body);
 const firstCells = async (viewer) => (await viewer.rows("#all-methods")).map((row) => row.slice(0, 3));
@@ -132,14 +132,6 @@ shop("a filtered page says so, and its axis has the time of day", async (viewer,
 onPage("idle", "it opens on a measure that has something to show", async (viewer) => {
   assert.equal(await viewer.text("#measures [aria-pressed=true]"), "Wall");
 });
-
-/** What sticks out of the window or is cut short, among the things that must be read. */
-function unreadable() {
-  const wanted = "nav button, #toolbar > *, #status > *, .cards > div, th, td.number, td:first-child, .sheet td";
-  const isCut = (it) => it.scrollWidth > it.clientWidth + 1 || it.getBoundingClientRect().right > innerWidth + 1;
-  const shown = [...document.querySelectorAll(wanted)].filter((it) => it.getClientRects().length > 0);
-  return shown.filter((it) => it.tagName !== "SELECT" && isCut(it)).map((it) => it.textContent);
-}
 
 for (const [name, views] of Object.entries({
   shop: ["focus=com.shop.Cart.clean", "tab=methods", "tab=methods&all=1"],

@@ -1,5 +1,6 @@
 //! `hprofrs diff`
 
+mod heaps;
 mod json;
 mod repeats;
 mod text;
@@ -17,11 +18,12 @@ use crate::output::Output;
 use crate::selectors::{Selectors, one_of};
 use crate::{load, terminal};
 
-/// Show what changed between two profiles, beyond noise
+/// Show what changed between two profiles or heap dumps, beyond noise
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   hprofrs diff before.hprof after.hprof -o changes.html
   hprofrs diff --by bytes before.hprof after.hprof
+  hprofrs diff --by retained monday.hprof tuesday.hprof
   hprofrs diff --runs --fail-above 2 baseline/ candidate/")]
 pub struct Args {
     /// The baseline: a profile, a job's logs, a folder, or - for stdin
@@ -29,7 +31,7 @@ pub struct Args {
     /// What is compared with it
     after: PathBuf,
     /// Each method's self time, its share of the run, the bytes allocated at each site, or the time blocked on each lock,
-    /// by its waiters or its holders
+    /// by its waiters or its holders; for two heap dumps, the bytes retained along each path
     #[arg(long, value_name = "WHAT", default_value = "time", value_parser = one_of(By::all().leak(), By::name))]
     by: By,
     /// Each side is a folder of repeats, whose spread sets the margin
@@ -66,7 +68,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "--json and the page cannot both go to stdout: name a file after -o"
     );
 
-    let comparison = compare(&args)?;
+    let growth = (args.by == By::Retained).then(|| heaps::compare(&args)).transpose()?;
+    let comparison = growth.as_ref().map_or_else(|| compare(&args), |growth| Ok(growth.in_brief()))?;
     if let Some(page) = page {
         let mut names = sides.each_ref().map(|side| short_name(side));
         if names[0] == names[1] {
@@ -76,10 +79,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let request = hprofrs_viewer::Request { source: names.join(" → "), filters, ..Default::default() };
         page.write(|out| hprofrs_viewer::write_comparison(&comparison, &request, args.fail_above, out))?;
     }
-    if args.json {
-        terminal::print_json(&json::document(&comparison, args.fail_above))?;
-    } else if !page_takes_stdout {
-        terminal::print(|out| text::write(&comparison, args.fail_above, out))?;
+    match growth {
+        _ if page_takes_stdout => {}
+        Some(growth) if args.json => terminal::print_json(&growth.document(args.fail_above))?,
+        Some(growth) => terminal::print(|out| growth.write(args.fail_above, out))?,
+        None if args.json => terminal::print_json(&json::document(&comparison, args.fail_above))?,
+        None => terminal::print(|out| text::write(&comparison, args.fail_above, out))?,
     }
     Ok(ExitCode::from(match args.fail_above.map(|limit| comparison.verdict(limit)) {
         None | Some(Verdict::Passed) => 0,

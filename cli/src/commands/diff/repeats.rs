@@ -26,23 +26,12 @@ enum Identity {
 
 /// Merged files come last, so that it is they who give way if their parts are there too.
 pub fn list(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec<Entry>> {
-    let mut paths = children(folder)
-        .with_context(|| format!("--runs needs a folder of repeats, and cannot list {}", folder.display()))?;
-    drop_earlier_profiles(&mut paths, warnings);
-    // Hidden files are drafts that an agent is still writing, and pages are our own.
-    paths.retain(|path| {
-        !short_name(path).starts_with('.') && path.extension().is_none_or(|end| end != "html")
-    });
-    let mut entries: Map<Identity, Entry> = Map::default();
-    for path in paths {
-        if fs::metadata(&path).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-            warnings.push(format!("{} is left out: it is no regular file", path.display()));
-            continue;
-        }
+    let mut repeats: Map<Identity, Entry> = Map::default();
+    for path in entries(folder, warnings)? {
         let runs = if path.is_file() { first_runs(&path) } else { Vec::new() };
         let only = runs.first().filter(|_| runs.len() == 1);
         let place = || Identity::Place(path.canonicalize().unwrap_or_else(|_| path.clone()));
-        let entry = entries.entry(only.and_then(identity).unwrap_or_else(place)).or_insert_with(|| Entry {
+        let entry = repeats.entry(only.and_then(identity).unwrap_or_else(place)).or_insert_with(|| Entry {
             name: path.clone(),
             inputs: Vec::new(),
             is_merged: runs.len() > 1,
@@ -54,9 +43,25 @@ pub fn list(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec<Entry>> {
             entry.inputs.push(path);
         }
     }
-    let mut entries = Vec::from_iter(entries.into_values());
+    let mut entries = Vec::from_iter(repeats.into_values());
     entries.sort_by_key(|entry| entry.is_merged);
     Ok(entries)
+}
+
+/// What may be repeats, by name.
+pub fn entries(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+    let mut paths = children(folder)
+        .with_context(|| format!("--runs needs a folder of repeats, and cannot list {}", folder.display()))?;
+    drop_earlier_profiles(&mut paths, warnings);
+    // Hidden files are drafts that an agent is still writing, and pages are our own.
+    paths.retain(|path| {
+        !short_name(path).starts_with('.') && path.extension().is_none_or(|end| end != "html")
+    });
+    let is_odd =
+        |path: &mut PathBuf| fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir());
+    let odd = paths.extract_if(.., is_odd);
+    warnings.extend(odd.map(|path| format!("{} is left out: it is no regular file", path.display())));
+    Ok(paths)
 }
 
 fn children(folder: &Path) -> std::io::Result<Vec<PathBuf>> {

@@ -50,7 +50,7 @@ pub fn write(comparison: &Comparison, limit: Option<f64>, out: &mut dyn Write) -
     limit.map_or(Ok(()), |limit| write_verdict(comparison, limit, out))
 }
 
-fn write_verdict(comparison: &Comparison, limit: f64, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_verdict(comparison: &Comparison, limit: f64, out: &mut dyn Write) -> io::Result<()> {
     let verdict = match comparison.verdict(limit) {
         Verdict::Passed => style("Passed").green(),
         Verdict::CannotTell => style("Cannot tell").yellow(),

@@ -34,6 +34,22 @@ pub fn snapshot(input: &Path) -> anyhow::Result<(Snapshot, Vec<String>)> {
     Ok((snapshot, warnings))
 }
 
+/// Likewise, for the last of so many dumps that have passed in a stream.
+pub fn snapshot_of(heap: &Heap, dumps: usize) -> anyhow::Result<(Snapshot, Vec<String>)> {
+    let (shelf, bar) = (shelf()?, terminal::Progress::over(&[&heap.parsed.origin.path]));
+    let progress = Progress(&|step, part| bar.step(step, part));
+    let warnings = Vec::from_iter(which_dump(dumps, &heap.parsed));
+    let options = Options { shelf: shelf.as_ref(), stamp: None, warnings, progress };
+    let snapshot = heap.analyse(&options).with_context(|| heap.parsed.origin.to_string())?;
+    drop(bar);
+    let warnings = warn(snapshot.source(), snapshot.histogram(), Some(&snapshot))?;
+    Ok((snapshot, warnings))
+}
+
+fn which_dump(dumps: usize, last: &Parsed) -> Option<String> {
+    (dumps > 1).then(|| format!("of {dumps} heap dumps, this is the last, in {}", last.origin))
+}
+
 /// It builds no index, but uses one.
 pub(super) fn histogram(input: &Path) -> anyhow::Result<(Source, Histogram)> {
     if let Some(snapshot) = shelf()?.and_then(|shelf| Snapshot::recall(&shelf, &stamp(input)?, input)) {
@@ -96,9 +112,7 @@ fn last_dump<T>(
         without.append(&mut warnings);
         bail!("{}", without.join("; "));
     };
-    if dumps > 1 {
-        warnings.push(format!("of {dumps} heap dumps, this is the last, in {}", parsed_of(&last).origin));
-    }
+    warnings.extend(which_dump(dumps, parsed_of(&last)));
     Ok((last, warnings))
 }
 

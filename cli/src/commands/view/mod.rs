@@ -1,5 +1,7 @@
 //! `hprofrs view`
 
+mod dump;
+
 use std::env;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -7,27 +9,33 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Result, anyhow, ensure};
 use hprofrs_analysis::{Detail, Moment, Selection};
+use hprofrs_model::Measure;
 use hprofrs_viewer::Request;
 
+use self::dump::Dump;
 use crate::output::Output;
 use crate::own::Own;
 use crate::selectors::Selectors;
 use crate::terminal::units;
 use crate::{load, terminal};
 
-/// Show profiles as one self-contained web page, with a flame graph
+/// Show profiles or a heap dump as one self-contained web page
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   hprofrs view java.hprof
   hprofrs view --since 30s --thread worker java.hprof -o steady.html
+  hprofrs view java_pid42.hprof --values
   yarn logs -applicationId APP | hprofrs view - -o job.html")]
 pub struct Args {
-    /// Profiles, YARN logs, folders of either, or - for stdin; several are added up
+    /// Profiles, YARN logs, folders of either, or - for stdin; several are added up. Or one heap dump
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The page to write, or - for stdout. Without this it goes beside the first input, and a browser opens it
     #[arg(short, long, value_name = "FILE.html")]
     output: Option<PathBuf>,
+    /// Put values from a heap dump in the page: strings, numbers, the keys of maps and the names of threads
+    #[arg(long)]
+    values: bool,
     #[command(flatten)]
     own: Own,
     #[command(flatten)]
@@ -37,14 +45,27 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let path = args.output.clone().map_or_else(|| page_beside(&args.inputs[0]), Ok)?;
     let output = Output::new(&path, &args.inputs)?;
+    let output = if args.values { output.private() } else { output };
     let selection = args.selectors.selection();
-    let profile = load::aggregate(&args.inputs, &selection, Detail::Timeline)?;
     let source = match args.inputs.len() - 1 {
         0 => short_name(&args.inputs[0]),
         others => format!("{} and {others} more", short_name(&args.inputs[0])),
     };
-    let request = Request { source, filters: filters(&selection), own: args.own.code() };
-    let written = output.write(|out| hprofrs_viewer::write_profile(&profile, &request, out));
+    let filters = filters(&selection);
+    let mut dump = Dump::of(&args.inputs, filters.is_empty());
+    let loaded = load::read_with(&args.inputs, &selection, &mut |found| dump.parse(found))?;
+    let heap = dump.page(&loaded, &source, args.values)?;
+    let written = match heap {
+        Some(heap) if !loaded.has_any_counts() => output.write(|out| heap.write(out)),
+        heap => {
+            let profile = loaded.into_aggregate(Detail::Timeline)?;
+            // With heap=all alone, the sites are there to explain the dump.
+            let is_of_sites = |measure| matches!(measure, Measure::Allocated | Measure::Live);
+            let opens_on_heap = args.values || profile.whole.iter().all(|(measure, _)| is_of_sites(measure));
+            let request = Request { source, filters, own: args.own.code(), heap, opens_on_heap };
+            output.write(|out| hprofrs_viewer::write_profile(&profile, &request, out))
+        }
+    };
     written.map_err(|error| match args.output {
         Some(_) => error,
         None => anyhow!("{error:#}: choose another place with -o"),
@@ -82,13 +103,17 @@ pub(super) fn short_name(input: &Path) -> String {
     input.file_name().unwrap_or(input.as_os_str()).to_string_lossy().into_owned()
 }
 
-/// `app.hprof.html` for `app.hprof`, and `logs.html` for `logs/`. A stream's page goes in the current folder.
-fn page_beside(input: &Path) -> Result<PathBuf> {
-    let is_stored = input != Path::new("-")
+/// Whether it can be read again.
+fn is_stored(input: &Path) -> bool {
+    input != Path::new("-")
         && !input.starts_with("/dev/fd")
         && input != Path::new("/dev/stdin")
-        && (input.is_file() || input.is_dir());
-    let path = match input.file_name().filter(|_| is_stored) {
+        && (input.is_file() || input.is_dir())
+}
+
+/// `app.hprof.html` for `app.hprof`, and `logs.html` for `logs/`. A stream's page goes in the current folder.
+fn page_beside(input: &Path) -> Result<PathBuf> {
+    let path = match input.file_name().filter(|_| is_stored(input)) {
         Some(name) => {
             input.with_file_name([name, ".html".as_ref()].into_iter().collect::<std::ffi::OsString>())
         }
