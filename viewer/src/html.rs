@@ -27,6 +27,7 @@ const MODULES: &[&str] = &modules![
     "format",
     "graph",
     "job",
+    "labels",
     "memory",
     "methods",
     "patterns",
