@@ -7,7 +7,7 @@ use crate::jvmti::contain_panic;
 use crate::jvmti::jar::{Caller, Class, Text};
 use crate::jvmti::rewriting::Native;
 use crate::labels::{self, Handle, LONGEST_TEXT};
-use crate::{archive, session};
+use crate::session;
 
 /// For a [`Handle`] that is void, and for a label that cannot have one.
 const NO_HANDLE: i64 = -1;
@@ -36,8 +36,7 @@ extern "system" fn start<'call>(caller: Caller<'call>, _: Class<'_>, options: Te
     let text = caller.read(options, usize::MAX).unwrap_or_default();
     let started = contain_panic(|| {
         let options = Options::parse(text.as_bytes(), Defaults::Current).map_err(Refusal::BadOption)?;
-        archive::objection(&options, true)
-            .map_or_else(|| session::attach(caller.vm(), options), |it| Err(it.into()))
+        session::attach(caller.vm(), options)
     });
     match started.unwrap_or_else(|| Err(Refusal::Other("internal error".into()))) {
         Ok(()) => Text::NULL,

@@ -140,13 +140,9 @@ fn on_load(vm: JavaVm, text: &[u8], defaults: Defaults) -> i32 {
 
 fn on_attach(vm: JavaVm, text: &[u8], defaults: Defaults) -> i32 {
     vm.move_to_original();
-    let attached =
-        Options::parse(text, defaults).map_err(Refusal::BadOption).and_then(
-            |options| match archive::objection(&options, true) {
-                Some(objection) => Err(objection.into()),
-                None => session::attach(vm, options),
-            },
-        );
+    let attached = Options::parse(text, defaults)
+        .map_err(Refusal::BadOption)
+        .and_then(|options| session::attach(vm, options));
     let Err(refusal) = attached else { return JNI_OK };
     let (status, reason) = match refusal {
         Refusal::LoadedTwice => (BUSY, "this JVM is being profiled already".to_owned()),

@@ -43,6 +43,13 @@ impl Scene {
         finish(&mut self.java(jdk, group, options, arguments)).succeeded()
     }
 
+    /// `java` in this folder, with the jar and the programs that use it, and no agent.
+    pub fn java_with_jar(&self, jdk: &Jdk, jar: &Path) -> Command {
+        let mut command = jdk.java_with_jar("labels", jar);
+        command.current_dir(self.folder()).args(jdk.is_openj9.then_some("-Xdump:none"));
+        command
+    }
+
     /// Builds a JNI library in this folder from a C file in `programs/`. `None`, as a skip, without a compiler.
     pub fn jni_library(&self, jdk: &Jdk, source: &str, flags: &[&str]) -> Option<PathBuf> {
         let source = workspace().join("jvm-tests/programs").join(source);
@@ -118,9 +125,19 @@ pub struct Stacks(pub Vec<Stack>);
 impl Stacks {
     /// From `hprofrs convert --to folded`, with further arguments such as `--lines` or `--metric`.
     pub fn of(file: &Path, arguments: &[&str]) -> Self {
-        let mut convert = hprofrs();
-        convert.args(["convert", "--to", "folded", "--group-by", "thread"]).args(arguments).arg(file);
-        let folded = finish(&mut convert).succeeded().stdout;
+        Self::parse(&Self::fold(file, "thread", arguments).succeeded().stdout)
+    }
+
+    /// With the labels in place of the thread. There are none if the file does not have the metric yet.
+    pub fn by_label(file: &Path, metric: &str) -> Self {
+        Self::parse(&Self::fold(file, "label", &["--metric", metric]).stdout)
+    }
+
+    fn fold(file: &Path, group: &str, arguments: &[&str]) -> Finished {
+        finish(hprofrs().args(["convert", "--to", "folded", "--group-by", group]).args(arguments).arg(file))
+    }
+
+    fn parse(folded: &str) -> Self {
         let stack = |line: &str| {
             let (names, count) = line.rsplit_once(' ').expect("a stack and a count");
             let mut names = names.split(';').map(str::to_owned);
@@ -142,6 +159,13 @@ impl Stacks {
     pub fn under(&self, method: &str) -> f64 {
         self.sum(|stack| stack.has(method))
     }
+}
+
+/// The labels that each step of `Steps` had, in order.
+pub fn labels_of_steps(file: &Path) -> Vec<String> {
+    let steps = Stacks::by_label(file, "allocated").0.into_iter();
+    let steps = steps.filter(|stack| stack.has("Steps.step") && stack.leaf() == "long[]");
+    steps.map(|stack| stack.thread).collect()
 }
 
 /// As Linux has them, cut to 15 bytes.

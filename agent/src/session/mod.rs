@@ -83,6 +83,9 @@ pub fn load(vm: JavaVm, options: Options, on_failure: OnFailure) -> Result<(), R
 
 /// Starts a session in a running JVM. After a refusal nothing of ours is active there.
 pub fn attach(vm: JavaVm, options: Options) -> Result<(), Refusal> {
+    if let Some(objection) = archive::objection(&options, true) {
+        return Err(objection.into());
+    }
     let mut latest = LATEST.lock();
     let jvmti = SESSION_EVENTS.environment(vm)?;
     let started = jvmti.on_current_thread(|jvm| {

@@ -1,5 +1,7 @@
-//! What long-running services need: wall time, time slices, and profiles that start late, stop and rotate.
+//! What long-running services need: the Java API, labels, wall time, time slices, and profiles that start late, stop and rotate.
 
+mod jar;
+mod labels;
 mod leaks;
 mod memory;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -1,9 +1,9 @@
 //! Each mode gives the known answer.
 
 use hprofrs_jvm_tests::{Scene, Stacks, assert_near, site_sum};
-use hprofrs_test_support::{Running, finish, hotspot, hprofrs, workspace};
+use hprofrs_test_support::{Running, add_to_jar, finish, hotspot, hprofrs, jar, tools_dir, workspace};
 
-use crate::wine::{Wine, on_drive};
+use crate::wine::{JVM_FLAGS, Wine, on_drive};
 
 const FILE: &str = "java.hprof";
 
@@ -28,6 +28,24 @@ fn cpu_time_goes_to_the_code_that_used_it() {
     let report = wine.scene.report(FILE);
     assert_eq!(report["runs"][0]["facts"]["sampler"], "jvmti");
     assert!(!report["warnings"].to_string().contains("sampler"), "{}", report["warnings"]);
+}
+
+#[test]
+fn the_jar_loads_the_agent_and_labels_its_samples() {
+    let (Some(wine), Some(jar), Some(jdk)) = (Wine::new(), jar(), hotspot(8)) else { return };
+    let copy = wine.scene.path("hprofrs.jar");
+    std::fs::copy(jar, &copy).unwrap();
+    add_to_jar(&copy, &wine.built("hprofrs.dll"), "hprofrs/windows-x86_64/hprofrs.dll");
+    let classes = jdk.compile_with(&workspace().join("jvm-tests/programs/labels"), Some(jar.as_ref()));
+    let mut java = wine.program(tools_dir().join("windows/jdk/bin/java.exe"));
+    java.args(JVM_FLAGS).args(["-javaagent:hprofrs.jar", "-cp", &on_drive(&classes), "Tenants", "platform"]);
+    let mut running = Running::start(&mut java);
+    running.wait_until("samples with a tenant's label", |_| {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        let stacks = Stacks::by_label(&wine.scene.path(FILE), "cpu");
+        stacks.sum(|stack| stack.has("Tenants.asA") && stack.thread == "tenant:a") >= 5.0
+    });
+    running.wait().succeeded();
 }
 
 #[test]

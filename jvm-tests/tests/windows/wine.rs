@@ -6,7 +6,7 @@ use hprofrs_jvm_tests::Scene;
 use hprofrs_test_support::{Finished, Jdk, Running, finish, hotspot, tool, tools_dir, workspace};
 
 /// Without a count the JVM warns, again and again, of a call that Wine lacks.
-const JVM_FLAGS: [&str; 2] = ["-XX:ActiveProcessorCount=2", "-Xmx600m"];
+pub const JVM_FLAGS: [&str; 2] = ["-XX:ActiveProcessorCount=2", "-Xmx600m"];
 
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     if let Some(folder) = std::env::var_os("HPROFRS_WINDOWS_BUILD") {

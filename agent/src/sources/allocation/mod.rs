@@ -204,10 +204,12 @@ impl Source for Allocations {
         }
         self.interval.start(self.context, jvm);
         jvm.jvmti.enable(Event::SampledObjectAlloc)?;
-        if self.context.starts_late() {
+        let is_called_from_java =
+            || jvm.stack_trace(None, 1, |_, _| ()).is_ok_and(|frames| !frames.is_empty());
+        if self.context.starts_late() && !is_called_from_java() {
             return Ok(());
         }
-        // HotSpot 17 and 21 sample nothing in the buffer that `main` has at VMInit, so use it up.
+        // HotSpot 17 and 21 sample nothing in the buffer that the program's thread has now, so use it up.
         own_work::unrecorded(|| {
             let fill = |jvm: Jvm<'_>| jvm.with_jni(|env| env.new_byte_array(FILLER_BYTES).map(drop)).is_ok();
             for _ in 0..MOST_FILLERS {

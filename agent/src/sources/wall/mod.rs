@@ -164,7 +164,9 @@ impl WallSampler {
                 && taker.is_running_in_jvm(jvm, &thread);
             let frames = [Marker::Unsampled.into()].into_iter().chain(thread.labels().frames()).collect();
             let sight = Sight { progress, activity: Activity { awaits_walker, frames } };
-            if awaits_walker && self.running.lock().has_stack_for(thread.index, self.pool(&thread)) {
+            if awaits_walker
+                && self.running.lock().earlier(thread.index, self.pool(&thread), &sight.activity).is_some()
+            {
                 self.saw(&thread, now, Some(sight));
             } else {
                 asked.push((thread, sight));

@@ -5,7 +5,7 @@
 
 use hprofrs_model::Map;
 
-use super::booking::{Activity, Booking, Frames, Pool, labelled};
+use super::booking::{Activity, Booking, Frames, Pool};
 use crate::frame::{FrameKind, Marker, RawFrame};
 use crate::threads::ThreadIndex;
 
@@ -22,8 +22,12 @@ pub struct RunningStacks {
 }
 
 impl RunningStacks {
-    pub fn has_stack_for(&self, thread: ThreadIndex, pool: Option<Pool>) -> bool {
-        self.latest.contains_key(&thread) || pool.is_some_and(|pool| self.first.contains_key(&pool))
+    /// One that may stand for what the thread was seen doing. A stack with other labels is of other work.
+    pub fn earlier(&self, thread: ThreadIndex, pool: Option<Pool>, seen: &Activity) -> Option<&Frames> {
+        let mut stacks =
+            self.latest.get(&thread).into_iter().chain(pool.and_then(|pool| self.first.get(&pool)));
+        let (_, labels) = RawFrame::split_labels(&seen.frames);
+        stacks.find(|stack| RawFrame::split_labels(stack).1 == labels)
     }
 
     pub fn add(
@@ -62,17 +66,15 @@ impl RunningStacks {
             self.owed.entry(booking.thread).or_default().push(booking);
         }
         let mut fresh = std::mem::take(&mut self.fresh);
-        self.owed.retain(|&thread, owed| {
+        let mut all_owed = std::mem::take(&mut self.owed);
+        all_owed.retain(|&thread, owed| {
             let (pool, fresh) = (owed[0].pool, fresh.swap_remove(&thread));
             if fresh.is_none() && runs_on(thread) {
                 return true;
             }
-            let earlier = || self.latest.get(&thread).or_else(|| self.first.get(&pool?));
             let Some(stacks) = fresh else {
-                // An earlier stack says nothing of the labels, which the look has seen.
                 for booking in &mut *owed {
-                    let (_, labels) = RawFrame::split_labels(&booking.activity.frames);
-                    if let Some(frames) = earlier().map(|frames| labelled(frames, labels)) {
+                    if let Some(frames) = self.earlier(thread, pool, &booking.activity).cloned() {
                         (booking.activity, booking.has_run) =
                             (Activity { frames, awaits_walker: false }, true);
                     }
@@ -94,6 +96,7 @@ impl RunningStacks {
             }
             false
         });
+        self.owed = all_owed;
     }
 
     pub fn forget(&mut self, thread: ThreadIndex) {
@@ -127,5 +130,8 @@ mod tests {
         assert_eq!(book(&mut stacks, 0, 7, true), [(first, 3), (second, 9)]);
         assert_eq!(book(&mut stacks, 0, 1, false), [(second, 1)]);
         assert_eq!(book(&mut stacks, 1, 1, false), [(first, 1)]);
+        stacks.add(ThreadIndex(0), || POOL, 1, &[second, RawFrame::label(32)]);
+        assert_eq!(book(&mut stacks, 0, 1, false), [(second, 1)]);
+        assert_eq!(book(&mut stacks, 0, 1, false), [(first, 1)], "the latest has another label");
     }
 }
