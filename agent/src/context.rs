@@ -33,6 +33,8 @@ pub struct Context {
     pub jvm_memory: JvmMemory,
     /// From the start of recording on.
     pub runtime: OnceLock<Runtime>,
+    /// Labels then tell the stages, and the names of threads need not.
+    pub has_spark_plugin: AtomicBool,
     is_resolving: AtomicBool,
 }
 
@@ -51,6 +53,7 @@ impl Context {
             gc: GcPauses::default(),
             jvm_memory: JvmMemory::default(),
             runtime: OnceLock::new(),
+            has_spark_plugin: AtomicBool::new(false),
             is_resolving: AtomicBool::new(false),
             options,
         }))

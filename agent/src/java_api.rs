@@ -1,10 +1,11 @@
 //! The native methods of the jar's class `hprofrs.Agent`. To add one, declare it there and list it in [`natives`].
 
+use hprofrs_model::notes::Note;
 use hprofrs_options::{Defaults, Options};
 
 use crate::console::Refusal;
 use crate::jvmti::contain_panic;
-use crate::jvmti::jar::{Caller, Class, Text};
+use crate::jvmti::jar::{Caller, Class, Instance, Text};
 use crate::jvmti::rewriting::Native;
 use crate::labels::{self, Handle, LONGEST_TEXT};
 use crate::session;
@@ -22,6 +23,8 @@ pub fn natives() -> Vec<Native> {
             Native::new(("stop", "()Z"), stop as _),
             Native::new(("handle", "(Ljava/lang/String;Ljava/lang/String;)J"), handle as _),
             Native::new(("swap", "(JJ)J"), swap as _),
+            Native::new(("label", "(Ljava/lang/Thread;Ljava/lang/String;Ljava/lang/String;)Z"), label as _),
+            Native::new(("note", "(Ljava/lang/String;)Z"), note as _),
         ]
     }
 }
@@ -70,4 +73,27 @@ extern "system" fn handle(caller: Caller<'_>, _: Class<'_>, key: Text<'_>, value
 extern "system" fn swap(caller: Caller<'_>, _: Class<'_>, handle: i64, virtual_thread: i64) -> i64 {
     let previous = contain_panic(|| labels::swap(caller.vm(), Handle(handle), virtual_thread));
     previous.flatten().map_or(NO_HANDLE, |handle| handle.0)
+}
+
+extern "system" fn label(
+    caller: Caller<'_>,
+    _: Class<'_>,
+    thread: Instance<'_>,
+    key: Text<'_>,
+    value: Text<'_>,
+) -> bool {
+    let label = || {
+        let thread = session::find_thread(thread.object()?)?;
+        labels::set(
+            thread.labels(),
+            &caller.read(key, LONGEST_TEXT)?,
+            caller.read(value, LONGEST_TEXT).as_deref(),
+        )
+    };
+    contain_panic(label).flatten().is_some()
+}
+
+extern "system" fn note(caller: Caller<'_>, _: Class<'_>, lines: Text<'_>) -> bool {
+    let lines = caller.read(lines, usize::MAX).unwrap_or_default();
+    contain_panic(|| session::note(lines.lines().filter_map(Note::parse))).unwrap_or(false)
 }

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 
-use hprofrs_model::{Map, Measure, Run, Section, SectionHead, Set, Span, Symbols, Values, names};
+use hprofrs_model::{Map, Measure, Run, Section, SectionHead, Set, Span, Symbols, Values};
 
 use crate::caveats::Caveats;
 use crate::groups::{Divider, Key, thread_names};
+use crate::spark::Spark;
 use crate::{
     ASSUMED_INTERVAL_NS, Collection, GroupBy, Period, Role, Sum, Task, Totals, stragglers, timeline,
 };
@@ -30,6 +31,8 @@ pub struct Aggregate {
     pub groups: Vec<Group>,
     /// One for each run, in the order of reading.
     pub tasks: Vec<Task>,
+    /// If any run is Spark's.
+    pub spark: Option<Spark>,
     /// Under `--since` or `--until`.
     pub period: Option<Period>,
     /// Further copies of a run, which were left out.
@@ -98,6 +101,10 @@ impl Collection {
         let mut grouped_by = self.selection.group_by.clone();
         let is_asked = !grouped_by.is_empty();
         grouped_by.extend((!is_asked && self.has_stages()).then_some(GroupBy::Stage));
+        self.choose_traces()?;
+        let is_compared_by_query = !is_asked || grouped_by == [GroupBy::Query];
+        let spark = self.census.summary(&self.symbols).map(|spark| Spark { is_compared_by_query, ..spark });
+        let folding = self.census.fold(&mut self.symbols);
         let mut sum = Adder {
             scales: Measure::ALL.map(|measure| self.scale(measure, detail)),
             divider: (!grouped_by.is_empty()).then(|| Divider::new(grouped_by.clone())),
@@ -118,7 +125,7 @@ impl Collection {
                 ..Task::new(name, entry.state, run, &self.symbols)
             });
         }
-        stragglers::mark(&mut tasks, &mut self)?;
+        stragglers::mark(&mut tasks, spark.as_ref(), &mut self)?;
 
         sum.groups.iter_mut().chain([&mut sum.whole]).for_each(Totals::settle);
         let keys = sum.divider.into_iter().flat_map(|divider| divider.keys);
@@ -134,14 +141,23 @@ impl Collection {
             .for_each(|task| task.group = task.group.and_then(|group| places.get(&group).copied()));
         let groups = named(parts);
         let period = self.period();
-        let warnings = caveats.into_warnings();
+        let warnings = caveats.into_warnings().into_iter().chain(folding).collect();
         let Self { symbols, duplicates, .. } = self;
-        Ok(Aggregate { symbols, whole: sum.whole, grouped_by, groups, tasks, period, duplicates, warnings })
+        Ok(Aggregate {
+            symbols,
+            whole: sum.whole,
+            grouped_by,
+            groups,
+            tasks,
+            spark,
+            period,
+            duplicates,
+            warnings,
+        })
     }
 
     fn has_stages(&self) -> bool {
-        self.entries.iter().any(|entry| Role::of(&entry.head).is_some())
-            || thread_names(&self.symbols).any(|name| names::spark_stage(name).is_some())
+        self.entries.iter().any(|entry| entry.is_spark || Role::of(&entry.head).is_some())
     }
 
     fn scale(&self, measure: Measure, detail: Detail) -> Scale {

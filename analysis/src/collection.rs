@@ -7,8 +7,9 @@ use hprofrs_model::{Fact, Map, Measure, Profile, Rows, Run, Section, SectionHead
 
 use crate::identity::{self, Fingerprints};
 use crate::intake::{Intake, SharedThreads};
-use crate::spool::{self, Spool};
-use crate::{Selection, State, application, label_values, task};
+use crate::spark::Census;
+use crate::spool::{self, Resolve, Spool};
+use crate::{Role, Selection, State, application, label_values, task};
 
 /// Takes profiles one at a time, in memory that follows their distinct stacks.
 ///
@@ -26,7 +27,9 @@ pub struct Collection {
     fingerprints: Fingerprints,
     threads: SharedThreads,
     drops_numbering: bool,
-    wanted_traces: Vec<bool>,
+    /// `None` until the first run is given back.
+    wanted_traces: Option<Vec<bool>>,
+    pub(crate) census: Census,
     spool: Box<dyn Spool>,
 }
 
@@ -40,6 +43,8 @@ pub(crate) struct Entry {
     pub sections: Vec<SectionHead>,
     pub start_ms: u64,
     row_count: usize,
+    /// It is a JVM of Spark's, or has run its tasks.
+    pub is_spark: bool,
     place: Place,
 }
 
@@ -65,6 +70,7 @@ impl Entry {
             sections,
             start_ms,
             row_count,
+            is_spark: parts.iter().any(|part| part.is_spark),
             place: Place::Parts(parts),
         }
     }
@@ -81,7 +87,7 @@ impl Entry {
     /// A series is written as its periods, so that each is known again beside its own file.
     fn into_periods(self) -> Vec<Self> {
         let Place::Parts(mut parts) = self.place else { return vec![self] };
-        parts.iter_mut().for_each(|part| part.start_ms = self.start_ms);
+        parts.iter_mut().for_each(|part| (part.start_ms, part.name) = (self.start_ms, self.name.clone()));
         // Times count from there, also where the first periods were not selected.
         if let Some(first) = parts.first_mut().filter(|first| first.head.fact(Fact::Started).is_some()) {
             first.head.facts.insert(Fact::Started, self.start_ms.to_string());
@@ -89,11 +95,18 @@ impl Entry {
         parts
     }
 
-    fn restore(&self, spool: &mut dyn Spool, wanted_traces: &[bool]) -> io::Result<Vec<Section>> {
+    /// With the selected time, and the rows that `resolve` wants.
+    fn run(&self, spool: &mut dyn Spool, selection: &Selection, resolve: &mut Resolve) -> io::Result<Run> {
+        let mut run = Run { sections: self.restore(spool, resolve)?, ..self.head.clone() };
+        selection.window(self.start_ms).narrow(&mut run);
+        Ok(run)
+    }
+
+    fn restore(&self, spool: &mut dyn Spool, resolve: &mut Resolve) -> io::Result<Vec<Section>> {
         match &self.place {
             Place::Spool(place) => {
                 let mut bytes = &spool.load(place.clone())?[..];
-                let mut next = || spool::unpack(&mut bytes, wanted_traces).map_err(io::Error::other);
+                let mut next = || spool::unpack(&mut bytes, resolve).map_err(io::Error::other);
                 self.sections
                     .iter()
                     .map(|&head| Ok(Section { head, rows: next()?, freed: next()? }))
@@ -102,7 +115,7 @@ impl Entry {
             Place::Parts(parts) => {
                 let (mut sections, mut levels) = (Vec::new(), Map::<Measure, Rows>::default());
                 for part in parts {
-                    let mut run = Run { sections: part.restore(spool, wanted_traces)?, ..Run::default() };
+                    let mut run = Run { sections: part.restore(spool, resolve)?, ..Run::default() };
                     // Each period counts its levels from nothing, so it begins by losing those of the one before.
                     for measure in Measure::ALL.into_iter().filter(|measure| measure.description().is_level) {
                         let Some(first) = run.sections.iter().position(|it| it.head.measure == measure)
@@ -133,7 +146,8 @@ impl Collection {
             fingerprints: Fingerprints::default(),
             threads: Map::default(),
             drops_numbering: false,
-            wanted_traces: Vec::new(),
+            wanted_traces: None,
+            census: Census::default(),
             spool: Box::new(spool),
         }
     }
@@ -157,6 +171,7 @@ impl Collection {
             run.facts.extend(application.map(|id| (Fact::Application, id)));
             let series = run.facts.remove(&Fact::PeriodOf);
             run.facts.extend(series.map(|series| (Fact::Series, series)));
+            self.census.note(&run);
             let name = task::name_of(&run, origin);
             if self.selection.wants_run(&name, origin, &run)
                 && keys.as_ref().is_none_or(|keys| labels.may_want(&run, keys))
@@ -175,9 +190,15 @@ impl Collection {
             let (start_ms, state, mut bytes) = (head.start_ms(), State::of(&head), Vec::new());
             let id = head.id.clone().unwrap_or_else(|| self.fingerprints.next(&head, &symbols));
             let (mut sections, mut row_count) = (Vec::with_capacity(head.sections.len()), 0);
+            let mut is_spark = matches!(Role::of(&head), Some(Role::Executor | Role::Driver));
             for Section { mut head, rows, freed } in std::mem::take(&mut head.sections) {
                 for rows in [rows, freed] {
-                    spool::pack(&rows, &mut bytes, |site| intake.site(site)).map_err(io::Error::other)?;
+                    let translate = |site| {
+                        let translated = intake.site(site);
+                        is_spark |= translated.1.is_some();
+                        translated
+                    };
+                    spool::pack(&rows, &mut bytes, translate).map_err(io::Error::other)?;
                     row_count += rows.len();
                 }
                 if head.measure.is_samples() {
@@ -202,6 +223,7 @@ impl Collection {
                 sections,
                 start_ms,
                 row_count,
+                is_spark,
                 place: Place::Spool(self.spool.store(&bytes)?),
             };
             match self.entries.get_mut(place) {
@@ -237,11 +259,16 @@ impl Collection {
 
     /// The selected part of a run, over the collection's symbols.
     pub fn run(&mut self, index: usize) -> io::Result<Run> {
-        self.choose_traces();
-        let entry = &self.entries[index];
-        let mut run =
-            Run { sections: entry.restore(&mut *self.spool, &self.wanted_traces)?, ..entry.head.clone() };
-        self.selection.window(entry.start_ms).narrow(&mut run);
+        self.choose_traces()?;
+        let Self { entries, census, symbols, wanted_traces, .. } = self;
+        let (entry, wanted) = (&entries[index], wanted_traces.as_deref().unwrap_or_default());
+        if entry.is_spark {
+            census.turn_to(task::application_of(&entry.name, &entry.head));
+        }
+        let mut run = entry.run(&mut *self.spool, &self.selection, &mut |trace, context| match context {
+            Some(context) => census.trace(trace, context, symbols),
+            None => wanted[trace.index()].then_some(trace),
+        })?;
         if self.selection.narrows_traces() {
             // Nothing tells which threads and frames the rows below `cutoff` had.
             for section in &mut run.sections {
@@ -253,7 +280,11 @@ impl Collection {
 
     /// The selected part of every run, for writing to one file, where each keeps its name. The profile has the
     /// symbols, and of each run its facts and the head of each measure's first section.
-    pub fn into_runs(mut self) -> (Profile, impl Iterator<Item = io::Result<Run>>) {
+    pub fn into_runs(mut self) -> io::Result<(Profile, impl Iterator<Item = io::Result<Run>>)> {
+        self.choose_traces()?;
+        // A stage's rows get their traces only as they are given back, and the symbols must have them all.
+        let staged = Vec::from_iter((0..self.run_count()).filter(|&index| self.entries[index].is_spark));
+        staged.iter().try_for_each(|&index| self.run(index).map(drop))?;
         let several = self.entries.len() > 1;
         for Entry { name, head, .. } in &mut self.entries {
             if several && task::name_of(head, "").is_empty() {
@@ -266,7 +297,6 @@ impl Collection {
             let series = head.facts.remove(&Fact::Series);
             head.facts.extend(series.map(|series| (Fact::PeriodOf, series)));
         }
-        self.choose_traces();
         let outline_of = |entry: &Entry| {
             let firsts =
                 Measure::ALL.map(|measure| entry.sections.iter().find(|head| head.measure == measure));
@@ -276,13 +306,34 @@ impl Collection {
             }
         };
         let runs = self.entries.iter().map(outline_of).collect();
-        let outline = Profile { symbols: std::mem::take(&mut self.symbols), runs };
-        (outline, (0..self.run_count()).map(move |index| self.run(index)))
+        let symbols =
+            if staged.is_empty() { std::mem::take(&mut self.symbols) } else { self.symbols.clone() };
+        Ok((Profile { symbols, runs }, (0..self.run_count()).map(move |index| self.run(index))))
     }
 
-    fn choose_traces(&mut self) {
-        if self.wanted_traces.len() < self.symbols.trace_count() {
-            self.wanted_traces = self.selection.wanted_traces(&self.symbols);
+    /// The first call also takes the census of Spark's runs.
+    pub(crate) fn choose_traces(&mut self) -> io::Result<()> {
+        if self.wanted_traces.is_some() {
+            return Ok(());
         }
+        let Self { entries, census, symbols, selection, spool, .. } = self;
+        let wanted = selection.wanted_traces(symbols);
+        let of_spark = entries.iter().filter(|entry| entry.is_spark);
+        if of_spark.clone().next().is_some() {
+            let by_stack = Selection { frames: selection.frames.clone(), ..Selection::default() };
+            census.wanted_stacks = by_stack.wanted_traces(symbols);
+            of_spark.clone().for_each(|entry| census.turn_to(task::application_of(&entry.name, &entry.head)));
+            for entry in of_spark {
+                census.turn_to(task::application_of(&entry.name, &entry.head));
+                let run = entry.run(&mut **spool, selection, &mut |trace, context| {
+                    (context.is_some() || wanted[trace.index()])
+                        .then(|| census.stand_in(trace, context, symbols))?
+                })?;
+                census.count(&run, symbols);
+            }
+            census.select(&Selection { frames: Vec::new(), ..selection.clone() }.wanted_traces(symbols));
+        }
+        self.wanted_traces = Some(wanted);
+        Ok(())
     }
 }

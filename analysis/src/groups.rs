@@ -1,11 +1,14 @@
-//! Divides the counts by thread, task, stage, application or label, or by several of those at once.
+//! Divides the counts by thread, task, stage, application, query, operator or label, or by several of those at once.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use hprofrs_model::{Fact, LabelsId, Map, Run, Section, Set, Symbols, ThreadId, TraceId, names};
+use hprofrs_model::spark::{OPERATOR_LABEL, QUERY_NAME_LABEL, STAGE_LABEL};
+use hprofrs_model::{LabelsId, Map, Run, Section, Set, Symbols, ThreadId, TraceId};
 
 use crate::Role;
+use crate::spark::{OTHERS, stage_of};
+use crate::task::application_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GroupBy {
@@ -15,6 +18,9 @@ pub enum GroupBy {
     Stage,
     /// A JVM outside any job is an application of its own.
     Application,
+    /// Of Spark, as the next.
+    Query,
+    Operator,
     /// Samples with equal labels, be they their thread's or their run's.
     Label,
     /// The same for one key.
@@ -28,6 +34,8 @@ impl GroupBy {
             Self::Task => "task",
             Self::Stage => "stage",
             Self::Application => "application",
+            Self::Query => "query",
+            Self::Operator => "operator",
             Self::Label => "label",
             Self::LabelKey(key) => key,
         }
@@ -53,9 +61,21 @@ impl GroupBy {
     /// It may go by the trace's thread and labels, and not by its stack.
     fn group_of_trace(self, trace: TraceId, run: &Run, symbols: &Symbols) -> Option<String> {
         let thread = symbols.trace(trace).thread.map(|thread| symbols.thread_name(thread));
+        let label = |key| symbols.label(trace, key);
         match self {
             Self::Thread => thread.map(str::to_owned),
-            Self::Stage => names::spark_stage(thread?).map(|stage| format!("stage {stage}")),
+            Self::Stage => match stage_of(trace, symbols) {
+                Some(stage) => Some(format!("stage {stage}")),
+                None => label(STAGE_LABEL).map(str::to_owned),
+            },
+            Self::Query => label(QUERY_NAME_LABEL).map(str::to_owned),
+            Self::Operator => {
+                let query = label(QUERY_NAME_LABEL)?;
+                Some(
+                    label(OPERATOR_LABEL)
+                        .map_or(OTHERS.to_owned(), |operator| format!("{operator} in {query}")),
+                )
+            }
             Self::Label | Self::LabelKey(_) => self.group_of_labels(run, symbols.labels_of(trace)),
             Self::Task | Self::Application => None,
         }
@@ -72,10 +92,6 @@ impl GroupBy {
         let texts = Vec::from_iter(labels.into_iter().map(|(key, value)| format!("{key}:{value}")));
         (!texts.is_empty()).then(|| texts.join(", "))
     }
-}
-
-fn application_of<'a>(name: &'a str, run: &'a Run) -> &'a str {
-    run.fact(Fact::Application).unwrap_or(if Role::of(run).is_some() { "(no application)" } else { name })
 }
 
 pub(crate) fn thread_names(symbols: &Symbols) -> impl Iterator<Item = &str> {

@@ -1,8 +1,11 @@
 //! Brings the symbols of one profile into those of a collection.
 
+use hprofrs_model::spark::TASK_LABEL;
 use hprofrs_model::{
     Frame, FrameId, Map, Method, MethodId, NameId, Site, Symbols, Thread, ThreadId, Trace, TraceId, names,
 };
+
+use crate::spark::{Context, stage_of};
 
 /// Equal threads of different profiles are one. The number keeps those of one profile apart.
 pub(crate) type SharedThreads = Map<(Thread, usize), ThreadId>;
@@ -16,7 +19,7 @@ pub(crate) struct Intake<'a> {
     classes: Map<NameId, NameId>,
     methods: Vec<Option<MethodId>>,
     frames: Vec<Option<FrameId>>,
-    traces: Vec<Option<TraceId>>,
+    traces: Vec<Option<(TraceId, Option<Context>)>>,
     stack: Vec<FrameId>,
 }
 
@@ -53,24 +56,35 @@ impl<'a> Intake<'a> {
         }
     }
 
-    pub fn site(&mut self, Site { class, trace }: Site) -> Site {
+    /// A row of a Spark stage gets its bare stack, and the rest of its trace as a context.
+    pub fn site(&mut self, Site { class, trace }: Site) -> (Site, Option<Context>) {
         let class = class.map(|class| self.class(class));
-        Site { class, trace: self.traces[trace.index()].unwrap_or_else(|| self.new_trace(trace)) }
+        let (trace, context) = self.traces[trace.index()].unwrap_or_else(|| self.new_trace(trace));
+        (Site { class, trace }, context)
     }
 
-    fn new_trace(&mut self, id: TraceId) -> TraceId {
+    fn new_trace(&mut self, id: TraceId) -> (TraceId, Option<Context>) {
         self.stack.clear();
         for &frame in self.from.frames_of(id) {
             let frame = self.frames[frame.index()].unwrap_or_else(|| self.new_frame(frame));
             self.stack.push(frame);
         }
         let Trace { thread, labels, .. } = self.from.trace(id);
-        let trace = Trace {
+        let is_staged = stage_of(id, self.from).is_some();
+        let is_task = |label: &(&str, &str)| is_staged && label.0 == TASK_LABEL;
+        let mut trace = Trace {
             stack: self.into.intern_stack(&self.stack),
             thread: thread.map(|thread| self.threads[thread.index()]),
-            labels: labels.and_then(|_| self.into.intern_labels(self.from.labels_of(id))),
+            labels: labels
+                .and_then(|_| self.into.intern_labels(self.from.labels_of(id).filter(|it| !is_task(it)))),
         };
-        *self.traces[id.index()].insert(self.into.intern_trace_of(trace))
+        let context = is_staged.then(|| {
+            let (thread, labels, stack) =
+                (trace.thread.take(), trace.labels.take(), self.into.intern_stack(&[]));
+            let task = self.from.labels_of(id).find(is_task).and_then(|label| label.1.parse().ok());
+            Context { trace: self.into.intern_trace_of(Trace { stack, thread, labels }), task }
+        });
+        *self.traces[id.index()].insert((self.into.intern_trace_of(trace), context))
     }
 
     fn new_frame(&mut self, id: FrameId) -> FrameId {

@@ -22,6 +22,7 @@ mod pattern;
 mod period;
 mod selection;
 mod series;
+pub mod spark;
 mod spool;
 mod stragglers;
 mod task;

@@ -9,7 +9,7 @@ const LIBRARIES: &str = "\
     com.ibm.gpu. com.ibm.java. com.ibm.jit. com.ibm.jvm. com.ibm.lang. com.ibm.oti. com.ibm.tools. com.microsoft.sqlserver. \
     com.mongodb. com.mysql. com.twitter.chill. com.univocity. com.zaxxer. groovy. hprofrs. io.grpc. io.micrometer. io.micronaut. \
     io.netty. io.opentelemetry. io.quarkus. io.reactivex. io.undertow. io.vertx. it.unimi.dsi. jakarta. junit. kotlin. kotlinx. \
-    net.bytebuddy. net.jpountz. okhttp3. okio. openj9. oracle.jdbc. org.apache. org.codehaus. org.eclipse.jetty. org.glassfish. \
+    net.bytebuddy. net.jpountz. okhttp3. okio. openj9. oracle.jdbc. org.antlr. org.apache. org.codehaus. org.eclipse.jetty. org.glassfish. \
     org.gradle. org.h2. org.hibernate. org.jboss. org.jruby. org.json4s. org.junit. org.mockito. org.objectweb.asm. \
     org.openjdk.jmh. org.postgresql. org.roaringbitmap. org.rocksdb. org.slf4j. org.sparkproject. org.springframework. \
     org.testng. org.w3c. org.xerial. org.xml. org.yaml. py4j. reactor. scala. software.amazon.";

@@ -55,5 +55,6 @@ fn append(whole: &mut Run, next: Run) {
         let sum = whole.losses.entry(kind).or_default();
         *sum = sum.saturating_add(count);
     }
+    whole.spark.absorb(&next.spark);
     whole.gauges.extend(next.gauges);
 }

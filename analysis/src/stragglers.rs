@@ -4,6 +4,7 @@ use std::io;
 
 use hprofrs_model::{Fact, Map, Measure, Run, Symbols};
 
+use crate::spark::Spark;
 use crate::{ASSUMED_INTERVAL_NS, Collection, Criterion, Excess, MethodNames, Straggler, Task};
 
 /// A straggler takes this many times its peers' median, which is also when Spark starts a speculative copy.
@@ -14,9 +15,15 @@ const LEAST_DELAY_MS: u64 = 1000;
 const LEAST_SHARE_OF_EXCESS: f64 = 0.1;
 const MOST_METHODS: usize = 3;
 
-pub(crate) fn mark(tasks: &mut [Task], collection: &mut Collection) -> io::Result<()> {
+/// Where Spark's driver has told of its tasks, those are judged instead, and not the executors that ran them.
+pub(crate) fn mark(tasks: &mut [Task], spark: Option<&Spark>, collection: &mut Collection) -> io::Result<()> {
     let mut peer_groups: Map<_, Vec<usize>> = Map::default();
-    for (index, task) in tasks.iter().enumerate() {
+    let is_judged = |task: &Task| {
+        spark
+            .zip(task.run.fact(Fact::Application))
+            .is_some_and(|(spark, id)| spark.judged_applications.contains(id))
+    };
+    for (index, task) in tasks.iter().enumerate().filter(|(_, task)| !is_judged(task)) {
         let program = [Fact::Application, Fact::Main].map(|fact| task.run.fact(fact).map(str::to_owned));
         peer_groups.entry((task.role, program)).or_default().push(index);
     }

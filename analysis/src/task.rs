@@ -1,5 +1,6 @@
 //! One profiled JVM as a row in a table of tasks.
 
+use hprofrs_model::spark::DRIVER;
 use hprofrs_model::{Fact, Gauge, Measure, Run, Section, Span, Symbols};
 
 use crate::findings::{self, Symptom};
@@ -10,6 +11,7 @@ pub enum Role {
     Map,
     Reduce,
     Executor,
+    Driver,
 }
 
 impl Role {
@@ -18,7 +20,7 @@ impl Role {
         match run.fact(Fact::Attempt).and_then(|attempt| attempt.rsplit('_').nth(2)) {
             Some("m") => Some(Self::Map),
             Some("r") => Some(Self::Reduce),
-            _ => run.fact(Fact::Executor).map(|_| Self::Executor),
+            _ => run.fact(Fact::Executor).map(|id| if id == DRIVER { Self::Driver } else { Self::Executor }),
         }
     }
 
@@ -27,6 +29,7 @@ impl Role {
             Self::Map => "map",
             Self::Reduce => "reduce",
             Self::Executor => "executor",
+            Self::Driver => DRIVER,
         }
     }
 }
@@ -34,7 +37,7 @@ impl Role {
 pub(crate) fn name_of(run: &Run, origin: &str) -> String {
     let fact = |fact| run.fact(fact).map(str::to_owned);
     fact(Fact::Attempt)
-        .or_else(|| fact(Fact::Executor).map(|id| format!("executor {id}")))
+        .or_else(|| fact(Fact::Executor).map(|id| if id == DRIVER { id } else { format!("executor {id}") }))
         .or_else(|| fact(Fact::Task))
         .or_else(|| fact(Fact::Container))
         .unwrap_or_else(|| origin.to_owned())
@@ -43,6 +46,11 @@ pub(crate) fn name_of(run: &Run, origin: &str) -> String {
 pub(crate) fn name_of_series(run: &Run) -> String {
     let fact = |fact| run.fact(fact).unwrap_or("?");
     name_of(run, &format!("{} (pid {})", fact(Fact::Main), fact(Fact::Pid)))
+}
+
+/// A JVM outside any job is an application of its own.
+pub(crate) fn application_of<'a>(name: &'a str, run: &'a Run) -> &'a str {
+    run.fact(Fact::Application).unwrap_or(if Role::of(run).is_some() { "(no application)" } else { name })
 }
 
 /// For an executor, whose own name is unique only within its application.

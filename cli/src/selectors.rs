@@ -7,8 +7,15 @@ use chrono::{DateTime, NaiveDateTime};
 use clap::builder::{NonEmptyStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use hprofrs_analysis::{GroupBy, LabelChoice, Moment, Pattern, Selection};
 
-const GROUPINGS: [GroupBy; 5] =
-    [GroupBy::Thread, GroupBy::Task, GroupBy::Stage, GroupBy::Application, GroupBy::Label];
+const GROUPINGS: [GroupBy; 7] = [
+    GroupBy::Thread,
+    GroupBy::Task,
+    GroupBy::Stage,
+    GroupBy::Application,
+    GroupBy::Query,
+    GroupBy::Operator,
+    GroupBy::Label,
+];
 
 // Flatten this last into a command's arguments, because its heading applies to all that follow.
 #[derive(Clone, Default, clap::Args)]

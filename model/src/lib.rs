@@ -15,6 +15,7 @@ pub mod notes;
 mod rows;
 mod run;
 mod sites;
+pub mod spark;
 mod symbols;
 mod timeline;
 

@@ -89,7 +89,15 @@ pub fn library_name(file: &str) -> Cow<'_, str> {
 ///
 /// A Spark worker's stage number is kept, so that stages can be told apart.
 pub fn pool_name(thread: &str) -> String {
-    let stage = stage_digits(thread);
+    hide_numbers(thread, stage_digits(thread))
+}
+
+/// As [`pool_name`], but also without a stage number.
+pub fn without_numbers(thread: &str) -> String {
+    hide_numbers(thread, None)
+}
+
+fn hide_numbers(thread: &str, stage: Option<std::ops::Range<usize>>) -> String {
     let mut pool = String::with_capacity(thread.len());
     let mut in_number = false;
     for (at, letter) in thread.char_indices() {

@@ -4,9 +4,11 @@
 //! ignored, so later releases may add both.
 
 use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
 
 use percent_encoding::{percent_decode_str, percent_encode_byte};
 
+use crate::spark::{Effort, Operator, Query, Stage, Task};
 use crate::{
     Deadlock, DeadlockedThread, Fact, Gauge, Liveness, LockKind, Measure, Moment, NamedFrame, Part,
     SectionHead, SiteCounts, SitesHead, Span, Values,
@@ -16,6 +18,8 @@ pub const PREFIX: &str = "hprofrs:";
 pub const FORMAT_VERSION: u32 = 2;
 /// Stands for the unlisted rows in a [`RowGroup`].
 pub const UNLISTED_SERIAL: u32 = 0;
+/// Of a query's plan. The plugin writes no more.
+const MOST_OPERATORS: usize = 2000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Note {
@@ -48,6 +52,9 @@ pub enum Note {
     Sites(SitesHead),
     Gauge(Box<Gauge>),
     Deadlock(Deadlock),
+    /// Each replaces an earlier note with its id.
+    Query(Arc<Query>),
+    Stage(Arc<Stage>),
 }
 
 /// A note that only format 1 has.
@@ -144,6 +151,8 @@ impl Note {
                 let threads = value.split('|').map(|thread| Fields(thread).deadlocked_thread());
                 Self::Deadlock(Deadlock(threads.collect::<Option<_>>()?))
             }
+            "query" => Self::Query(fields.query()?.into()),
+            "stage" => Self::Stage(fields.stage()?.into()),
             _ => Self::Fact(Fact::from_key(key)?, unescape(value)),
         })
     }
@@ -200,6 +209,8 @@ impl Display for Note {
                 optional(f, "throttled_us", gauge.throttled_us)?;
                 gauge.memory.iter().try_for_each(|moment| write_moment(f, moment))
             }
+            Self::Query(query) => write_query(f, query),
+            Self::Stage(stage) => write_stage(f, stage),
             Self::Deadlock(Deadlock(threads)) => {
                 write!(f, "deadlock={}", Vec::from_iter(threads.iter().map(deadlocked_thread)).join("|"))
             }
@@ -252,6 +263,40 @@ fn deadlocked_thread(thread: &DeadlockedThread) -> String {
     });
     let (name, class, kind) = (escaped(&thread.name), escaped(&thread.lock_class), thread.kind.name());
     format!("thread:{name} class:{class} kind:{kind} stack:{}", Vec::from_iter(frames).join(";"))
+}
+
+fn write_query(f: &mut Formatter<'_>, query: &Query) -> fmt::Result {
+    let escaped = |text| Escaped(text, " |");
+    write!(f, "query=id:{} ms:{}", query.id, query.elapsed_ms)?;
+    for (name, text) in
+        [("description", &query.description), ("text", &query.text), ("site", &query.call_site)]
+    {
+        optional(f, name, (!text.is_empty()).then_some(escaped(text)))?;
+    }
+    query.plan.iter().try_for_each(|operator| {
+        write!(f, "|depth:{} name:{}", operator.depth, escaped(&operator.name))?;
+        optional(f, "detail", (!operator.detail.is_empty()).then_some(escaped(&operator.detail)))?;
+        optional(f, "codegen", operator.codegen)?;
+        let stages = Vec::from_iter(operator.stages.iter().map(u64::to_string));
+        optional(f, "stages", (!stages.is_empty()).then(|| stages.join(",")))?;
+        optional(f, "rows", operator.rows)?;
+        optional(f, "peak", operator.peak_bytes)
+    })
+}
+
+fn write_stage(f: &mut Formatter<'_>, stage: &Stage) -> fmt::Result {
+    let listed = |Effort { ms, cpu_ms, gc_ms, records, bytes, spilled_bytes }| {
+        format!("{ms},{cpu_ms},{gc_ms},{records},{bytes},{spilled_bytes}")
+    };
+    write!(f, "stage=id:{} tasks:{} median:{}", stage.id, stage.tasks, listed(stage.median))?;
+    optional(f, "job", stage.job)?;
+    optional(f, "query", stage.query)?;
+    stage.outliers.iter().try_for_each(|task| {
+        write!(f, "|task:{} partition:{} effort:{}", task.id, task.partition, listed(task.effort))?;
+        write!(f, " executor:{}", Escaped(&task.executor, " |"))?;
+        optional(f, "running", task.is_running.then_some('y'))?;
+        optional(f, "cold", task.is_cold.then_some('y'))
+    })
 }
 
 /// A value of the form `name:value name:value`.
@@ -322,6 +367,66 @@ impl<'a> Fields<'a> {
         })
     }
 
+    /// Empty if it is absent.
+    fn words(self, name: &str) -> String {
+        self.text(name).map(unescape).unwrap_or_default()
+    }
+
+    fn query(self) -> Option<Query> {
+        let mut parts = self.0.split('|').map(Fields);
+        let head = parts.next()?;
+        let operator = |fields: Fields| {
+            let stages = fields.text("stages").into_iter().flat_map(|list| list.split(','));
+            Some(Operator {
+                depth: fields.number("depth")?,
+                name: fields.words("name"),
+                detail: fields.words("detail"),
+                codegen: fields.number("codegen"),
+                stages: stages.map(|stage| stage.parse().ok()).collect::<Option<_>>()?,
+                rows: fields.number("rows"),
+                peak_bytes: fields.number("peak"),
+            })
+        };
+        Some(Query {
+            id: head.number("id")?,
+            description: head.words("description"),
+            text: head.words("text"),
+            call_site: head.words("site"),
+            elapsed_ms: head.number("ms")?,
+            plan: parts.take(MOST_OPERATORS).map(operator).collect::<Option<_>>()?,
+        })
+    }
+
+    fn stage(self) -> Option<Stage> {
+        let mut parts = self.0.split('|').map(Fields);
+        let head = parts.next()?;
+        let task = |fields: Fields| {
+            Some(Task {
+                id: fields.number("task")?,
+                partition: fields.number("partition")?,
+                executor: fields.words("executor"),
+                effort: fields.effort("effort")?,
+                is_running: fields.flag("running"),
+                is_cold: fields.flag("cold"),
+            })
+        };
+        Some(Stage {
+            id: head.number("id")?,
+            job: head.number("job"),
+            query: head.number("query"),
+            tasks: head.number("tasks")?,
+            median: head.effort("median")?,
+            outliers: parts.map(task).collect::<Option<_>>()?,
+        })
+    }
+
+    fn effort(self, name: &str) -> Option<Effort> {
+        let mut numbers = self.text(name)?.split(',').map(|number| number.parse().ok());
+        let mut next = || numbers.next().flatten();
+        let (ms, cpu_ms, gc_ms) = (next()?, next()?, next()?);
+        Some(Effort { ms, cpu_ms, gc_ms, records: next()?, bytes: next()?, spilled_bytes: next()? })
+    }
+
     fn site_counts(self, name: &str) -> Option<SiteCounts> {
         let mut numbers = self.text(name)?.split(',').map(|number| number.parse().ok());
         let mut next = || numbers.next().flatten();
@@ -388,6 +493,37 @@ mod tests {
         };
         for note in [
             Note::Format(1),
+            Note::Query(Arc::default()),
+            Note::Query(Arc::new(Query {
+                id: 3,
+                description: awkward.clone(),
+                text: awkward.clone(),
+                call_site: awkward.clone(),
+                elapsed_ms: 9,
+                plan: vec![
+                    Operator::default(),
+                    Operator {
+                        depth: 1,
+                        name: awkward.clone(),
+                        detail: awkward.clone(),
+                        codegen: Some(2),
+                        stages: vec![4, 5],
+                        rows: Some(0),
+                        peak_bytes: Some(7),
+                    },
+                ],
+            })),
+            Note::Stage(Arc::new(Stage {
+                id: 4,
+                job: Some(1),
+                query: Some(3),
+                tasks: 8,
+                median: Effort { ms: 1, cpu_ms: 2, gc_ms: 3, records: 4, bytes: 5, spilled_bytes: 6 },
+                outliers: vec![
+                    Task { id: 7, partition: 2, executor: awkward.clone(), is_cold: true, ..Task::default() },
+                    Task { is_running: true, ..Task::default() },
+                ],
+            })),
             Note::Deadlock(deadlock),
             Note::Run(String::new()),
             Note::Sequence(7),

@@ -99,6 +99,8 @@ pub struct Run {
     pub sections: Vec<Section>,
     pub gauges: Vec<Gauge>,
     pub deadlocks: Vec<Deadlock>,
+    /// Only a driver has any.
+    pub spark: crate::spark::Notes,
     /// These two wait for the next dump in text. No reader fills them.
     pub waits: Vec<WaitEvent>,
     pub monitors: Option<MonitorDump>,

@@ -240,6 +240,10 @@ impl Symbols {
         set.iter().map(|&[key, value]| (self.name(key), self.name(value)))
     }
 
+    pub fn label(&self, id: TraceId, key: &str) -> Option<&str> {
+        self.labels_of(id).find(|label| label.0 == key).map(|label| label.1)
+    }
+
     /// `a.B.run`
     pub fn qualified_name(&self, id: MethodId) -> String {
         let method = self.method(id);

@@ -6,7 +6,7 @@ import { cached, go, state } from "./state.js";
 /** @import { Cell, Profile } from "./types.js" */
 
 /** As the URL has it. @param {[string, string]} label */
-const encoded = (label) => label.map(encodeURIComponent).join(":");
+export const encoded = (label) => label.map(encodeURIComponent).join(":");
 /** @param {string} label */
 const keyOf = (label) => label.split(":")[0];
 const chosen = () => state.labels.split(",").filter(Boolean);

@@ -10,6 +10,7 @@ import { counted, duration } from "./format.js";
 import { drawJob } from "./job.js";
 import { drawMemory } from "./memory.js";
 import { drawMethods } from "./methods.js";
+import { drawQueries } from "./queries.js";
 import { select } from "./selection.js";
 import { bindCommands, drawWarningsBadge, loadPage, runTabs } from "./shell.js";
 import { go, state, toggleShape } from "./state.js";
@@ -22,7 +23,7 @@ import { drawToolbar, matchSummary } from "./toolbar.js";
 /** The first is the graph, and the last one lists the warnings. @param {Selection} selection @returns {Tab[]} */
 function tabsOf(selection) {
   const { profile } = selection;
-  const { comparison } = profile;
+  const { comparison, spark } = profile;
   const flame = {
     id: "flame",
     title: "Flame graph",
@@ -50,6 +51,7 @@ function tabsOf(selection) {
       matched: () => matchSummary(selection, false),
       hasStrip: true,
     },
+    ...(spark ? [{ id: "queries", title: "Queries", draw: () => drawQueries(profile, spark) }] : []),
     ...(isJob ? [{ id: "job", title: "Job", draw: () => drawJob(profile, selection.opening), hasStrip: true }] : []),
     ...(profile.fullestTask ? [{ id: "memory", title: "Memory", draw: () => drawMemory(profile) }] : []),
     { id: "facts", title: "Details", draw: () => drawFacts(profile) },
@@ -106,6 +108,7 @@ function start(profile) {
   drawHeader(profile, tabs[tabs.length - 1]);
   drawFindings(profile.findings);
   bindKeys(selection);
+  if (profile.spark?.queries.length && !location.hash) history.replaceState(null, "", "#tab=queries");
   runTabs(tabs, (current) => {
     selection.ownPackages();
     byId("strip").hidden = !current.hasStrip || profile.durationMs === 0;

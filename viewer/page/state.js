@@ -9,6 +9,8 @@ const DEFAULTS = {
   thread: "",
   /** KEY:VALUE between commas, with both parts encoded as in a URL. */
   labels: "",
+  /** The Spark query whose plan is drawn. */
+  plan: "",
   /** Of wall time: "running" or "waiting". */
   activity: "",
   /** Seconds since the profile began. */

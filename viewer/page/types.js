@@ -56,6 +56,17 @@
 
 /** @typedef {{ text: string, isFatal: boolean, measure: string | null, method: string | null }} Finding */
 
+/** @typedef {{ cpu: number, allocated: number, wall: number }} Costs Of wall time, only the waiting. */
+/** @typedef {{ label: string, depth: number, detail: string, isGroup: boolean, isFused: boolean, stages: number[], rows: number | null, peak: number | null, costs: Costs }} Line Of a plan. */
+/** @typedef {{ name: string, text: string, runs: number, elapsedMs: number, costs: Costs, plans: { ids: number[], lines: Line[] }[], rest: Line[] }} Query */
+
+/**
+ * @typedef {object} Spark
+ * @property {Query[]} queries
+ * @property {Costs} inTasks
+ * @property {[string, number][]} outside Causes with their CPU time.
+ */
+
 /** @typedef {"passed" | "failed" | "cannot_tell"} Verdict Against the limit. */
 /** @typedef {{ name: string, before: number, after: number, margin: number, verdict: Verdict | null }} Change */
 
@@ -95,6 +106,7 @@
  * @property {Task[]} tasks
  * @property {string[]} memoryLayers
  * @property {string | null} fullestTask The one that came nearest to its limit of memory.
+ * @property {Spark | null} [spark]
  * @property {Comparison | null} comparison If there is one, the measures are its after and its before.
  * @property {number} nodeCount
  * @property {Method[]} methods

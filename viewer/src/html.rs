@@ -31,6 +31,7 @@ const MODULES: &[&str] = &modules![
     "memory",
     "methods",
     "patterns",
+    "queries",
     "selection",
     "shell",
     "state",

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use hprofrs_analysis::Aggregate;
+use hprofrs_model::spark::{OPERATOR_LABEL, QUERY_NAME_LABEL};
 use hprofrs_model::{LabelsId, Map, Set, TraceId};
 
 /// Of one key. Rows are kept apart by value, and nobody could choose among more.
@@ -38,7 +39,10 @@ impl<'a> Labels<'a> {
                 .labels_of(trace)
                 .for_each(|(key, value)| *values.entry(key).or_default().entry(value).or_default() += weight);
         }
-        for values in values.values_mut() {
+        // A plan leads to the stacks of each of its operators, and their number is bounded already.
+        for (_, values) in
+            values.iter_mut().filter(|(key, _)| ![QUERY_NAME_LABEL, OPERATOR_LABEL].contains(key))
+        {
             values.sort_by_cached_key(|_, &weight| Reverse(weight));
             values.truncate(MOST_VALUES);
         }

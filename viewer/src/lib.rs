@@ -12,6 +12,7 @@ mod html;
 mod labels;
 mod payload;
 mod profile;
+mod spark;
 mod tasks;
 mod tree;
 

@@ -57,6 +57,7 @@ pub fn write_profile(profile: &Aggregate, request: &Request, out: &mut dyn Write
         "tasks": tasks::describe(profile, &tables.axis),
         "memoryLayers": tasks::memory_layers(),
         "fullestTask": profile.fullest_task().map(|task| &task.name),
+        "spark": profile.spark.as_ref().map(crate::spark::describe),
         "comparison": null,
     });
     let packed = payload.pack(header, &profile.symbols)?;

@@ -1,7 +1,7 @@
 //! The notes of a run that both formats write alike.
 
 use hprofrs_model::notes::{Note, RowGroup, UNLISTED_SERIAL};
-use hprofrs_model::{Fact, Map, Profile, Run, Section, Symbols, TraceId};
+use hprofrs_model::{Fact, Map, Profile, Run, Section, Symbols, TraceId, spark};
 
 /// Keeps a note short enough for any reader's buffer.
 const MOST_ROWS_IN_A_NOTE: usize = 256;
@@ -15,6 +15,13 @@ pub fn description(run: &Run) -> impl Iterator<Item = Note> {
         .chain(run.warnings.iter().cloned().map(Note::Warning))
         .chain(run.losses.iter().map(|(kind, &count)| Note::Loss(kind.clone(), count)))
         .chain(run.deadlocks.iter().cloned().map(Note::Deadlock))
+}
+
+/// The queries and stages that are not in `written` as they are now.
+pub fn spark<'a>(run: &'a Run, written: &'a spark::Notes) -> impl Iterator<Item = Note> {
+    let queries = run.spark.queries.values().filter(|&it| written.queries.get(&it.id) != Some(it));
+    let stages = run.spark.stages.values().filter(|&it| written.stages.get(&it.id) != Some(it));
+    queries.cloned().map(Note::Query).chain(stages.cloned().map(Note::Stage))
 }
 
 pub fn beginning(run: &Run) -> Note {

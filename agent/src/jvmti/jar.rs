@@ -33,6 +33,18 @@ pub struct Class<'call>(jobject, PhantomData<&'call ()>);
 #[repr(transparent)]
 pub struct Text<'call>(jobject, PhantomData<&'call ()>);
 
+/// Any other argument that is an object, or null.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Instance<'call>(jobject, PhantomData<&'call ()>);
+
+impl<'call> Instance<'call> {
+    pub fn object(self) -> Option<Object<'call>> {
+        // SAFETY: the reference lasts for the call.
+        unsafe { Object::from_raw(self.0) }
+    }
+}
+
 impl Text<'_> {
     pub const NULL: Self = Self(ptr::null_mut(), PhantomData);
 }

@@ -45,6 +45,10 @@ impl ThreadLabels {
         previous
     }
 
+    pub(super) fn set(&self, id: LabelId) {
+        self.values[id.key()].store(id.0, Relaxed);
+    }
+
     pub(super) fn virtual_thread(&self) -> i64 {
         self.virtual_thread.load(Relaxed)
     }
@@ -88,6 +92,7 @@ impl Drop for Claim {
         *claims -= 1;
         if *claims == 0 {
             claimed.swap_remove(&self.thread);
+            self.cell.clear();
             free.push(self.cell);
         }
     }

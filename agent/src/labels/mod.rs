@@ -70,6 +70,14 @@ pub fn swap(vm: JavaVm, handle: Handle, virtual_thread: i64) -> Option<Handle> {
     Some(Handle::new(generation, previous))
 }
 
+/// Gives a key of another platform thread that value. `None` for one key too many.
+pub fn set(thread: &ThreadLabels, key: &str, value: Option<&str>) -> Option<()> {
+    // Under the lock, so that no turn of the table forgets the value before the thread has it.
+    let mut table = TABLE.lock();
+    thread.set(table.intern(key, value)?);
+    Some(())
+}
+
 #[cold]
 fn follow_virtual_threads(vm: JavaVm) -> bool {
     if !is_recording() {

@@ -2,10 +2,11 @@
 
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
 use std::time::Duration;
 
 use hprofrs_model::Map;
-use hprofrs_model::names::pool_name;
+use hprofrs_model::names::{pool_name, without_numbers};
 use hprofrs_options::ThreadMode;
 
 use crate::context::Context;
@@ -69,7 +70,7 @@ impl ThreadNames {
             return;
         }
         let booking = if context.options.thread == ThreadMode::Pool {
-            self.join_pool(&thread.info.name, &thread.info, records)
+            self.join_pool(context, &thread.info.name, &thread.info, records)
         } else if self.keys.len() < MOST_SINGLE_THREADS {
             Booking::Single(self.define(thread.info.clone(), index, records))
         } else {
@@ -78,7 +79,7 @@ impl ThreadNames {
                     "threads after the first {MOST_SINGLE_THREADS} count as pools"
                 )));
             }
-            self.join_pool(&thread.info.name, &thread.info, records)
+            self.join_pool(context, &thread.info.name, &thread.info, records)
         };
         self.seen[index] = Some(Seen { thread, booking, renamed: None, checked_in_round: u64::MAX });
     }
@@ -145,15 +146,24 @@ impl ThreadNames {
             && name != *seen.renamed.as_ref().unwrap_or(&seen.thread.info.name)
         {
             self.pools[old].members -= 1;
-            seen.booking = self.join_pool(&name, &seen.thread.info, records);
+            seen.booking = self.join_pool(context, &name, &seen.thread.info, records);
             seen.renamed = Some(name);
-            context.pace.hurry_for(Duration::from_secs(60));
+            if !context.has_spark_plugin.load(Acquire) {
+                context.pace.hurry_for(Duration::from_secs(60));
+            }
         }
         self.seen[index.get()] = Some(seen);
     }
 
-    fn join_pool(&mut self, thread_name: &str, info: &ThreadInfo, records: &mut Vec<Record>) -> Booking {
-        let mut name = pool_name(thread_name);
+    fn join_pool(
+        &mut self,
+        context: &Context,
+        thread_name: &str,
+        info: &ThreadInfo,
+        records: &mut Vec<Record>,
+    ) -> Booking {
+        let hide_numbers = if context.has_spark_plugin.load(Acquire) { without_numbers } else { pool_name };
+        let mut name = hide_numbers(thread_name);
         if self.pools.len() >= MOST_POOLS && !self.pools.contains_key(&name) {
             name = OTHER_THREADS.into();
         }

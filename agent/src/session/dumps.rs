@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
+use hprofrs_options::Options;
 use hprofrs_writer::DumpFile;
 use parking_lot::{Mutex, MutexGuard};
 
@@ -138,7 +139,13 @@ impl Dumps {
         }
         let dump = move |jvm: Jvm<'_>| {
             let _only_dump = self.one_at_a_time.try_lock_for(HEAP_PATIENCE);
-            is_wanted.then(|| self.refine(jvm, Occasion::End(ending)))?;
+            let Options { dump_on_exit, heap_dump, .. } = self.context.options;
+            if !is_wanted {
+                return None;
+            }
+            if dump_on_exit || heap_dump {
+                self.refine(jvm, Occasion::End(ending));
+            }
             self.dump_heap(jvm, Occasion::End(ending))
         };
         let heap = self.dumper.run(jvm, &self.pipeline.writer, LOCK_PATIENCE, dump).unwrap_or_else(|| {

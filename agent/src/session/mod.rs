@@ -8,20 +8,23 @@ mod pipeline;
 mod schedule;
 
 use std::io::Write;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::time::{Duration, Instant};
 
+use hprofrs_model::notes::Note;
 use hprofrs_options::protocol::{self, OWN_THREAD_PREFIX, RESOLVER_THREAD};
 use hprofrs_options::{Defaults, HELP, OnFailure, Options};
 use parking_lot::{Mutex, RwLock};
 
 use crate::console::{self, Refusal};
 use crate::context::Context;
-use crate::jvmti::{self, AgentThread, Capability, Event, JavaVm, Jvm, Runtime, SESSION_EVENTS};
+use crate::jvmti::{self, AgentThread, Capability, Event, JavaVm, Jvm, Object, Runtime, SESSION_EVENTS};
 use crate::own_work::unrecorded;
 use crate::sources::{Source, Sources};
-use crate::writer::{Ending, Recorder, Writer};
+use crate::threads::JavaThread;
+use crate::writer::{Ending, Record, Recorder, Writer};
 use crate::{archive, facts, heap_dump};
 use dumps::Dumps;
 use pipeline::Pipeline;
@@ -114,6 +117,26 @@ pub fn stop() -> bool {
         std::thread::sleep(Duration::from_millis(1));
     }
     session.resolver_thread.lock().is_none()
+}
+
+fn running() -> Option<&'static Session> {
+    LATEST.lock().filter(|session| !session.has_ended())
+}
+
+/// Adds the Spark plugin's notes to the profile. False if there is none, or its writer is behind.
+pub fn note(notes: impl Iterator<Item = Note>) -> bool {
+    running().is_some_and(|session| {
+        session.context.has_spark_plugin.store(true, Release);
+        session.pipeline.writer.send(notes.map(|note| Record::Note(note.into())).collect()).is_ok()
+    })
+}
+
+pub fn find_thread(object: Object<'_>) -> Option<Arc<JavaThread>> {
+    let Context { jvmti, threads, .. } = running()?.context;
+    let find = |jvm: Jvm<'_>| {
+        threads.running().into_iter().find(|thread| jvm.is_same(thread.object.object(), object))
+    };
+    jvmti.on_current_thread(find)?
 }
 
 /// False if a resolver thread stays. It may be that of another copy of the library, or be about to end.

@@ -1,5 +1,6 @@
 //! What the resolver tells the writer.
 
+use hprofrs_model::notes::Note;
 use hprofrs_model::{
     DeadlockedThread, Fact, Line, Measure, OwnedMonitor, SectionHead, Sites, Span, Values, WaitStep,
 };
@@ -55,6 +56,8 @@ pub enum Record {
     Loss(&'static str, u64),
     /// Something that a reader of the profile should know.
     Warning(String),
+    /// From the Spark plugin: a fact, a warning, a query or a stage.
+    Note(Box<Note>),
     Cue(Cue),
 }
 

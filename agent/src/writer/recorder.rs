@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use hprofrs_model::notes::Note;
 use hprofrs_model::{Fact, Gauge, Measure, Profile, Run, Section, SectionHead, Span};
 use hprofrs_options::{Options, ThreadMode};
 use hprofrs_writer::{DumpFile, OutputFile, Placement};
@@ -41,6 +42,8 @@ pub struct Recorder {
     next_tick: Instant,
     /// With `doe=n` and no periodic writes, the sections as the last dump left them.
     dumped: Vec<Section>,
+    /// Spark's application is over, so a stop leaves out nothing of it.
+    is_program_over: bool,
     has_warned: bool,
     has_ended: bool,
 }
@@ -83,6 +86,7 @@ impl Recorder {
             slice: (!context.starts_late()).then_some(from_the_start),
             next_tick: Instant::now() + context.pace.write_period(),
             dumped: Vec::new(),
+            is_program_over: false,
             has_warned: false,
             has_ended: false,
         })
@@ -99,6 +103,12 @@ impl Recorder {
         }
         let now = self.slice.insert(Readings::default().after(self.context)).time_ms;
         self.tally.run().facts.insert(Fact::Started, now.to_string());
+        // A series that began before its first file would seem to have lost one.
+        if let Some((_, first)) = &mut self.series {
+            [first, self.tally.run()]
+                .into_iter()
+                .for_each(|run| _ = run.facts.insert(Fact::Series, now.to_string()));
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -119,6 +129,13 @@ impl Recorder {
     }
 
     pub(super) fn record(&mut self, record: Record) {
+        if let Record::Note(note) = &record {
+            match (&**note, &mut self.series) {
+                (Note::Fact(Fact::Ended, _), _) => return self.is_program_over = true,
+                (Note::Fact(fact, value), Some((_, first))) => _ = first.facts.insert(*fact, value.clone()),
+                _ => {}
+            }
+        }
         match self.tally.apply(record) {
             Some(Cue::FlushNow) => self.next_tick = Instant::now(),
             Some(Cue::NextFile) => self.rotate(),
@@ -167,9 +184,12 @@ impl Recorder {
             // Merging slices has the file rewritten, so it leaves room for more than the next.
             while is_over(profile, most_bytes / 4 * 3) && output.halve_slices(profile) {}
         }
-        self.context
-            .budget
-            .report(Table::Counts, profile.runs[0].section_bytes() + size_of_val(&*profile.runs[0].waits));
+        let note_bytes = profile.runs[0].spark.heap_bytes();
+        self.context.budget.report(
+            Table::Counts,
+            profile.runs[0].section_bytes() + size_of_val(&*profile.runs[0].waits) + note_bytes,
+        );
+        self.tally.has_many_notes = note_bytes > most_bytes;
     }
 
     fn rotate(&mut self) {
@@ -254,7 +274,7 @@ impl Recorder {
     }
 
     fn write_last(&mut self, ending: Ending, heap: Option<DumpFile>) -> bool {
-        let why = if ending == Ending::Exit { "exit" } else { "stopped" };
+        let why = if ending == Ending::Exit || self.is_program_over { "exit" } else { "stopped" };
         self.tally.run().facts.insert(Fact::Ended, why.into());
         if ending == Ending::Exit && !self.context.options.dump_on_exit {
             if self.context.options.flush.is_none() {

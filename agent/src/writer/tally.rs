@@ -1,5 +1,6 @@
 //! Adds the resolver's records up into a profile.
 
+use hprofrs_model::notes::Note;
 use hprofrs_model::{
     Deadlock, DeadlockedThread, Frame, Map, Measure, Method, MethodId, MonitorDump, NameId, OwnedMonitor,
     Profile, Run, Section, SectionHead, Site, Span, Thread, ThreadId, TraceId, Values, WaitEvent,
@@ -18,6 +19,8 @@ pub struct Tally {
     open: [Option<Section>; Measure::COUNT],
     /// The highest reading in that slice.
     pub heap_used_bytes: Option<u64>,
+    /// Spark's queries and stages have taken their share of the memory.
+    pub has_many_notes: bool,
     methods: Vec<MethodId>,
     threads: Vec<ThreadId>,
     /// By name, those that came with the sites of the last file, until the resolver announces them again.
@@ -35,6 +38,7 @@ impl Tally {
             open: Measure::ALL
                 .map(|measure| heads.iter().find(|head| head.measure == measure).copied().map(Section::new)),
             heap_used_bytes: None,
+            has_many_notes: false,
             methods: Vec::new(),
             threads: Vec::new(),
             inherited_threads: Map::default(),
@@ -100,6 +104,7 @@ impl Tally {
             Record::HeapUsed(bytes) => self.heap_used_bytes = self.heap_used_bytes.max(Some(bytes)),
             Record::Loss(kind, count) => *self.run().losses.entry(kind.into()).or_default() += count,
             Record::Warning(text) => self.note(text),
+            Record::Note(note) => self.add_note(*note),
             Record::Cue(cue) => return Some(cue),
         }
         None
@@ -124,6 +129,20 @@ impl Tally {
         let warnings = &mut self.run().warnings;
         if !warnings.contains(&text) {
             warnings.push(text);
+        }
+    }
+
+    fn add_note(&mut self, note: Note) {
+        let (is_full, run) = (self.has_many_notes, &mut self.profile.runs[0]);
+        match note {
+            Note::Query(_) | Note::Stage(_) if is_full => {
+                *run.losses.entry("spark_notes_over_memory_cap".into()).or_default() += 1
+            }
+            Note::Query(query) => _ = run.spark.queries.insert(query.id, query),
+            Note::Stage(stage) => _ = run.spark.stages.insert(stage.id, stage),
+            Note::Fact(fact, value) => _ = run.facts.insert(fact, value),
+            Note::Warning(text) => self.note(text),
+            _ => {}
         }
     }
 

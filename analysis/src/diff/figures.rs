@@ -54,17 +54,34 @@ impl Figures {
             *rows.entry(row).or_default() += value;
         }
         rows.values_mut().for_each(|value| *value = in_unit(*value));
-        let groups = (run.groups.iter().filter(|group| group.totals.total(measure) > 0))
-            .map(|group| (group.name.clone(), in_unit(amount(group.totals.total(measure)))));
+        let mut groups = by_query(run, measure, total).unwrap_or_else(|| {
+            run.groups.iter().map(|group| (group.name.clone(), amount(group.totals.total(measure)))).collect()
+        });
+        groups.retain(|_, value| *value > 0.0);
+        groups.values_mut().for_each(|value| *value = in_unit(*value));
         Some(Self {
             total: in_unit(total),
             step: in_unit(step),
             rows,
-            groups: groups.collect(),
+            groups,
             paths,
             assumes_interval: measure.is_samples() && head.interval.is_none(),
         })
     }
+}
+
+/// Stage numbers shift from run to run, so Spark's runs are compared by query where they have any.
+fn by_query(run: &Aggregate, measure: Measure, total: f64) -> Option<Map<String, f64>> {
+    let spark = run.spark.as_ref().filter(|spark| spark.is_compared_by_query && !spark.queries.is_empty())?;
+    let scale = if measure.description().unit == Unit::Bytes { 1.0 } else { 1e6 };
+    let (mut groups, mut other_tasks) = (Map::<String, f64>::default(), spark.in_tasks.of(measure));
+    for query in &spark.queries {
+        *groups.entry(query.likeness.clone()).or_default() += query.costs.of(measure) as f64 / scale;
+        other_tasks = other_tasks.saturating_sub(query.costs.of(measure));
+    }
+    groups.insert("(tasks of no query)".into(), other_tasks as f64 / scale);
+    groups.insert("(outside tasks)".into(), (total - spark.in_tasks.of(measure) as f64 / scale).round());
+    Some(groups)
 }
 
 /// CPU timers fire only on the kernel's ticks, so at a shorter interval one look at a stack counts as several

@@ -10,6 +10,7 @@ mod heap;
 mod locks;
 mod memory;
 mod native;
+mod skew;
 mod symptom;
 mod throttling;
 mod trail;
@@ -38,6 +39,7 @@ pub enum Kind {
     ChildProcesses,
     HeapTooLarge,
     MemoryLimit,
+    Skew,
     GcTime,
     CpuThrottling,
     ContendedLock,
@@ -56,6 +58,7 @@ impl Kind {
             Self::ChildProcesses => "child_processes",
             Self::HeapTooLarge => "heap_too_large",
             Self::MemoryLimit => "memory_limit",
+            Self::Skew => "skew",
             Self::GcTime => "gc_time",
             Self::CpuThrottling => "cpu_throttling",
             Self::ContendedLock => "contended_lock",
@@ -96,6 +99,12 @@ impl Aggregate {
     /// The gravest few. A healthy program has none.
     pub fn findings(&self, own: &OwnCode) -> Vec<Finding> {
         let mut findings = self.findings_of_tasks(own);
+        findings.extend(skew::check(self).into_iter().map(|(symptom, executor)| {
+            let blame = symptom.trail.as_ref().and_then(|trail| trail.blame(own, &self.symbols));
+            let text = symptom.text(blame.as_ref());
+            let culprit = blame.map(|it| it.culprit).or_else(|| symptom.trail?.heaviest(&self.symbols));
+            Finding { kind: symptom.kind, text, culprit, tasks: Vec::from_iter(executor), is_fatal: false }
+        }));
         findings.sort_by_key(|it| (!it.is_fatal, Reverse(it.is_fatal.then_some(it.tasks.len())), it.kind));
         // Many variants of one kind must not crowd the other kinds out.
         let is_repeated =

@@ -195,7 +195,7 @@ impl Loaded {
                 .push("heap and monitor dumps are not carried over, so keep the input for those".into());
         }
         tell_of(self.collection.period());
-        let (outline, runs) = self.collection.into_runs();
+        let (outline, runs) = self.collection.into_runs().map_err(spool_failure)?;
         output.write(|out| match format {
             Format::Binary => hprofrs_writer::write_binary_runs(&outline, runs, out),
             // The notes of all runs come first in a text file, so it cannot be written run by run.

@@ -24,6 +24,8 @@ struct Document<'a> {
     deadlocks: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     period: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spark: Option<Value>,
     #[serde(serialize_with = "one_run_at_a_time")]
     runs: &'a [Task],
     warnings: &'a [String],
@@ -172,6 +174,7 @@ impl Report<'_> {
             period: aggregate.period.map(|Period { span, fit, .. }| {
                 json!({"start_ms": span.start_ms, "end_ms": span.end_ms, "weighed_share": fit.weighed_share()})
             }),
+            spark: self.spark_json(),
             runs: &aggregate.tasks,
             warnings: &aggregate.warnings,
         }

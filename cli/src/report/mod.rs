@@ -9,6 +9,7 @@ mod memory;
 mod overview;
 mod samples;
 mod sites;
+mod spark;
 mod text;
 mod waits;
 

@@ -17,6 +17,7 @@ impl Report<'_> {
         self.write_findings(out)?;
         self.write_overview(out)?;
         self.write_deadlocks(out)?;
+        self.write_spark(out)?;
         self.write_tasks(out)?;
         self.write_cross_tables(out)?;
         self.write_groups(out)?;

@@ -12,4 +12,5 @@ mod periods;
 mod report;
 mod round_trip;
 mod selectors;
+mod spark;
 mod wrappings;

@@ -1,7 +1,9 @@
-//! The recipes of `docs/hadoop.md` on real Hadoop and Spark, and the files that Hadoop's own classes write.
+//! The recipes of `docs/hadoop.md` and `docs/spark.md` on real Hadoop and Spark, and the files that Hadoop's own classes write.
 
 mod aggregated;
 mod checks;
+mod plugin;
+mod plugin_clusters;
 mod site;
 mod spark;
 mod two_users;

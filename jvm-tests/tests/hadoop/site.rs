@@ -105,6 +105,13 @@ impl Site {
         self.folder.path().join(relative)
     }
 
+    /// Copies a folder to the one that `HPROFRS_KEEP` names, if any, for a look at what was dear to record.
+    pub fn keep(&self, folder: &Path, name: &str) {
+        if let Some(kept) = std::env::var_os("HPROFRS_KEEP") {
+            finish(Command::new("cp").arg("-rT").arg(folder).arg(Path::new(&kept).join(name))).succeeded();
+        }
+    }
+
     /// Compiles the programs of `hadoop` or `spark` into a jar.
     pub fn build(&self, system: &str, jar: &str) -> PathBuf {
         let (classes, jar) = (self.path(&format!("{system}-classes")), self.path(jar));
@@ -148,7 +155,8 @@ impl Site {
 
 /// The first block of commands under a heading of the manual.
 pub fn recipe(heading: &str) -> String {
-    let manual = fs::read_to_string(workspace().join("docs/hadoop.md")).unwrap();
+    let pages = ["docs/hadoop.md", "docs/spark.md"];
+    let manual = pages.map(|page| fs::read_to_string(workspace().join(page)).unwrap()).concat();
     let section = manual.split_once(&format!("\n## {heading}\n")).expect("the manual has the heading").1;
     section.split("```").nth(1).and_then(|block| block.strip_prefix("sh\n")).expect("a recipe").to_owned()
 }

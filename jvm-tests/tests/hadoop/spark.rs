@@ -9,7 +9,7 @@ use crate::site::{Site, recipe};
 
 #[test]
 fn a_standalone_cluster_tells_two_stages_apart() {
-    let recipe = recipe("Spark without YARN");
+    let recipe = recipe("Without the plugin or YARN");
     // The workers of a local cluster are in the driver's JVM, so all of Spark runs as the other user.
     let as_other_user =
         recipe.replace("spark-submit", "umask 022; as_user $OTHER_USER $OTHER_GROUP spark-submit");

@@ -97,7 +97,8 @@ fn the_application_master(cluster: &mut Cluster<'_>) {
 
 fn spark_executors(cluster: &mut Cluster<'_>) {
     cluster.site.build("spark", "app.jar");
-    let job = cluster.run("stages", &format!("cp ../app.jar .\n{}", recipe("Spark on YARN")), &[]);
+    let job =
+        cluster.run("stages", &format!("cp ../app.jar .\n{}", recipe("Without the plugin, on YARN")), &[]);
     assert_eq!(job.profiles.len(), 2);
     let log = job.collect("hprof");
     assert_stages_differ(&log);
@@ -105,7 +106,7 @@ fn spark_executors(cluster: &mut Cluster<'_>) {
     assert_eq!(report(&log, &[])["runs"][0]["memory"]["limit_bytes"], (512 + 384) << 20);
 }
 
-struct Cluster<'a> {
+pub struct Cluster<'a> {
     site: &'a Site,
     process: Running,
     log_folders: Vec<PathBuf>,
@@ -124,12 +125,12 @@ struct Job<'a> {
 }
 
 impl<'a> Cluster<'a> {
-    fn start(site: &'a Site) -> Self {
+    pub fn start(site: &'a Site) -> Self {
         site.build("hadoop", "job.jar");
         let script = r#"client --add-opens=java.base/java.lang=ALL-UNNAMED \
             -cp "$HADOOP_CONF_DIR:$PWD/job.jar:$HADOOP_JARS/*" MiniCluster"#;
         let mut process =
-            Running::start(&mut site.shell(&site.path(""), script)).allow(Duration::from_secs(60));
+            Running::start(&mut site.shell(&site.path(""), script)).allow(Duration::from_secs(600));
         process.wait_for_output("ready");
         let log_folders = printed(&process.stdout(), "logs").split(',').map(PathBuf::from).collect();
         Self { site, process, log_folders }

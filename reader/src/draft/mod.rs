@@ -133,6 +133,8 @@ impl Draft {
         // These take more room in memory than in a file.
         self.budget.keep(match &note {
             Note::Rows(group) => ENTRY_BYTES * group.rows.len(),
+            Note::Query(query) => size_of_val(&*query.plan),
+            Note::Stage(stage) => size_of_val(&*stage.outliers),
             Note::Context { labels, .. } => ENTRY_BYTES * labels.len(),
             Note::Slice(_) | Note::Section { .. } => size_of::<hprofrs_model::Section>(),
             Note::Gauge(_) => 2 * size_of::<hprofrs_model::Gauge>(),

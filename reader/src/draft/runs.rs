@@ -117,6 +117,8 @@ impl Draft {
                 // Text sent to a pipe repeats its notes at each dump.
                 Note::Deadlock(deadlock) if !deadlocks.insert((index, deadlock)) => {}
                 Note::Deadlock(deadlock) => run.deadlocks.push(deadlock.clone()),
+                Note::Query(query) => drop(run.spark.queries.insert(query.id, query.clone())),
+                Note::Stage(stage) => drop(run.spark.stages.insert(stage.id, stage.clone())),
                 Note::Gauge(gauge) => run.gauges.push(**gauge),
                 Note::Slice(_) | Note::Rows(_) if self.effort == Effort::Skim => {}
                 Note::Slice(head) => {

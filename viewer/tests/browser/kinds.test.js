@@ -41,13 +41,37 @@ onPage("job", "memory is stacked by cause under the limit, for the fullest task 
   ]);
   // At the right edge: the limit, empty room, and then each layer, which has a colour of its own.
   const read = (canvas, mebibytes) =>
-    mebibytes.map((it) => canvas.getContext("2d").getImageData(canvas.width - 2, 278 - (258 * it) / 160, 1, 1).data.join());
+    mebibytes.map((it) =>
+      canvas
+        .getContext("2d")
+        .getImageData(canvas.width - 2, 278 - (258 * it) / 160, 1, 1)
+        .data.join(),
+    );
   const colors = await page.$eval("#memory-chart", read, [160, 140, 113, 104, 50]);
   assert.deepEqual([colors[1], new Set(colors).size], ["0,0,0,0", 5]);
   await page.mouse.move(...(await viewer.point("#memory-chart", 0.52, 150)));
   assert.match(await viewer.text("#tooltip"), /^103 MiB resident at 4.00 s .*malloc in use 3.00 MiB/);
   await page.selectOption("#memory-task", "attempt_1_0001_m_000000_0");
   assert.match(await viewer.text("#memory .cards"), /101 MiB/);
+});
+
+onPage("spark", "Spark's page opens on its queries, and an operator leads to its graph", async (viewer, page) => {
+  assert.equal(await viewer.text("#queries .cards"), "Queries 2 CPU in tasks 1.00 s Outside tasks 50.0%");
+  assert.deepEqual((await viewer.rows("#ranking"))[0], ["sorting", "800 ms 80.0%", "100 ms 100.0%", "900 ms", "1"]);
+  assert.deepEqual(await viewer.rows("#plan-0"), [
+    ["#1 Sort", "600 ms 75.0%", "100 ms 100.0%", "", "1.00 KiB", "0"],
+    ["#2 Range", "200 ms 25.0%", "", "5,000", "", "0"],
+  ]);
+  assert.deepEqual(await viewer.rows("#outside"), [["loading classes", "1.00 s", "50.0%"]]);
+  await page.click("#plan-0-row-0 td:first-child");
+  assert.match(await viewer.boxAt(0.99, 2), /^App\.compare .* Total 100\.0% · 600 ms/);
+  await viewer.press("Queries");
+  await page.click("#plan-0-row-0 td:nth-child(3) button");
+  assert.match(await viewer.boxAt(0.99, 2), /^App\.spill .* Total 100\.0% · 100 ms/);
+  await viewer.press("Queries");
+  await page.click("#ranking-row-1");
+  await viewer.press("Flame graph of the query");
+  assert.match(await viewer.text("#chips"), /^spark\.query_name:<b>,:% Filtered to 10\.0%/);
 });
 
 onPage("job-by-task", "grouped by task, each has its own graph", async (viewer, page) => {

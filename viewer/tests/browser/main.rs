@@ -79,6 +79,7 @@ fn write_pages(folder: &Path) {
         ("job", profiles::job(None)),
         ("job-by-task", profiles::job(Some(GroupBy::Task))),
         ("labelled", profiles::labelled()),
+        ("spark", profiles::spark()),
         ("markup", profiles::with_markup()),
         ("untimed", profiles::untimed()),
         ("waiting", profiles::waiting()),

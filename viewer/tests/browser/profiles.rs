@@ -1,6 +1,7 @@
 //! Profiles whose figures the browser's tests know.
 
 use hprofrs_analysis::{Aggregate, Collection, Detail, GroupBy, Selection};
+use hprofrs_model::notes::Note;
 use hprofrs_model::{
     Enforcer, Fact, Frame, Gauge, Limits, Line, Measure, MemoryLimit, Method, Moment, Part, Profile, Run,
     Section, SectionHead, Site, Span, Thread, Trace, TraceId, Values,
@@ -288,4 +289,34 @@ pub fn before_and_after() -> [Aggregate; 2] {
             profile.add_up(None)
         },
     )
+}
+
+/// Spark in local mode. One query sorts a range, and another, whose name is markup, has no plan.
+pub fn spark() -> Aggregate {
+    let mut profile = Builder::default();
+    profile.begin_run(&[(Fact::Application, "local-1"), (Fact::Executor, "driver")]);
+    profile.second(Measure::Cpu, 0, &[("main", "a.App.main;java.lang.ClassLoader.loadClass", 100)]);
+    profile.second(Measure::Wall, 0, &[]);
+    for note in [
+        "id:0 ms:900 description:sorting|depth:0 name:Sort stages:0 peak:1024|depth:1 name:Range stages:0 rows:5000",
+        "id:1 ms:100 description:<b>,:%25",
+    ] {
+        let Some(Note::Query(query)) = Note::parse(&format!("hprofrs:query={note}")) else {
+            panic!("{note}")
+        };
+        profile.run().spark.queries.insert(query.id, query);
+    }
+    for (id, section, stack, count) in [
+        ("0", 0, "a.SortExec.run;a.App.compare", 60),
+        ("0", 0, "a.SortExec.run;a.RangeExec.next", 20),
+        ("0", 1, "a.SortExec.run;a.App.spill;<waiting>.native", 10),
+        ("0", 1, "a.SortExec.run;a.App.compare", 60),
+        ("1", 0, "a.App.other", 20),
+    ] {
+        let (plain, symbols) = (profile.trace("worker", stack), &mut profile.0.symbols);
+        let labels = symbols.intern_labels([("spark.query", id), ("spark.stage", id)]);
+        let trace = symbols.intern_trace_of(Trace { labels, ..symbols.trace(plain) });
+        profile.run().sections[section].rows.add(trace, Values::samples(count));
+    }
+    profile.add_up(None)
 }

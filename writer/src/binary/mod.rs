@@ -32,6 +32,7 @@ pub struct Encoder {
 #[derive(Debug, Default)]
 struct Progress {
     description: Vec<Note>,
+    spark: hprofrs_model::spark::Notes,
     /// By measure.
     sections: [usize; Measure::COUNT],
     gauges: usize,
@@ -102,6 +103,8 @@ impl Encoder {
             self.defined.note(out, note)?;
         }
         self.progress.description = description;
+        run_notes::spark(run, &self.progress.spark).try_for_each(|note| self.defined.note(out, &note))?;
+        self.progress.spark.clone_from(&run.spark);
         self.defined.threads(out, symbols)?;
         for gauge in &run.gauges[std::mem::replace(&mut self.progress.gauges, run.gauges.len())..] {
             self.defined.note(out, &Note::Gauge(Box::new(*gauge)))?;

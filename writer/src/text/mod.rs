@@ -126,6 +126,7 @@ impl Encoder {
         let run = dumps[0].run;
         let mut write = |note: Note| writeln!(out, "{note}");
         run_notes::ending(run).chain(run_notes::description(run)).try_for_each(&mut write)?;
+        run_notes::spark(run, &Default::default()).try_for_each(&mut write)?;
         for dump in dumps {
             dump.sites.iter().try_for_each(|sites| write(Note::Sites(sites.head)))?;
             dump.sections.iter().try_for_each(|section| write(run_notes::section(section)))?;

@@ -26,9 +26,17 @@ pub fn write(comparison: &Comparison, limit: Option<f64>, out: &mut dyn Write) -
         if *by == By::Share { "share of " } else { "" }
     )?;
 
-    let totals: Vec<&Change> = (*by != By::Share).then_some(whole).into_iter().chain(groups).collect();
+    let mut parts = Vec::from_iter(groups);
+    if parts.len() > MOST_CHANGES {
+        parts.sort_by(|a, b| b.growth().abs().total_cmp(&a.growth().abs()));
+        parts.truncate(MOST_CHANGES);
+    }
+    let totals: Vec<&Change> = (*by != By::Share).then_some(whole).into_iter().chain(parts).collect();
     if !totals.is_empty() {
         table(comparison, &totals, "").write("In all", out)?;
+    }
+    if groups.len() > MOST_CHANGES {
+        writeln!(out, "  and {} that changed less, which --json and -o list", groups.len() - MOST_CHANGES)?;
     }
     let mut rows: Vec<&Change> = comparison.rows.iter().filter(|row| row.growth() != 0.0).collect();
     rows.sort_by(|a, b| b.growth().abs().total_cmp(&a.growth().abs()));

@@ -55,4 +55,10 @@ final class Agent {
 
     /** Gives the current thread's key that value, and returns the one it had. A platform thread has the id 0. */
     static native long swap(long handle, long virtualThread);
+
+    /** Gives a key of another platform thread this value, or none for null. False if the agent does not know the thread. */
+    static native boolean label(Thread thread, String key, String value);
+
+    /** Adds the Spark plugin's notes to the profile, one to a line. False if none runs, or its writer is behind. */
+    static native boolean note(String lines);
 }
