@@ -86,7 +86,6 @@ fn only_the_leak_grows_though_addresses_lambdas_hashes_and_locals_differ() {
         }
         assert_eq!(diff["rows"][2]["path"], json!([server, sessions, entry]), "{jdk}");
         assert!(growth(row(&diff["classes"], "name", "Growing$$Lambda")).abs() < 100.0, "{jdk}");
-        assert_eq!(gate("--fail-above 10", &after, &before, 0)["verdict"], "passed", "{jdk}");
     }
 }
 

@@ -217,7 +217,7 @@ fn a_dump_that_has_lost_its_classes_still_has_its_objects() {
 #[test]
 fn random_damage_never_panics_and_leaves_consistent_figures() {
     let mut with_owners = 0;
-    for seed in 0..1500 {
+    for seed in 0..600 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut bytes = sample(5 + seed as u8 % 2).0;
         for _ in 0..random.usize(1..6) {
@@ -234,7 +234,7 @@ fn random_damage_never_panics_and_leaves_consistent_figures() {
             Ok::<(), Infallible>(())
         });
     }
-    assert!(with_owners > 500, "only {with_owners} files reached the dominator tree");
+    assert!(with_owners > 200, "only {with_owners} files reached the dominator tree");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use hprofrs_model::Map;
 
-use super::{Holding, Holdings, Naming};
+use super::holding::{Holding, Holdings, Naming};
 use crate::histogram::CLASS_CLASS;
 use crate::insides::{Explorer, Marks, Way};
 use crate::jdk::Role;

@@ -1,10 +1,11 @@
 //! `hprofrs diff --by retained`
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use console::Style;
+use hprofrs_analysis::Selection;
 use hprofrs_analysis::diff::{
     Change, Comparison, Counts, HeapComparer, HeapComparison, HeapFigures, HeapPath, Held, Side,
     stable_class, stable_method,
@@ -13,7 +14,7 @@ use hprofrs_heap::{Frame, Naming, Snapshot};
 use hprofrs_model::{Map, Set};
 use serde_json::{Value, json};
 
-use super::{Args, json, repeats, text};
+use super::{json, repeats, text};
 use crate::commands::heap::open;
 use crate::commands::view;
 use crate::terminal::{self, Table, units};
@@ -22,6 +23,8 @@ const MOST_PATHS: usize = 30;
 const MOST_CLASSES: usize = 15;
 /// The text leaves out a change that is less than this part of the largest.
 const SMALLEST_PART: f64 = 0.02;
+/// Or less than this percentage of the baseline: no two heaps are quite the same.
+const SMALLEST_PERCENT: f64 = 0.01;
 /// Enough to get from a collection's insides to the code that filled it.
 const FRAMES_PER_SITE: usize = 6;
 
@@ -41,17 +44,21 @@ struct Loader {
 }
 
 /// The warnings of the result include those of the inputs, and have all been printed.
-pub(super) fn compare(args: &Args) -> Result<Growth> {
-    let selectors = view::filters(&args.selectors.selection());
+pub(super) fn compare(
+    [before, after]: &[PathBuf; 2],
+    has_repeats: bool,
+    selection: &Selection,
+) -> Result<Growth> {
+    let selectors = view::filters(selection);
     ensure!(
         selectors.is_empty(),
         "{} is for profiles: --by retained compares whole heaps",
         selectors.join(" ")
     );
     let mut loader = Loader::default();
-    let add = if args.runs { Loader::add_repeats } else { Loader::add_one };
-    add(&mut loader, Side::Before, &args.before)?;
-    add(&mut loader, Side::After, &args.after)?;
+    let add = if has_repeats { Loader::add_repeats } else { Loader::add_one };
+    add(&mut loader, Side::Before, before)?;
+    add(&mut loader, Side::After, after)?;
     ensure!(
         loader.has_field_names.len() == 1,
         "a portable heap dump has no field names, so its paths cannot be matched with those of an hprof dump"
@@ -132,10 +139,11 @@ fn signed(change: f64, format: fn(u64) -> String) -> String {
 }
 
 /// The largest changes, up or down.
-fn largest(changes: &[Change], most: usize) -> Vec<&Change> {
+fn largest<'a>(changes: &'a [Change], whole: &Change, most: usize) -> Vec<&'a Change> {
     let mut largest: Vec<&Change> = changes.iter().filter(|change| change.is_significant()).collect();
     largest.sort_by(|a, b| b.growth().abs().total_cmp(&a.growth().abs()));
     let least = largest.first().map_or(0.0, |first| first.growth().abs() * SMALLEST_PART);
+    let least = least.max(whole.before * SMALLEST_PERCENT / 100.0);
     largest.into_iter().take(most).take_while(|change| change.growth().abs() >= least).collect()
 }
 
@@ -143,7 +151,8 @@ impl Growth {
     /// With only the classes that changed most.
     pub fn in_brief(&self) -> Comparison {
         let mut comparison = self.heaps.comparison.clone();
-        comparison.groups = largest(&comparison.groups, MOST_CLASSES).into_iter().cloned().collect();
+        comparison.groups =
+            largest(&comparison.groups, &comparison.whole, MOST_CLASSES).into_iter().cloned().collect();
         comparison
     }
 
@@ -157,9 +166,12 @@ impl Growth {
 
         match self.paths_table() {
             Some(table) => table.write("By path, each with all that is beneath it", out)?,
-            None => writeln!(out, "\nNo path changed beyond its margin.")?,
+            None => writeln!(
+                out,
+                "\nNo path changed beyond its margin and by {SMALLEST_PERCENT}% of the baseline."
+            )?,
         }
-        let changed = largest(&comparison.groups, MOST_CLASSES);
+        let changed = largest(&comparison.groups, &comparison.whole, MOST_CLASSES);
         let mut table = self.table("class");
         changed
             .iter()
@@ -199,7 +211,9 @@ impl Growth {
     /// The largest changes as a tree, with the paths that lead to them.
     fn paths_table(&self) -> Option<Table> {
         let HeapComparison { comparison, rows, paths, .. } = &self.heaps;
-        let chosen = largest(&comparison.rows, MOST_PATHS).into_iter().map(|change| rows[&change.name].0);
+        let chosen = largest(&comparison.rows, &comparison.whole, MOST_PATHS)
+            .into_iter()
+            .map(|change| rows[&change.name].0);
         let shown: Set<usize> =
             chosen.flat_map(|path| std::iter::successors(Some(path), |&path| paths[path].above)).collect();
         // They are sorted by growth.

@@ -68,7 +68,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "--json and the page cannot both go to stdout: name a file after -o"
     );
 
-    let growth = (args.by == By::Retained).then(|| heaps::compare(&args)).transpose()?;
+    let growth = (args.by == By::Retained)
+        .then(|| heaps::compare(&sides, args.runs, &args.selectors.selection()))
+        .transpose()?;
     let comparison = growth.as_ref().map_or_else(|| compare(&args), |growth| Ok(growth.in_brief()))?;
     if let Some(page) = page {
         let mut names = sides.each_ref().map(|side| short_name(side));

@@ -11,6 +11,14 @@ use crate::commands::heap::open;
 use crate::load::Loaded;
 use crate::terminal;
 
+/// Whether it can be read again.
+pub(super) fn is_stored(input: &Path) -> bool {
+    input != Path::new("-")
+        && !input.starts_with("/dev/fd")
+        && input != Path::new("/dev/stdin")
+        && (input.is_file() || input.is_dir())
+}
+
 pub(super) struct Dump<'a> {
     /// A page has a dump only if it is of one whole input.
     input: Option<&'a Path>,
@@ -25,7 +33,7 @@ impl<'a> Dump<'a> {
     pub fn of(inputs: &'a [PathBuf], is_unfiltered: bool) -> Self {
         let input = (inputs.len() == 1 && is_unfiltered).then(|| inputs[0].as_path());
         // That takes a temporary file, which a mere profile must be able to do without.
-        let keeps = input.is_some_and(|input| !super::is_stored(input)) && tempfile::tempfile().is_ok();
+        let keeps = input.is_some_and(|input| !is_stored(input)) && tempfile::tempfile().is_ok();
         Self { input, keeps, kept: None, profiles: 0, dumps: 0 }
     }
 
@@ -62,7 +70,7 @@ impl<'a> Dump<'a> {
         let page = || {
             let (snapshot, warnings) = match &self.kept {
                 Some(heap) => open::snapshot_of(heap, self.dumps)?,
-                None if super::is_stored(input) => open::snapshot(input)?,
+                None if is_stored(input) => open::snapshot(input)?,
                 None => anyhow::bail!(
                     "a piped heap dump needs a temporary file: set TMPDIR to a folder with room"
                 ),

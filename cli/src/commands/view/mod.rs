@@ -12,7 +12,7 @@ use hprofrs_analysis::{Detail, Moment, Selection};
 use hprofrs_model::Measure;
 use hprofrs_viewer::Request;
 
-use self::dump::Dump;
+use self::dump::{Dump, is_stored};
 use crate::output::Output;
 use crate::own::Own;
 use crate::selectors::Selectors;
@@ -101,14 +101,6 @@ pub(super) fn short_name(input: &Path) -> String {
         return "standard input".to_owned();
     }
     input.file_name().unwrap_or(input.as_os_str()).to_string_lossy().into_owned()
-}
-
-/// Whether it can be read again.
-fn is_stored(input: &Path) -> bool {
-    input != Path::new("-")
-        && !input.starts_with("/dev/fd")
-        && input != Path::new("/dev/stdin")
-        && (input.is_file() || input.is_dir())
 }
 
 /// `app.hprof.html` for `app.hprof`, and `logs.html` for `logs/`. A stream's page goes in the current folder.
