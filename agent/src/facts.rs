@@ -56,14 +56,12 @@ pub fn new_run(jvmti: Jvmti, options: &Options) -> Run {
         (Fact::Started, Some(started)),
         (Fact::Depth, Some(options.depth.to_string())),
         (Fact::Container, std::env::var("CONTAINER_ID").ok().filter(|id| id.starts_with("container_"))),
-        (Fact::Attempt, task_attempt(&command).map(str::to_owned)),
-        (Fact::Executor, spark_argument(&command, "--executor-id").map(str::to_owned)),
-        (Fact::Application, spark_argument(&command, "--app-id").map(str::to_owned)),
     ];
     Run {
         id: Some(random_id()),
         facts: facts
             .into_iter()
+            .chain(Fact::of_command(&command).map(|(fact, value)| (fact, Some(value.to_owned()))))
             .filter_map(|(fact, value)| Some((fact, value.filter(|text| !text.is_empty())?)))
             .collect(),
         labels: options.labels.iter().cloned().collect(),
@@ -86,17 +84,6 @@ fn main_of<'a>(command: &'a str, class_path: &'a str) -> &'a str {
     }
 }
 
-fn task_attempt(command: &str) -> Option<&str> {
-    command
-        .strip_prefix("org.apache.hadoop.mapred.YarnChild ")?
-        .split(' ')
-        .find(|word| word.starts_with("attempt_"))
-}
-
-pub fn spark_argument<'a>(command: &'a str, name: &str) -> Option<&'a str> {
-    command.strip_prefix("org.apache.spark.")?.split(' ').skip_while(|&word| word != name).nth(1)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -106,16 +93,5 @@ mod tests {
         assert_eq!(main_of("a.App --password secret", "classes"), "a.App");
         assert_eq!(main_of("my apps/a.jar secret", "my apps/a.jar"), "my apps/a.jar");
         assert_eq!(main_of("a.App secret", "a"), "a.App");
-    }
-
-    #[test]
-    fn task_ids_are_taken_only_from_hadoop_and_spark() {
-        let child = "org.apache.hadoop.mapred.YarnChild 127.0.0.1 4000 attempt_1_0001_m_000002_0 7";
-        assert_eq!(task_attempt(child), Some("attempt_1_0001_m_000002_0"));
-        assert_eq!(task_attempt("a.App attempt_secret"), None);
-        let executor =
-            "org.apache.spark.executor.CoarseGrainedExecutorBackend --driver-url x --executor-id 3 --cores 1";
-        assert_eq!(spark_argument(executor, "--executor-id"), Some("3"));
-        assert_eq!(spark_argument("a.App --executor-id 3", "--executor-id"), None);
     }
 }

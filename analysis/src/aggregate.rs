@@ -114,7 +114,7 @@ impl Collection {
         let mut caveats = Caveats::new(&self);
         let mut tasks = Vec::new();
         for index in 0..self.run_count() {
-            let run = self.run(index)?;
+            let run = self.run_with(index, detail == Detail::Timeline)?;
             let name = self.entries[index].name.clone();
             let group = sum.add(&name, &run, &self.symbols);
             caveats.weigh_depth(&run, &self.symbols);

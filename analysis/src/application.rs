@@ -21,3 +21,9 @@ pub(crate) fn infer(run: &Run, origin: &str) -> Option<String> {
 pub(crate) fn file_name(origin: &str) -> &str {
     origin.rsplit(std::path::is_separator).next().unwrap_or(origin)
 }
+
+/// `logs/app` of `logs/app.pb.gz`
+pub(crate) fn without_extensions(origin: &str) -> &str {
+    let name = file_name(origin);
+    &origin[..origin.len() - name.len() + name.find('.').unwrap_or(name.len())]
+}

@@ -23,6 +23,10 @@ impl Caveats {
     }
 
     pub fn weigh_depth(&mut self, run: &Run, symbols: &Symbols) {
+        // Another tool has no such option, and its reader says what it cut.
+        if run.is_imported() {
+            return;
+        }
         let rows = |of_samples: bool| {
             let sections = run.sections.iter().filter(move |section| {
                 section.head.measure.is_samples() == of_samples

@@ -42,6 +42,8 @@ pub(crate) struct Entry {
     pub head: Run,
     pub sections: Vec<SectionHead>,
     pub start_ms: u64,
+    /// Where it was read from, without the extensions of the file's name.
+    pub stem: String,
     row_count: usize,
     /// It is a JVM of Spark's, or has run its tasks.
     pub is_spark: bool,
@@ -69,6 +71,7 @@ impl Entry {
             head,
             sections,
             start_ms,
+            stem: String::new(),
             row_count,
             is_spark: parts.iter().any(|part| part.is_spark),
             place: Place::Parts(parts),
@@ -97,12 +100,29 @@ impl Entry {
 
     /// With the selected time, and the rows that `resolve` wants.
     fn run(&self, spool: &mut dyn Spool, selection: &Selection, resolve: &mut Resolve) -> io::Result<Run> {
-        let mut run = Run { sections: self.restore(spool, resolve)?, ..self.head.clone() };
+        self.run_with(spool, selection, resolve, true)
+    }
+
+    fn run_with(
+        &self,
+        spool: &mut dyn Spool,
+        selection: &Selection,
+        resolve: &mut Resolve,
+        keeps_times: bool,
+    ) -> io::Result<Run> {
+        let keeps_times = keeps_times || selection.narrows_time();
+        let mut run = Run { sections: self.restore(spool, resolve, keeps_times)?, ..self.head.clone() };
         selection.window(self.start_ms).narrow(&mut run);
         Ok(run)
     }
 
-    fn restore(&self, spool: &mut dyn Spool, resolve: &mut Resolve) -> io::Result<Vec<Section>> {
+    /// Without `keeps_times`, a series takes memory for its distinct rows, however many periods it has.
+    fn restore(
+        &self,
+        spool: &mut dyn Spool,
+        resolve: &mut Resolve,
+        keeps_times: bool,
+    ) -> io::Result<Vec<Section>> {
         match &self.place {
             Place::Spool(place) => {
                 let mut bytes = &spool.load(place.clone())?[..];
@@ -113,9 +133,11 @@ impl Entry {
                     .collect()
             }
             Place::Parts(parts) => {
-                let (mut sections, mut levels) = (Vec::new(), Map::<Measure, Rows>::default());
+                let (mut sections, mut levels) = (Vec::<Section>::new(), Map::<Measure, Rows>::default());
+                let mut sums = Map::default();
                 for part in parts {
-                    let mut run = Run { sections: part.restore(spool, resolve)?, ..Run::default() };
+                    let mut run =
+                        Run { sections: part.restore(spool, resolve, keeps_times)?, ..Run::default() };
                     // Each period counts its levels from nothing, so it begins by losing those of the one before.
                     for measure in Measure::ALL.into_iter().filter(|measure| measure.description().is_level) {
                         let Some(first) = run.sections.iter().position(|it| it.head.measure == measure)
@@ -125,7 +147,19 @@ impl Entry {
                         let before = levels.insert(measure, run.whole(measure).rows).unwrap_or_default();
                         run.sections[first].freed.add_all(&before);
                     }
-                    sections.append(&mut run.sections);
+                    for section in run.sections {
+                        let SectionHead { measure, interval, .. } = section.head;
+                        // Findings follow a level over time.
+                        let may_add = !keeps_times && !measure.description().is_level;
+                        let kind = (measure, interval.filter(|_| measure.is_samples()));
+                        match may_add
+                            .then(|| *sums.entry(kind).or_insert(sections.len()))
+                            .and_then(|at| sections.get_mut(at))
+                        {
+                            Some(sum) => sum.absorb(&section),
+                            None => sections.push(section),
+                        }
+                    }
                 }
                 Ok(sections)
             }
@@ -222,6 +256,7 @@ impl Collection {
                 head,
                 sections,
                 start_ms,
+                stem: application::without_extensions(origin).to_owned(),
                 row_count,
                 is_spark,
                 place: Place::Spool(self.spool.store(&bytes)?),
@@ -259,16 +294,26 @@ impl Collection {
 
     /// The selected part of a run, over the collection's symbols.
     pub fn run(&mut self, index: usize) -> io::Result<Run> {
+        self.run_with(index, true)
+    }
+
+    /// Without `keeps_times`, its sections may be added up.
+    pub(crate) fn run_with(&mut self, index: usize, keeps_times: bool) -> io::Result<Run> {
         self.choose_traces()?;
         let Self { entries, census, symbols, wanted_traces, .. } = self;
         let (entry, wanted) = (&entries[index], wanted_traces.as_deref().unwrap_or_default());
         if entry.is_spark {
             census.turn_to(task::application_of(&entry.name, &entry.head));
         }
-        let mut run = entry.run(&mut *self.spool, &self.selection, &mut |trace, context| match context {
-            Some(context) => census.trace(trace, context, symbols),
-            None => wanted[trace.index()].then_some(trace),
-        })?;
+        let mut run = entry.run_with(
+            &mut *self.spool,
+            &self.selection,
+            &mut |trace, context| match context {
+                Some(context) => census.trace(trace, context, symbols),
+                None => wanted[trace.index()].then_some(trace),
+            },
+            keeps_times,
+        )?;
         if self.selection.narrows_traces() {
             // Nothing tells which threads and frames the rows below `cutoff` had.
             for section in &mut run.sections {

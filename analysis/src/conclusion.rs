@@ -9,6 +9,8 @@ impl Collection {
     /// Call it after the last [`Self::add`].
     pub fn conclude(&mut self) {
         self.leave_out_parts_of_wholes();
+        self.leave_out_repeats_in_other_formats();
+        self.leave_out_unreadable_chunks();
         self.join_series();
         self.tell_executors_apart();
     }
@@ -37,6 +39,67 @@ impl Collection {
                  twice: give the run's own file instead"
             )
         }));
+    }
+
+    /// Other formats have no run id by which to know that they repeat a recording.
+    fn leave_out_repeats_in_other_formats(&mut self) {
+        let span_of = |entry: &Entry| entry.sections.iter().filter_map(|head| head.span).reduce(Span::union);
+        let jvm_of = |entry: &'_ Entry| {
+            Some([entry.head.fact(Fact::Pid)?, entry.head.fact(Fact::Main)?].map(str::to_owned))
+        };
+        let is_derived = |entry: &Entry| entry.head.fact(Fact::Derived).is_some();
+        let (mut ours, mut stems, mut has_hprof) = (Map::<_, Vec<&Entry>>::default(), Set::default(), false);
+        for entry in self.entries.iter().filter(|entry| !is_derived(entry)) {
+            stems.insert(&entry.stem);
+            if !entry.head.is_imported() {
+                has_hprof |= !entry.sections.is_empty();
+                jvm_of(entry).into_iter().for_each(|jvm| ours.entry(jvm).or_default().push(entry));
+            }
+        }
+        let repeats = |entry: &Entry, own: &Entry| {
+            let containers = entry.head.fact(Fact::Container).zip(own.head.fact(Fact::Container));
+            let shares_measure =
+                || entry.sections.iter().any(|it| own.sections.iter().any(|own| own.measure == it.measure));
+            span_of(entry)
+                .zip(span_of(own))
+                .is_some_and(|(a, b)| a.start_ms < b.end_ms && b.start_ms < a.end_ms)
+                && containers.is_none_or(|(a, b)| a == b)
+                && shares_measure()
+        };
+        let reasons = Vec::from_iter(self.entries.iter().map(|entry| {
+            let mut rivals = jvm_of(entry).and_then(|jvm| ours.get(&jvm)).into_iter().flatten();
+            if entry.head.is_imported() && rivals.any(|own| repeats(entry, own)) {
+                Some("an hprof file covers the same time of the same JVM")
+            } else {
+                (is_derived(entry) && (has_hprof || stems.contains(&entry.stem)))
+                    .then_some("it may be made from the recordings beside it; to add it, give it by name")
+            }
+        }));
+        let (mut reasons, mut left_out) = (reasons.into_iter(), Map::<&str, Set<String>>::default());
+        self.entries.retain_mut(|entry| {
+            entry.head.facts.remove(&Fact::Derived);
+            reasons
+                .next()
+                .flatten()
+                .map(|why| left_out.entry(why).or_default().insert(entry.name.clone()))
+                .is_none()
+        });
+        self.overlaps.extend(left_out.into_iter().map(|(why, names)| {
+            let more = if names.len() > 1 {
+                format!(" (and {} more like it)", names.len() - 1)
+            } else {
+                String::new()
+            };
+            format!("{} is left out{more}: {why}", names[0])
+        }));
+    }
+
+    /// The last file in the repository of a JVM that was killed before JDK 14 says nothing, not even whose it is.
+    fn leave_out_unreadable_chunks(&mut self) {
+        let is_blank = |it: &Entry| it.head.is_imported() && it.sections.is_empty() && it.start_ms == 0;
+        if !self.entries.iter().all(is_blank) {
+            self.entries.retain(|entry| !is_blank(entry));
+        }
     }
 
     fn tell_executors_apart(&mut self) {

@@ -133,6 +133,8 @@ fn without_numbering(class: &str) -> &str {
     // No class name starts with a digit, so that is the address or hash of a hidden class.
     let hidden = class.rsplit_once('.').filter(|(_, last)| last.starts_with(|c: char| c.is_ascii_digit()));
     let class = hidden.map_or(class, |(name, _)| name);
+    // JFR gives it both.
+    let class = class.split_once("+0x").or(class.split_once(".0x")).map_or(class, |(name, _)| name);
     let stem = class.trim_end_matches(|c: char| c.is_ascii_digit());
     let generated = ["$$Lambda$", ".$Proxy", ".GeneratedMethodAccessor", ".GeneratedConstructorAccessor"];
     if generated.iter().any(|end| stem.ends_with(end)) { stem.trim_end_matches('$') } else { class }
@@ -148,6 +150,8 @@ mod tests {
             ("a.B$$Lambda$1.471910020", "a.B$$Lambda"),
             ("a.B$$Lambda.0x00007f3a94000a00", "a.B$$Lambda"),
             ("java.lang.invoke.LambdaForm$MH.0x0000000800c0a400", "java.lang.invoke.LambdaForm$MH"),
+            ("a.B$$Lambda$14+0x0000000800c03000.1791741888", "a.B$$Lambda"),
+            ("a.B$$Lambda.0x0000000800c03000.1791741888", "a.B$$Lambda"),
             ("com.sun.proxy.$Proxy3", "com.sun.proxy.$Proxy"),
             ("sun.reflect.GeneratedMethodAccessor12", "sun.reflect.GeneratedMethodAccessor"),
             ("a.v2.Base64$1", "a.v2.Base64$1"),

@@ -9,8 +9,8 @@ impl Collection {
     pub(crate) fn join_series(&mut self) {
         let mut groups: Map<_, Vec<Entry>> = Map::default();
         for (index, entry) in self.entries.drain(..).enumerate() {
-            let key =
-                [Fact::Series, Fact::Host, Fact::Pid].map(|fact| entry.head.fact(fact).map(str::to_owned));
+            let key = [Fact::Series, Fact::Host, Fact::Pid, Fact::Container]
+                .map(|fact| entry.head.fact(fact).map(str::to_owned));
             groups.entry(if key[0].is_some() { Ok(key) } else { Err(index) }).or_default().push(entry);
         }
         for mut parts in groups.into_values() {
@@ -22,7 +22,10 @@ impl Collection {
             let first_slice_ms =
                 |part: &Entry| Some(part.sections.iter().find_map(|head| head.span)?.start_ms);
             parts.sort_by_key(|part| first_slice_ms(part).unwrap_or(part.start_ms));
-            let (name, window) = (task::name_of_series(&parts[0].head), self.selection.window(start_ms));
+            // The chunks of a flight recording may all be in one file.
+            let is_one_file = parts.iter().all(|part| part.head.is_imported() && part.name == parts[0].name);
+            let name = if is_one_file { parts[0].name.clone() } else { task::name_of_series(&parts[0].head) };
+            let window = self.selection.window(start_ms);
             // Figures without time slices cannot be divided, but those of other periods can be left out.
             let is_wanted = |part: &Entry| {
                 let sections = part.sections.iter().filter_map(|head| head.span);

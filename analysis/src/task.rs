@@ -114,7 +114,7 @@ fn has_safepoint_bias(run: &Run, measure: Measure) -> bool {
         Measure::Wall => run.fact(Fact::WallSampler) != Some("signal"),
         _ => false,
     };
-    is_biased && run.sections_of(measure).any(|section| section.total() > 0)
+    is_biased && !run.is_imported() && run.sections_of(measure).any(|section| section.total() > 0)
 }
 
 /// What makes a task a straggler.

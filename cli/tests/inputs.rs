@@ -69,7 +69,7 @@ fn of_run(id: &str, sequence: u32, ended: &str) -> String {
 fn check_tells_whole_from_damaged_and_unreadable() {
     let cut = &PROFILE[..PROFILE.find("   2 30.00%").unwrap()];
     let killed = of_run("a", 1, "");
-    let folder = Folder::with(&[("whole", PROFILE), ("cut", cut), ("killed", &killed), ("flight", "FLR\0")]);
+    let folder = Folder::with(&[("whole", PROFILE), ("cut", cut), ("killed", &killed), ("perf", "PERFILE2")]);
     let whole = folder.run("check whole").succeeded().stdout;
     let holds = "100 CPU samples, allocation sites and call times";
     assert_eq!(whole, format!("whole: whole; text, {} bytes, holds {holds}\n", PROFILE.len()));
@@ -81,7 +81,7 @@ fn check_tells_whole_from_damaged_and_unreadable() {
         "{damaged}"
     );
     assert!(folder.run("check whole missing").exited_with(1).stderr.contains("missing: cannot open it"));
-    assert!(folder.run("check flight").exited_with(2).stderr.contains("Java Flight Recorder"));
+    assert!(folder.run("check perf").exited_with(2).stderr.contains("a Linux perf recording"));
 }
 
 #[test]

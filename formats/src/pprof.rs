@@ -10,100 +10,7 @@ use hprofrs_model::{self as model, Map, Measure, Set, Site, Symbols, TraceId, Un
 use prost::Message;
 
 use crate::Export;
-
-#[derive(Message)]
-struct Profile {
-    #[prost(message, repeated, tag = "1")]
-    sample_types: Vec<ValueType>,
-    #[prost(message, repeated, tag = "2")]
-    samples: Vec<Sample>,
-    #[prost(message, repeated, tag = "3")]
-    mappings: Vec<Mapping>,
-    #[prost(message, repeated, tag = "4")]
-    locations: Vec<Location>,
-    #[prost(message, repeated, tag = "5")]
-    functions: Vec<Function>,
-    #[prost(string, repeated, tag = "6")]
-    strings: Vec<String>,
-    #[prost(int64, tag = "9")]
-    time_nanos: i64,
-    #[prost(int64, tag = "10")]
-    duration_nanos: i64,
-    #[prost(message, optional, tag = "11")]
-    period_type: Option<ValueType>,
-    #[prost(int64, tag = "12")]
-    period: i64,
-    #[prost(uint64, tag = "14")]
-    default_sample_type: u64,
-}
-
-/// Here and below, a name is an index into the strings.
-#[derive(Message)]
-struct ValueType {
-    #[prost(uint64, tag = "1")]
-    name: u64,
-    #[prost(uint64, tag = "2")]
-    unit: u64,
-}
-
-#[derive(Message)]
-struct Sample {
-    /// Innermost first.
-    #[prost(uint64, repeated, tag = "1")]
-    locations: Vec<u64>,
-    #[prost(int64, repeated, tag = "2")]
-    values: Vec<i64>,
-    #[prost(message, repeated, tag = "3")]
-    labels: Vec<Label>,
-}
-
-#[derive(Message)]
-struct Label {
-    #[prost(uint64, tag = "1")]
-    key: u64,
-    #[prost(uint64, tag = "2")]
-    value: u64,
-}
-
-#[derive(Message)]
-struct Mapping {
-    #[prost(uint64, tag = "1")]
-    id: u64,
-    #[prost(uint64, tag = "5")]
-    file: u64,
-    /// Keeps pprof from looking for a binary to take symbols from.
-    #[prost(bool, tag = "7")]
-    has_functions: bool,
-}
-
-#[derive(Message)]
-struct Location {
-    #[prost(uint64, tag = "1")]
-    id: u64,
-    #[prost(uint64, tag = "2")]
-    mapping: u64,
-    #[prost(message, repeated, tag = "4")]
-    lines: Vec<Line>,
-}
-
-#[derive(Message)]
-struct Line {
-    #[prost(uint64, tag = "1")]
-    function: u64,
-    #[prost(uint32, tag = "2")]
-    line: u32,
-}
-
-/// Has no system name, which pprof would take for C++ and strip of `<init>`.
-#[derive(Message)]
-struct Function {
-    #[prost(uint64, tag = "1")]
-    id: u64,
-    #[prost(uint64, tag = "2")]
-    name: u64,
-    #[prost(uint64, tag = "4")]
-    file: u64,
-}
+use crate::pprof_messages::{Function, Label, Line, Location, Mapping, Profile, Sample, ValueType};
 
 const THE_MAPPING: u64 = 1;
 
@@ -201,7 +108,7 @@ pub fn write(export: &Export, out: &mut dyn Write) -> io::Result<()> {
     gzip.finish().map(drop)
 }
 
-fn signed(value: u64) -> i64 {
+pub(crate) fn signed(value: u64) -> i64 {
     value.try_into().unwrap_or(i64::MAX)
 }
 
@@ -258,8 +165,10 @@ impl<'a> Tables<'a> {
 
     fn move_into(self, profile: &mut Profile) {
         profile.strings = self.strings.into_iter().collect();
-        profile.functions =
-            (1..).zip(self.functions).map(|(id, (name, file))| Function { id, name, file }).collect();
+        profile.functions = (1..)
+            .zip(self.functions)
+            .map(|(id, (name, file))| Function { id, name, system_name: 0, file })
+            .collect();
         profile.locations = ((1..).zip(self.locations))
             .map(|(id, (function, line))| Location {
                 id,

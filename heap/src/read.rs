@@ -30,7 +30,7 @@ pub fn histogram(found: Found<'_, '_>, progress: Progress<'_>) -> Result<(Parsed
             let (parsed, dump) = binary::load(found, id_size, progress)?;
             (parsed, dump.into_histogram())
         }
-        Format::Text => {
+        Format::Text | Format::Other(_) => {
             let (parsed, dump) = parse_text(found, false);
             (parsed, dump.into_histogram())
         }
@@ -63,7 +63,7 @@ impl Heap {
                 let (parsed, dump) = binary::load(found, id_size, progress)?;
                 Self { parsed, dump: AnyDump::Binary(Box::new(dump)) }
             }
-            Format::Text => {
+            Format::Text | Format::Other(_) => {
                 let (parsed, dump) = parse_text(found, true);
                 Self { parsed, dump: AnyDump::Text(Box::new(dump)) }
             }

@@ -26,7 +26,7 @@ pub use maps::{Map, Set};
 pub use measure::{Columns, Description, Liveness, Measure, NativeKind, Unit};
 pub use memory::{Enforcer, Limits, MemoryLimit, Moment, Part, Parts};
 pub use rows::{Rows, Site, Values};
-pub use run::{Fact, Run};
+pub use run::{Fact, Run, spark_argument};
 pub use sites::{SiteCounts, Sites, SitesHead};
 pub use symbols::{
     Frame, FrameId, LabelsId, Line, Method, MethodId, NameId, StackId, Symbols, Thread, ThreadId, Trace,

@@ -40,6 +40,15 @@ pub fn java_class_name(name: &str) -> Cow<'_, str> {
     Cow::Owned(primitive.or(class).unwrap_or(element).replace('/', ".") + &"[]".repeat(dimensions))
 }
 
+/// `a.B.run(B.java:12)`, or `a.B.run:12` where no file is known, as in a flight recording.
+pub fn at_line(method: &str, source_file: &str, line: u32) -> String {
+    if source_file.is_empty() {
+        format!("{method}:{line}")
+    } else {
+        format!("{method}({source_file}:{line})")
+    }
+}
+
 /// Text from an input, with whatever a terminal would act on spelt out, as in `\u{1b}`.
 pub fn escape(text: &str) -> Cow<'_, str> {
     // Besides controls: line separators, and the marks that reorder text.

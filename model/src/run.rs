@@ -34,6 +34,10 @@ macro_rules! facts {
 facts! {
     /// The version of hprofrs that recorded the run.
     Agent = "agent",
+    /// The other tool that recorded it, or the format if that does not tell.
+    Recorder = "recorder",
+    /// The run was found in a folder, in a file that tools make from recordings. No file has this.
+    Derived = "derived",
     /// The JVM's name and version.
     Jvm = "jvm",
     Host = "host",
@@ -83,6 +87,25 @@ facts! {
     Ended = "ended",
 }
 
+pub fn spark_argument<'a>(command: &'a str, name: &str) -> Option<&'a str> {
+    command.strip_prefix("org.apache.spark.")?.split(' ').skip_while(|&word| word != name).nth(1)
+}
+
+impl Fact {
+    /// A JVM's place in a job, from its main class and arguments. Nothing else may be taken from those.
+    pub fn of_command(command: &str) -> impl Iterator<Item = (Self, &str)> {
+        let task = command.strip_prefix("org.apache.hadoop.mapred.YarnChild ").unwrap_or_default();
+        let attempt = task.split(' ').find(|word| word.starts_with("attempt_"));
+        let spark = |name| spark_argument(command, name);
+        let facts = [
+            (Self::Attempt, attempt),
+            (Self::Executor, spark("--executor-id")),
+            (Self::Application, spark("--app-id")),
+        ];
+        facts.into_iter().filter_map(|(fact, value)| Some((fact, value?)))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Run {
     /// Random, and the same in every file of the run. Other writers record none.
@@ -111,9 +134,13 @@ impl Run {
         self.facts.get(&fact).map(String::as_str)
     }
 
-    /// Recorded by our agent, which did not get to finish the file.
+    pub fn is_imported(&self) -> bool {
+        self.fact(Fact::Recorder).is_some()
+    }
+
+    /// Its recorder did not get to finish the file. That of the original agent cannot tell.
     pub fn is_unfinished(&self) -> bool {
-        self.fact(Fact::Agent).is_some() && self.fact(Fact::Ended).is_none()
+        (self.fact(Fact::Agent).is_some() || self.is_imported()) && self.fact(Fact::Ended).is_none()
     }
 
     pub fn sections_of(&self, measure: Measure) -> impl Iterator<Item = &Section> {
@@ -179,5 +206,21 @@ impl Run {
     /// An estimate of the heap memory that the sections hold.
     pub fn section_bytes(&self) -> usize {
         self.sections.iter().map(|section| section.rows.heap_bytes() + section.freed.heap_bytes()).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn task_ids_are_taken_only_from_hadoop_and_spark() {
+        let facts = |command| Vec::from_iter(Fact::of_command(command));
+        let child = "org.apache.hadoop.mapred.YarnChild 127.0.0.1 4000 attempt_1_0001_m_000002_0 7";
+        assert_eq!(facts(child), [(Fact::Attempt, "attempt_1_0001_m_000002_0")]);
+        let executor =
+            "org.apache.spark.executor.CoarseGrainedExecutorBackend --driver-url x --executor-id 3 --cores 1";
+        assert_eq!(facts(executor), [(Fact::Executor, "3")]);
+        assert_eq!(facts("a.App attempt_secret --executor-id 3"), []);
     }
 }

@@ -244,10 +244,11 @@ impl Symbols {
         self.labels_of(id).find(|label| label.0 == key).map(|label| label.1)
     }
 
-    /// `a.B.run`
+    /// `a.B.run`. Another tool's function may have no class.
     pub fn qualified_name(&self, id: MethodId) -> String {
         let method = self.method(id);
-        format!("{}.{}", self.name(method.class), self.name(method.name))
+        let class = self.name(method.class);
+        [class, if class.is_empty() { "" } else { "." }, self.name(method.name)].concat()
     }
 
     /// `a.B.run(B.java:12)`, which terminals and IDEs make a link of. Not yet escaped.
@@ -255,7 +256,7 @@ impl Symbols {
         let Frame { method, line } = self.frame(id);
         let name = self.qualified_name(method);
         match line {
-            Line::Number(line) => format!("{name}({}:{line})", self.source_file(method)),
+            Line::Number(line) => crate::names::at_line(&name, self.source_file(method), line),
             Line::Native | Line::Unknown => name,
         }
     }

@@ -16,6 +16,7 @@ pub struct Contents {
     pub site_sections: usize,
     pub call_times: bool,
     pub lock_times: bool,
+    pub native_sites: bool,
     pub heap_dumps: usize,
     pub monitor_dumps: usize,
     pub traces: usize,
@@ -33,6 +34,7 @@ impl Contents {
     pub(crate) fn add_measure(&mut self, measure: Measure) {
         self.call_times |= measure == Measure::Calls;
         self.lock_times |= measure == Measure::Locks;
+        self.native_sites |= matches!(measure, Measure::Native | Measure::NativeAllocated);
     }
 }
 
@@ -43,6 +45,7 @@ impl Display for Contents {
             self.cpu_samples.map(|samples| counted(samples as usize, "CPU sample")),
             self.wall_samples.map(|samples| counted(samples as usize, "wall sample")),
             (self.site_sections > 0).then(|| "allocation sites".to_owned()),
+            self.native_sites.then(|| "native allocations".to_owned()),
             self.call_times.then(|| "call times".to_owned()),
             self.lock_times.then(|| "lock times".to_owned()),
             (self.heap_dumps > 0).then(|| counted(self.heap_dumps, "heap dump")),

@@ -4,14 +4,14 @@ use std::fs::File;
 use std::io::{self, BufRead, Read, Write};
 use std::rc::Rc;
 
-use hprofrs_model::Fact;
 use hprofrs_model::format::tag;
+use hprofrs_model::{Fact, Run};
 
 use crate::draft::{Draft, Effort};
 use crate::limits::Data;
 use crate::parsed::HeapSink;
 use crate::source::Source;
-use crate::{Budget, Format, HeapPart, Origin, Parsed, Problem, binary, text};
+use crate::{Budget, Format, HeapPart, Origin, Parsed, Problem, binary, imports, text};
 
 /// The stretch of a regular file that holds a profile as it is.
 #[derive(Debug)]
@@ -76,7 +76,9 @@ fn parse(
 ) -> Parsed {
     let start = source.position();
     let budget = draft.budget.clone();
+    let mut imported = None;
     budget.unpacking(Data::Varied, || match format {
+        Format::Other(kind) => imported = Some(imports::parse(kind, source, &origin, &mut draft)),
         Format::Binary { id_size } => binary::parse(source, id_size, &mut draft, heap),
         Format::Text => text::parse(source, &mut draft, heap),
         Format::Phd => budget.unpacking(Data::Repetitive, || {
@@ -94,20 +96,23 @@ fn parse(
         draft.problems.splice(..0, source.fault().map(Problem::damage));
     }
     let mut parsed = draft.finish(origin, format, length);
+    parsed.profile = imported.unwrap_or(parsed.profile);
     place_in_job(&mut parsed);
     parsed
 }
 
 /// Other agents record neither container nor run id, so those of the log stand in.
 fn place_in_job(parsed: &mut Parsed) {
-    let (Some(container), [run]) = (&parsed.origin.container, parsed.profile.runs.as_mut_slice()) else {
-        return;
-    };
-    run.facts.entry(Fact::Container).or_insert_with(|| container.clone());
-    if let Some(host) = parsed.origin.host() {
-        run.facts.entry(Fact::Host).or_insert_with(|| host.to_owned());
+    let (Some(container), runs) = (&parsed.origin.container, &mut parsed.profile.runs) else { return };
+    // Each chunk of a flight recording is a run.
+    let is_one_jvm = runs.len() == 1 || matches!(parsed.format, Format::Other(_));
+    for run in runs.iter_mut().filter(|_| is_one_jvm) {
+        run.facts.entry(Fact::Container).or_insert_with(|| container.clone());
+        if let Some(host) = parsed.origin.host() {
+            run.facts.entry(Fact::Host).or_insert_with(|| host.to_owned());
+        }
     }
-    if run.id.is_none() {
+    if let [run @ Run { id: None, .. }] = &mut runs[..] {
         run.id = parsed.origin.log_key();
         // Logs only grow, so the longer copy is the later.
         run.sequence = parsed.length;

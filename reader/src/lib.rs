@@ -24,6 +24,7 @@ mod contents;
 mod decoder;
 mod draft;
 mod found;
+mod imports;
 mod input;
 mod limits;
 mod origin;

@@ -25,7 +25,7 @@ const KEPT_RATIO: u64 = 200;
 const REPACKED_WEIGHT: u64 = 50;
 
 /// Names a figure of the run whose sum is too large to be kept exactly.
-pub(crate) fn oversized_figure(run: &Run) -> Option<&'static str> {
+fn oversized_figure(run: &Run) -> Option<&'static str> {
     let mut sums = [Values::default(); Measure::COUNT];
     for section in &run.sections {
         let (measure, mut total) = (section.head.measure, section.rows.total());
@@ -94,6 +94,14 @@ impl Budget {
 
     pub(crate) fn refuse(&self, reason: &str) {
         self.refusal.get_or_init(|| format!("refused: {reason}"));
+    }
+
+    pub(crate) fn refuse_oversized(&self, runs: &[Run]) {
+        if let Some(what) = runs.iter().find_map(oversized_figure) {
+            self.refuse(&format!(
+                "the sum of its {what} is past the limit of 2^63, which no program reaches, so the file is damaged"
+            ));
+        }
     }
 
     pub(crate) fn unpacking<T>(&self, data: Data, work: impl FnOnce() -> T) -> T {

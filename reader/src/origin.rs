@@ -15,6 +15,8 @@ pub struct Origin {
     pub log: Option<String>,
     /// How many profiles came before this one in the same file or log.
     pub index: usize,
+    /// The file was given by name, and not found in a folder or an archive.
+    pub was_given: bool,
 }
 
 impl Origin {
@@ -36,6 +38,11 @@ impl Origin {
         path.extend(["/", &name].map(std::ffi::OsStr::new));
         let member = Self::of_file(Path::new(&path));
         Self { container: member.container.clone().or(self.container.clone()), ..member }
+    }
+
+    /// The user meant this very profile.
+    pub(crate) fn is_named(&self) -> bool {
+        self.was_given && self.log.is_none()
     }
 
     pub fn is_stdin(&self) -> bool {

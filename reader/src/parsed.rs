@@ -2,6 +2,7 @@
 
 use std::io::BufRead;
 
+use hprofrs_formats::import::Kind;
 use hprofrs_model::{Map, Profile, TraceId};
 
 use crate::{Contents, Origin, Problem};
@@ -14,6 +15,24 @@ pub enum Format {
     Text,
     /// OpenJ9's portable heap dump. All of it comes as one [`HeapPart::Record`].
     Phd,
+    /// Another tool's.
+    Other(Kind),
+}
+
+impl Format {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Binary { .. } => "hprof",
+            Self::Text => "txt",
+            Self::Phd => "phd",
+            Self::Other(kind) => kind.extension(),
+        }
+    }
+
+    /// A flight recording has the JVM's environment, properties and arguments.
+    pub fn holds_secrets(self) -> bool {
+        self == Self::Other(Kind::Jfr)
+    }
 }
 
 /// How a portable heap dump starts.

@@ -5,9 +5,7 @@
 
 use std::fs;
 
-use hprofrs_model::{Fact, Run};
-
-use crate::facts::spark_argument;
+use hprofrs_model::{Fact, Run, spark_argument};
 
 const MIB: u64 = 1 << 20;
 

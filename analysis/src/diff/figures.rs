@@ -8,6 +8,8 @@ use crate::{ASSUMED_INTERVAL_NS, Aggregate};
 
 /// The longest tick that Linux is built with.
 const LONGEST_TICK_MS: f64 = 10.0;
+/// No profile has this many samples of even its rarest stack.
+const LEAST_PERIOD: u64 = 100_000;
 
 pub(super) struct Figures {
     pub total: f64,
@@ -43,6 +45,14 @@ impl Figures {
             sum.rows().iter().map(|(site, values)| (site, amount(values.weight))).filter(|row| row.1 > 0.0);
         if measure == Measure::Cpu && run.tasks.iter().any(|task| task.run.fact(Fact::Sampler).is_some()) {
             step = step.max(tick_ms(amounts.clone().map(|row| row.1)));
+        }
+        // perf's scripts may give each sample its period as its weight.
+        let least = sum.rows().iter().map(|row| row.1.weight).filter(|&weight| weight > 0).min().unwrap_or(0);
+        if measure.is_samples()
+            && least >= LEAST_PERIOD
+            && run.tasks.iter().all(|task| task.run.is_imported())
+        {
+            step = step.max(amount(least));
         }
         let in_unit = |value: f64| if by == By::Share && total > 0.0 { value / total * 100.0 } else { value };
         let mut translate = matcher.translator(&run.symbols);

@@ -152,7 +152,7 @@ impl Matcher {
     /// A site is a class, the method that allocated or locked it and, if that is the JDK's, its nearest other caller.
     /// Native memory goes by the native method and its caller, and by the C function only on a thread with no Java.
     /// By whole stacks, one change would be spread over many rows and show in none.
-    fn row(&mut self, stack: &[FrameId], class: Option<NameId>) -> usize {
+    pub fn row(&mut self, stack: &[FrameId], class: Option<NameId>) -> usize {
         let symbols = &self.symbols;
         let stack = symbols.holding_frames(stack);
         let method = |frame| symbols.frame(frame).method;

@@ -8,6 +8,7 @@ mod heaps;
 mod matching;
 mod repeat;
 mod sides;
+mod tools;
 mod verdict;
 
 use hprofrs_model::{Map, Measure};
@@ -15,6 +16,7 @@ use hprofrs_model::{Map, Measure};
 use figures::Figures;
 use matching::Matcher;
 use sides::{Run, Sides};
+use tools::Tools;
 
 pub use by::{By, Incomparable};
 pub use comparison::{Change, Comparison, Side};
@@ -30,11 +32,18 @@ pub struct Comparer {
     measures: Vec<Measure>,
     matcher: Matcher,
     runs: Vec<(Side, Run)>,
+    tools: Tools,
 }
 
 impl Comparer {
     pub fn new(by: By) -> Self {
-        Self { by, measures: by.measures().to_vec(), matcher: Matcher::default(), runs: Vec::new() }
+        Self {
+            by,
+            measures: by.measures().to_vec(),
+            matcher: Matcher::default(),
+            runs: Vec::new(),
+            tools: Tools::default(),
+        }
     }
 
     /// A run that recorded the measure and has no row in it counts as 0.
@@ -53,16 +62,21 @@ impl Comparer {
             });
         }
         self.measures.retain(|measure| figures.contains_key(measure));
+        self.tools.add(side, profile);
         self.runs.push((side, Run { name, extent, killed_tasks, elapsed_ms, figures }));
         Ok(())
     }
 
     /// `None` if a side has no run, or no run has anything to compare.
-    pub fn finish(self) -> Option<Comparison> {
+    pub fn finish(mut self) -> Option<Comparison> {
+        let left_out = self.tools.find_common_ground(&mut self.runs, self.by, &mut self.matcher);
         let places = [Side::Before, Side::After]
             .map(|side| Vec::from_iter((0..self.runs.len()).filter(|&place| self.runs[place].0 == side)));
         let sides = self.sides([&places[0], &places[1]])?;
-        let (comparison, paths) = (sides.compare(&self.matcher.rows), sides.paths());
+        let (mut comparison, paths) = (sides.compare(&self.matcher.rows), sides.paths());
+        comparison
+            .warnings
+            .extend(self.tools.warnings(comparison.measure, left_out.get(&comparison.measure)));
         Some(Comparison { symbols: self.matcher.symbols, paths, ..comparison })
     }
 

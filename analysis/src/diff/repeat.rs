@@ -58,6 +58,8 @@ impl<'a> From<&'a Aggregate> for Repeat<'a> {
 fn extent_of(task: &Task, until: Option<Moment>) -> Extent {
     let time = |fact| task.run.fact(fact).and_then(|time| time.parse::<u64>().ok());
     let started = time(Fact::Started);
+    // The series of a flight recording is from when its JVM started.
+    let start_up_ms = if task.run.is_imported() { 60_000 } else { 0 };
     let fills_window = until
         .zip(task.span)
         .is_some_and(|(until, span)| span.end_ms >= until.resolve(started.unwrap_or(span.start_ms)));
@@ -67,7 +69,9 @@ fn extent_of(task: &Task, until: Option<Moment>) -> Extent {
         Some("oom") => Extent::Unfinished,
         _ if task.run.is_unfinished() => Extent::Unfinished,
         // Its first rotated file is gone.
-        _ if time(Fact::Series).is_some_and(|series| Some(series) < started) => Extent::Stopped,
+        _ if time(Fact::Series).is_some_and(|series| Some(series.saturating_add(start_up_ms)) < started) => {
+            Extent::Stopped
+        }
         _ => Extent::Whole,
     }
 }

@@ -58,6 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn print_profile(parsed: &Parsed) -> anyhow::Result<()> {
     let format = match parsed.format {
         Format::Binary { id_size } => format!("binary with {id_size}-byte ids"),
+        Format::Other(kind) => kind.name().to_owned(),
         Format::Text => "text".to_owned(),
         Format::Phd => "OpenJ9's portable format".to_owned(),
     };

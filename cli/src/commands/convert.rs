@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use hprofrs_analysis::Detail;
-use hprofrs_formats::{Export, folded, jfr, pprof};
+use hprofrs_formats::{Export, folded, jfr, otlp, pprof};
 use hprofrs_model::Measure;
 
 use crate::load::{self, Loaded};
@@ -29,7 +29,7 @@ pub struct Args {
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
-    /// What folded stacks count, what pprof shows first, or which samples or bytes jfr gets [default: the first recorded]
+    /// What folded stacks count, what pprof shows first, which samples or bytes jfr gets, or the only one for otlp [default: the first recorded]
     #[arg(long, value_parser = one_of(&Measure::ALL, Measure::name))]
     metric: Option<Measure>,
     /// Add line numbers to folded stacks, as in a.B.run:12; the other formats always have them
@@ -51,6 +51,8 @@ enum Format {
     Pprof,
     /// A flight recording, for VisualVM, Mission Control and jfr
     Jfr,
+    /// OpenTelemetry profiles, as the body of an OTLP/HTTP request
+    Otlp,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -64,6 +66,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         !matches!(args.to, Format::Text | Format::Binary) || !(grouped || args.metric.is_some()),
         "--group-by and --metric do not apply to hprof, which keeps every task, thread and metric"
     );
+    ensure!(
+        args.to != Format::Otlp || !grouped,
+        "--group-by does not apply to otlp, which keeps every task and thread"
+    );
     let loaded = load::read(&args.inputs, &selection)?;
     let export = |loaded: Loaded, detail| {
         anyhow::Ok(Export::new(loaded.into_aggregate(detail)?, args.metric, grouped)?)
@@ -73,6 +79,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.to {
         Format::Text => hprof(loaded, hprofrs_writer::Format::Text),
         Format::Binary => hprof(loaded, hprofrs_writer::Format::Binary),
+        Format::Otlp => loaded
+            .write_runs(&output, |outline, runs, out| otlp::write(&outline, runs, args.metric, out))
+            .map(|said| terminal::warn_all(&said)),
         Format::Folded => {
             let export = export(loaded, Detail::Totals)?;
             output.write(|out| folded::write(&export, args.lines, out))

@@ -14,7 +14,7 @@ use crate::terminal::{self, Progress, escape};
 /// Write each profile in YARN logs to a file of its own, byte for byte
 ///
 /// A file is named CONTAINER_ID.hprof, or .txt for text, and profile-N where the logs give no id. No existing
-/// file is replaced, and one with a heap dump gets mode 0600. The other commands read logs directly, so this one is for other tools.
+/// file is replaced, and a flight recording or one with a heap dump gets mode 0600. The other commands read logs directly, so this one is for other tools.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   yarn logs -applicationId APP | hprofrs extract - -o profiles
@@ -49,8 +49,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         });
         // What follows damage is copied unread.
         let may_hold_dump = copy.contents.heap_dumps > 0 || copy.problems.iter().any(Problem::is_damage);
-        let path = place(copy.file, &args.output, &stem, extension(copy.format), may_hold_dump)
-            .with_context(cannot_write)?;
+        let path = place(
+            copy.file,
+            &args.output,
+            &stem,
+            copy.format.extension(),
+            may_hold_dump || copy.format.holds_secrets(),
+        )
+        .with_context(cannot_write)?;
         let task = copy.task.map_or(String::new(), |task| format!(" of {task}"));
         terminal::print(|out| {
             writeln!(out, "{}", escape(&format!("{}: {}{task}", path.display(), copy.contents)))?;
@@ -128,14 +134,6 @@ impl Copies<'_> {
     }
 }
 
-fn extension(format: Format) -> &'static str {
-    match format {
-        Format::Text => "txt",
-        Format::Phd => "phd",
-        _ => "hprof",
-    }
-}
-
 /// Moves the file to the first free name, unless an earlier extraction has left the same bytes.
 fn place(
     mut file: TempPath,
@@ -189,7 +187,7 @@ fn ways_to_open(path: &Path, format: Format, contents: Contents) -> impl Iterato
         (has_samples || contents.call_times || contents.lock_times).then(|| format!("hprofrs view {file}")),
         (contents.heap_dumps > 0).then(|| format!("hprofrs heap {file}")),
         opens_in_visualvm.then(|| format!("visualvm --openfile {file}")),
-        has_samples.then(|| format!("hprofrs convert {file} --to jfr -o {jfr}  # for VisualVM, which takes only heap dumps from hprof")),
+        (has_samples && format.extension() != "jfr").then(|| format!("hprofrs convert {file} --to jfr -o {jfr}  # for VisualVM, which takes only heap dumps from hprof")),
     ];
     ways.into_iter().flatten()
 }

@@ -59,6 +59,8 @@ impl Inventory {
             "the JVM still runs, and the agent has written no figures yet".to_owned()
         } else if self.is_damaged {
             "the rest is missing or damaged".to_owned()
+        } else if aggregate.tasks.iter().all(|task| task.run.is_imported()) {
+            "it was recorded without samples, allocations and waits, or too briefly for any".to_owned()
         } else if contents.sample_sections > 0 && ours {
             "the program used less CPU time than one sample takes, so run it longer or record with interval=1"
                 .into()

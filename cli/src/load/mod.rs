@@ -13,7 +13,7 @@ use std::{env, io, mem, panic, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hprofrs_analysis::{Aggregate, Collection, Detail, Period, Selection};
-use hprofrs_model::{Fact, Profile};
+use hprofrs_model::{Fact, Profile, Run};
 use hprofrs_reader::{Found, Origin, Parsed, Survey};
 use hprofrs_writer::Format;
 
@@ -181,7 +181,26 @@ impl Loaded {
     }
 
     /// Writes the selected runs, each by itself. Gives the warnings, which have not been printed.
-    pub fn write_hprof(mut self, output: &Output, format: Format) -> Result<Vec<String>> {
+    pub fn write_hprof(self, output: &Output, format: Format) -> Result<Vec<String>> {
+        self.write_runs(output, |outline, runs, out| match format {
+            Format::Binary => hprofrs_writer::write_binary_runs(&outline, runs, out),
+            // The notes of all runs come first in a text file, so it cannot be written run by run.
+            Format::Text => hprofrs_writer::write_text(
+                &Profile { runs: runs.collect::<io::Result<_>>()?, ..outline },
+                out,
+            ),
+        })
+    }
+
+    pub fn write_runs(
+        mut self,
+        output: &Output,
+        write: impl FnOnce(
+            Profile,
+            &mut dyn Iterator<Item = io::Result<Run>>,
+            &mut dyn io::Write,
+        ) -> io::Result<()>,
+    ) -> Result<Vec<String>> {
         let selection = self.collection.selection();
         // An empty profile may be converted, but a file that has lost all that its input held is a mistake.
         let may_lose_all =
@@ -195,15 +214,8 @@ impl Loaded {
                 .push("heap and monitor dumps are not carried over, so keep the input for those".into());
         }
         tell_of(self.collection.period());
-        let (outline, runs) = self.collection.into_runs().map_err(spool_failure)?;
-        output.write(|out| match format {
-            Format::Binary => hprofrs_writer::write_binary_runs(&outline, runs, out),
-            // The notes of all runs come first in a text file, so it cannot be written run by run.
-            Format::Text => hprofrs_writer::write_text(
-                &Profile { runs: runs.collect::<io::Result<_>>()?, ..outline },
-                out,
-            ),
-        })?;
+        let (outline, mut runs) = self.collection.into_runs().map_err(spool_failure)?;
+        output.write(|out| write(outline, &mut runs, out))?;
         Ok(self.warnings)
     }
 

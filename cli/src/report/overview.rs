@@ -35,6 +35,7 @@ impl Report<'_> {
             ("Program", fact(Fact::Main)),
             ("Job", fact(Fact::Application)),
             ("JVM", fact(Fact::Jvm)),
+            ("Recorder", fact(Fact::Recorder)),
             ("Host", fact(Fact::Host)),
             ("Labels", listed(labels.chain(of_threads))),
             ("Elapsed", time.filter(|_| aggregate.period.is_none())),

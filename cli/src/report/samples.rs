@@ -81,7 +81,8 @@ impl Report<'_> {
         }
         let mut table = Table::new(&[">self", ">samples", ">time", "line"]);
         for row in lines.iter().take(self.top) {
-            let place = format!("{}({}:{})", row.name, row.source_file.unwrap_or_default(), row.line);
+            let place =
+                hprofrs_model::names::at_line(row.name, row.source_file.unwrap_or_default(), row.line);
             table.row(figures(row.own, samples).into_iter().chain([place]));
         }
         table.write(&titled(&format!("{clock}: hottest lines"), self.top, lines.len()), out)

@@ -75,6 +75,7 @@ impl Report<'_> {
         rows.sort_by_key(|row| Reverse(figures(row.1)));
         let total = figures(sites.total())[0];
         let (ranked, other) = if by_live { (">live", ">allocated") } else { (">allocated", ">live") };
+        let has_other = by_live || self.aggregate.whole.get(Measure::Live).is_some();
         let mut table = Table::new(&[">share", ranked, ">objects", other, "class", "allocated at"]);
         for &(place, counts) in rows.iter().take(top) {
             let [bytes, objects, other] = figures(counts);
@@ -82,7 +83,7 @@ impl Report<'_> {
                 units::percent(bytes, total),
                 units::bytes(bytes),
                 units::count(objects),
-                units::bytes(other),
+                if has_other { units::bytes(other) } else { String::new() },
             ];
             table.row(cells.into_iter().chain(place.cells(symbols)));
         }

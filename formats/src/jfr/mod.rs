@@ -1,7 +1,7 @@
 //! A flight recording, with one event for each sample, allocation site and wait for a lock.
 
 mod constants;
-mod encoding;
+pub(crate) mod encoding;
 mod schema;
 mod threads;
 
@@ -23,6 +23,10 @@ const NANOS_PER_MILLI: u64 = 1_000_000;
 /// What readers show as "N/A".
 const NO_NUMBER: u64 = i64::MIN as u64;
 const NO_ADDRESS: u64 = 0;
+const NO_OWNER: u64 = 0;
+pub(crate) const NO_THREAD: &str = "(no thread)";
+/// In place of the JVM's version.
+pub(crate) const CONVERTED: &str = "converted by hprofrs";
 
 /// What the recording leaves out, for the user.
 pub fn warning(export: &Export) -> Option<&'static str> {
@@ -64,6 +68,11 @@ pub fn encode(export: &Export) -> Result<Vec<u8>, ExportError> {
         pools: Map::default(),
     };
     recording.add_jvm(&export.aggregate.tasks);
+    recording.add_setting(Type::ExecutionSample, "measure", clock.name());
+    recording.add_setting(Type::AllocationSample, "measure", bytes.name());
+    if let Some(nanos) = whole.get(clock).and_then(Sum::sample_ns) {
+        recording.add_setting(Type::ExecutionSample, "period", &format!("{nanos} ns"));
+    }
     let mut batches = Vec::new();
     for (group, totals) in export.parts() {
         let group = group.map(|group| group.name.as_str());
@@ -141,7 +150,7 @@ impl Recording<'_> {
             let thread = thread_of(site);
             let name = match (batch.group, thread) {
                 (Some(group), Some(thread)) if group != thread => &format!("{group}: {thread}"),
-                (group, thread) => group.or(thread).unwrap_or("(no thread)"),
+                (group, thread) => group.or(thread).unwrap_or(NO_THREAD),
             };
             let window = Window::new(&batch.time, self.end(), sampled_ns.get(&thread).copied().unwrap_or(0));
             self.add_row(batch, name, &window, (site, values))
@@ -189,7 +198,12 @@ impl Recording<'_> {
                 let duration = left / waits;
                 let (time, thread) = place(file, 0)?;
                 let time = window.start_of_wait(time, duration);
-                write(file, Type::MonitorEnter, time, &[long(duration), thread, stack, class, NO_ADDRESS]);
+                write(
+                    file,
+                    Type::MonitorEnter,
+                    time,
+                    &[long(duration), thread, stack, class, NO_OWNER, NO_ADDRESS],
+                );
                 left -= duration;
             }
         } else if values.weight > 0 {
@@ -206,10 +220,16 @@ impl Recording<'_> {
         let pid = fact(Fact::Pid).and_then(|pid| pid.parse().ok()).unwrap_or(NO_NUMBER);
         let mut event = Bytes::default();
         event.numbers(&[Type::JvmInformation as u64, 0]);
-        for text in [jvm, "converted by hprofrs", "", "", main] {
+        for text in [jvm, CONVERTED, "", "", main] {
             event.string(&names::escape(text));
         }
         self.file.record(event.numbers(&[self.span.start_ms, pid]));
+    }
+
+    fn add_setting(&mut self, event: Type, name: &str, value: &str) {
+        self.file.record(
+            Bytes::default().numbers(&[Type::Setting as u64, 0, event as u64]).string(name).string(value),
+        );
     }
 
     fn add_live_classes(&mut self, live: &Rows) {

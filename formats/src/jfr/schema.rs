@@ -43,6 +43,7 @@ pub enum Type {
     FileRead,
     FileWrite,
     Shutdown,
+    Setting,
 }
 
 #[derive(Clone, Copy)]
@@ -155,6 +156,7 @@ const TYPES: &[(Type, &str, Kind, &[Field])] = &[
         EVENT_THREAD,
         STACK_TRACE,
         ("monitorClass", "Monitor Class", Type::Class, Pooled),
+        ("previousOwner", "Previous Monitor Owner", Type::Thread, Pooled),
         ("address", "Monitor Address", Type::Long, Address),
     ]),
     (Type::Gap, "hprofrs.Gap", Kind::Event("Nothing Recorded From Here"), &[START_TIME, EVENT_THREAD, STACK_TRACE]),
@@ -167,6 +169,12 @@ const TYPES: &[(Type, &str, Kind, &[Field])] = &[
         ("javaArguments", "Java Application Arguments", Type::String, Inline),
         ("jvmStartTime", "JVM Start Time", Type::Long, Measured(Type::Timestamp, "MILLISECONDS_SINCE_EPOCH")),
         ("pid", "Process Identifier", Type::Long, Inline),
+    ]),
+    (Type::Setting, "jdk.ActiveSetting", Kind::Event("Recording Setting"), &[
+        START_TIME,
+        ("id", "Event Id", Type::Long, Inline),
+        ("name", "Setting Name", Type::String, Inline),
+        ("value", "Setting Value", Type::String, Inline),
     ]),
     (Type::ObjectCount, "jdk.ObjectCount", Kind::Event("Object Count"), OBJECT_COUNT),
     // None of these is written, but `jfr view` refuses a view unless every type that it names is described.

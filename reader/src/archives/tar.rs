@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom};
 
-use super::Members;
+use super::members::Members;
 use crate::sink::{LogSink, Outcome, Stopped};
 use crate::source::Source;
 use crate::{Origin, Problem};

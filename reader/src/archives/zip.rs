@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use rawzip::{CompressionMethod, ReaderAt, ZipArchive, ZipFileHeaderRecord, ZipLocator};
 
-use super::Members;
+use super::members::Members;
 use crate::decoder::{Compression, Decoder};
 use crate::sink::{LogSink, Outcome, Stopped};
 use crate::source::{Extent, Source};

@@ -8,7 +8,6 @@ use hprofrs_model::{
 };
 
 use super::{Draft, Effort, SiteKey, TimeKey, undefined};
-use crate::limits::oversized_figure;
 use crate::problem::Repeated;
 use crate::{Format, HashMap, Origin, Parsed, Problem, counted};
 
@@ -38,11 +37,7 @@ impl Draft {
                 runs[0].deadlocks.append(&mut self.deadlocks);
             }
             self.problems.extend(traces.problems());
-            if let Some(what) = runs.iter().find_map(oversized_figure) {
-                self.budget.refuse(&format!(
-                    "the sum of its {what} is past the limit of 2^63, which no program reaches, so the file is damaged"
-                ));
-            }
+            self.budget.refuse_oversized(&runs);
         }
         // A text file states its number first, but a cut copy must not win over a whole one.
         if self.is_cut && format == Format::Text {

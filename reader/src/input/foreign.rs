@@ -2,12 +2,16 @@
 
 use memchr::memmem::find;
 
+const OLD_PPROF: &str = "one of pprof's older formats; convert it with `go tool pprof -proto`";
 const SIGNATURES: &[(&[u8], &str)] = &[
-    (b"FLR\0", "a Java Flight Recorder (JFR) file; open it with `jfr print` or JDK Mission Control"),
     (b"// Version: ", "an OpenJ9 classic heap dump; open it in IBM HeapAnalyzer, or dump with opts=PHD"),
     (b"0SECTION", "an OpenJ9 javacore file, which is a thread dump; read it as text"),
     (b"nBpRoFiLeR", "a VisualVM or NetBeans snapshot; open it in VisualVM"),
     (b"PERFILE2", "a Linux perf recording; open it with `perf report`"),
+    (b"heap profile: ", OLD_PPROF),
+    (b"--- heapz ", OLD_PPROF),
+    (b"--- contention", OLD_PPROF),
+    (b"\0\0\0\0\0\0\0\0\x03\0\0\0\0\0\0\0", OLD_PPROF),
     (b"JOB \"", "a profile of a Haskell program; open it with hp2ps"),
     (b"\x7fELF", "an ELF program, library or core dump; `jhsdb jmap --binaryheap` gets hprof from a core"),
     (b"\xca\xfe\xba\xbe", "a Java class file"),
@@ -36,7 +40,7 @@ pub fn by_look(head: &[u8]) -> Option<&'static str> {
     } else if head.starts_with(b"{") {
         Some("JSON")
     } else if ends_in_count && first_line.contains(&b';') && !first_line.contains(&0) {
-        Some("a list of folded stacks; draw it with inferno or speedscope")
+        Some("text that starts like folded stacks, though most of its lines are no stack with a count")
     } else {
         None
     }

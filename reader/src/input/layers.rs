@@ -4,10 +4,11 @@ use std::io::BufRead;
 use std::rc::Rc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use hprofrs_formats::import::Kind;
 use hprofrs_model::format::MAGIC;
 
 use super::foreign;
-use super::skipper::LineSkipper;
+use super::skipper::{LineSkipper, has_marked_line};
 use super::survey::Survey;
 use crate::binary::{self, DESTROYED, Header, starts_binary};
 use crate::decoder::{Compression, Decoder};
@@ -128,7 +129,9 @@ impl Scan<'_> {
                 self.stream(&mut Source::stream(text), origin, Wrapping { was_utf16, ..inner })
             }
             [] => Ok(Outcome::Other(source.fault().unwrap_or(EMPTY).to_owned())),
-            _ if head.starts_with(PHD_MAGIC) => self.profiles(source, origin, wrapping),
+            _ if head.starts_with(PHD_MAGIC) || other_kind(head, origin).is_some() => {
+                self.profiles(source, origin, wrapping)
+            }
             _ if head.starts_with(&tfile::MAGIC)
                 || (origin.log.is_none() && indexed::may_start_with(head)) =>
             {
@@ -210,7 +213,10 @@ impl Scan<'_> {
             (Some(fault), _) => format!("no profile before the data ends: {fault}"),
             (None, Some(kind)) => format!("not an hprof file but {kind}"),
             (None, None) => {
-                format!("neither an hprof file, which starts with \"{}\", nor YARN logs", MAGIC.trim())
+                format!(
+                    "neither an hprof file, which starts with \"{}\", nor JFR, pprof, folded stacks or YARN logs",
+                    MAGIC.trim()
+                )
             }
         }))
     }
@@ -224,7 +230,7 @@ impl Scan<'_> {
     ) -> Result<Outcome, Stopped> {
         for index in 0.. {
             let origin = Origin { index, ..origin.clone() };
-            let format = match format_of(source.peek(HEAD_BYTES), wrapping) {
+            let format = match format_of(source.peek(HEAD_BYTES), &origin, wrapping) {
                 Ok(format) => format,
                 Err(problem) => {
                     self.report(&origin, problem);
@@ -251,7 +257,17 @@ impl Scan<'_> {
     }
 }
 
-fn format_of(head: &[u8], wrapping: Wrapping) -> Result<Format, Problem> {
+fn other_kind(head: &[u8], origin: &Origin) -> Option<Kind> {
+    let kind = (!head.starts_with(MAGIC.as_bytes())).then(|| Kind::of(head, origin.is_named()))?;
+    kind.filter(|&kind| kind != Kind::Folded || !has_marked_line(head))
+}
+
+fn format_of(head: &[u8], origin: &Origin, wrapping: Wrapping) -> Result<Format, Problem> {
+    match other_kind(head, origin) {
+        Some(Kind::Jfr | Kind::Pprof) if wrapping.was_utf16 => return Err(Problem::damage(DESTROYED)),
+        Some(kind) => return Ok(Format::Other(kind)),
+        None => {}
+    }
     if head.starts_with(PHD_MAGIC) {
         return Ok(Format::Phd);
     }

@@ -61,7 +61,9 @@ impl Scanner {
         };
         let (survey, budget) = Default::default();
         let scan = Scan { visit: &mut visit, progress: &self.progress, survey, budget };
-        let mut opener = Opener { scan, walk: Walk::default(), archives: Set::default() };
+        let mut given = Walk::default();
+        inputs.iter().for_each(|input| _ = given.is_new(input.as_ref()));
+        let mut opener = Opener { scan, walk: Walk::default(), given, archives: Set::default() };
         let _stopped = inputs.iter().try_for_each(|input| opener.input(input.as_ref()));
         let survey = opener.scan.survey;
         failure.map_or(Ok(survey), Err)
@@ -72,12 +74,14 @@ impl Scanner {
 struct Opener<'a> {
     scan: Scan<'a>,
     walk: Walk,
+    /// The inputs themselves, which may also lie in one that is a folder.
+    given: Walk,
     archives: Set<PathBuf>,
 }
 
 impl Opener<'_> {
     fn input(&mut self, path: &Path) -> Result<(), Stopped> {
-        let origin = Origin::of_file(path);
+        let origin = Origin { was_given: true, ..Origin::of_file(path) };
         let outcome = if origin.is_stdin() {
             self.opened(Source::stream(io::stdin().lock()), &origin)?
         } else if path.is_dir() {
@@ -101,7 +105,7 @@ impl Opener<'_> {
         for entry in &entries {
             match entry {
                 Ok(file) => {
-                    let origin = Origin::of_file(file);
+                    let origin = Origin { was_given: self.given.has(file), ..Origin::of_file(file) };
                     self.scan.saw_container(&origin);
                     files += 1;
                     is_ours |= matches!(self.file(&origin)?, Outcome::Read) || origin.container.is_some();

@@ -13,6 +13,11 @@ const MARKS: [&str; 7] =
 /// Most searches end sooner.
 const FIRST_BYTES: u64 = 4 << 10;
 
+/// Whether a profile of ours or a log may begin among these lines.
+pub fn has_marked_line(text: &[u8]) -> bool {
+    text.split(|&byte| byte == b'\n').any(|line| MARKS.iter().any(|mark| line.starts_with(mark.as_bytes())))
+}
+
 pub struct LineSkipper {
     /// The lines before this position are looked at one by one.
     from: u64,

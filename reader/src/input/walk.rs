@@ -37,6 +37,10 @@ impl Walk {
         identity(path).map_or(true, |identity| self.seen.insert(identity))
     }
 
+    pub fn has(&self, path: &Path) -> bool {
+        identity(path).is_ok_and(|identity| self.seen.contains(&identity))
+    }
+
     /// The new regular files below a folder, in the order of their names. Links come last, so that a file is
     /// known by its own name, which may tell its container.
     pub fn files_below(&mut self, folder: &Path) -> Vec<Result<PathBuf, Obstacle>> {

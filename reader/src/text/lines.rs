@@ -140,7 +140,8 @@ pub fn intern_frame(
     symbols: &mut Symbols,
 ) -> FrameId {
     // A Java method's name has no dot, but that of a C function under a made-up class may.
-    let made_up = qualified_name.split_once('.').filter(|(class, _)| class.starts_with('<'));
+    let made_up =
+        qualified_name.split_once('.').filter(|(class, _)| class.is_empty() || class.starts_with('<'));
     let (class, name) = made_up.or(qualified_name.rsplit_once('.')).unwrap_or((UNKNOWN, qualified_name));
     let method = Method {
         class: symbols.intern_name(&java_class_name(class)),

@@ -5,6 +5,7 @@
 
 use std::io::{self, BufRead, Read};
 
+use hprofrs_formats::import::jfr;
 use memchr::memmem::find;
 
 use crate::binary::{DESTROYED, starts_binary};
@@ -77,7 +78,7 @@ pub struct Body<'s, 'a> {
 
 impl<'s, 'a> Body<'s, 'a> {
     pub fn new(source: &'s mut Source<'a>, frame: &'s Frame) -> Self {
-        let is_binary = starts_binary(source.peek_line());
+        let is_binary = starts_binary(source.peek_line()) || source.peek(4).starts_with(jfr::MAGIC);
         Self { start: source.position(), source, frame, is_binary, cleared: 0, ending: None }
     }
 

@@ -173,11 +173,11 @@ fn damage_is_named_and_placed() {
 #[test]
 fn foreign_files_are_named() {
     for (bytes, words) in [
-        (&b"FLR\0\0\x02\0\x01"[..], "Java Flight Recorder"),
+        (&b"heap profile: 1: 2 [3: 4] @ heap/8\n"[..], "go tool pprof -proto"),
         (&gzip(b"// Version: JRE 21"), "classic heap dump"),
         (b"PK\x03\x04", "zip"),
         (b"2026-01-05\nFull thread dump OpenJDK", "a thread dump"),
-        (b"main;run 12\n", "folded stacks"),
+        (b"main;run 12\nand\nso on\n", "folded stacks"),
         (b"<!DOCTYPE html>\n<pre>\nJAVA PROFILE 1.0.1, created", "a web page"),
         (PROFILE.replace('\n', "\r").as_bytes(), "lone carriage return"),
         (b"", "empty"),
