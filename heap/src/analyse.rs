@@ -8,7 +8,7 @@ const LEAST_BYTES: u64 = 32 << 20;
 const LEAST_OBJECTS: u64 = 500_000;
 /// For each object: what an index takes, with a usual number of references, and the most that any step works in.
 const INDEX_BYTES: u64 = 64;
-const WORKING_BYTES: u64 = 32;
+const WORKING_BYTES: u64 = 40;
 
 #[derive(Default)]
 pub struct Options<'a> {

@@ -31,3 +31,13 @@ pub(crate) fn in_order<T: Send, E>(
         })
     })
 }
+
+/// Calls `here` on this thread, and meanwhile `there` on another, if one can be started.
+pub(crate) fn both<A, B: Send>(here: impl FnOnce() -> A, there: impl Fn() -> B + Sync) -> (A, B) {
+    thread::scope(|scope| {
+        let other = thread::Builder::new().spawn_scoped(scope, &there);
+        let first = here();
+        let second = other.map_or_else(|_| Ok(there()), |other| other.join());
+        (first, second.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}

@@ -1,9 +1,11 @@
-//! `hprofrs heap` beside hprof-slurp and hprof-analyzer, on a dump of 2 GB that lies in the page cache.
+//! `hprofrs heap` beside hprof-slurp and hprof-analyzer, on a dump that lies in the page cache.
+//!
+//! A number among the arguments is the dump's size in GB, by default 2.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use hprofrs_bench::{Cost, alternate, is_wanted, measure, median, report};
+use hprofrs_bench::{Cost, alternate, measure, median, report};
 use hprofrs_test_support::{hotspot, hprofrs, tools_dir, workspace};
 use serde_json::Value;
 
@@ -11,24 +13,90 @@ use serde_json::Value;
 const OWNERS: usize = 5;
 
 fn main() {
-    let folder = tempfile::tempdir().expect("a temporary folder");
-    let dump = folder.path().join("shop.hprof");
-    let jdk = hotspot(21).expect("HotSpot 21");
+    let (sizes, named): (Vec<_>, Vec<_>) =
+        std::env::args().skip(1).partition(|word| word.parse::<f64>().is_ok());
+    let gigabytes: f64 = sizes.first().map_or(2.0, |size| size.parse().expect("a number"));
+    let is_wanted = |measure: &str| named.is_empty() || named.iter().any(|name| name == measure);
+    if is_wanted("histogram") || is_wanted("retained") {
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        let dump = make_dump(folder.path(), "Shop", gigabytes, gigabytes + 2.0);
+        let size = format!("{:.1} GB", dump.metadata().expect("the dump's size").len() as f64 / 1e9);
+        if is_wanted("histogram") {
+            histogram(&dump, &size);
+        }
+        if is_wanted("retained") {
+            retained(&dump, &size);
+        }
+    }
+    if is_wanted("list") {
+        list();
+    }
+}
+
+fn make_dump(folder: &Path, program: &str, size: f64, heap_gigabytes: f64) -> PathBuf {
+    let (jdk, dump) = (hotspot(21).expect("HotSpot 21"), folder.join("dump.hprof"));
     let classes = jdk.compile(&workspace().join("jvm-tests/programs/heap-analysis-bench"));
     // On the ordinary class path, hprof-analyzer would show the class loader as the one owner of everything.
     let boot_classes = format!("-Xbootclasspath/a:{}", classes.display());
-    measure(jdk.tool("java").args([&boot_classes, "-Xms4g", "-Xmx4g", "Shop"]).arg(&dump));
+    let heap = ["-Xms", "-Xmx"].map(|option| format!("{option}{}g", heap_gigabytes.ceil()));
+    // A young generation that holds the whole list spares the collector a long walk on one core.
+    let young = (program == "Chain").then_some(["-XX:+UseSerialGC", "-Xmn2g"]).into_iter().flatten();
+    measure(
+        jdk.tool("java")
+            .args(heap)
+            .args(young)
+            .args([&boot_classes, program])
+            .arg(&dump)
+            .arg(size.to_string()),
+    );
     // Otherwise the kernel would write it to disk during the first rounds.
-    let file = std::fs::File::open(&dump).expect("the dump");
-    file.sync_all().expect("the dump reaches the disk");
-    let size = format!("{:.1} GB", file.metadata().expect("the dump's size").len() as f64 / 1e9);
+    std::fs::File::open(&dump).and_then(|file| file.sync_all()).expect("the dump reaches the disk");
+    dump
+}
 
-    if is_wanted("histogram") {
-        histogram(&dump, &size);
-    }
-    if is_wanted("retained") {
-        retained(&dump, &size);
-    }
+/// The index goes beside the dump.
+fn ask(dump: &Path, question: &[&str]) -> Cost {
+    measure(
+        hprofrs().arg("heap").arg(dump).args(question).env("XDG_CACHE_HOME", dump.with_extension("cache")),
+    )
+}
+
+/// Each of them, after the first has left an index.
+fn further_questions(dump: &Path, what: &str, first: &Cost, class: &str) {
+    let report_of_first: Value = serde_json::from_str(&first.stdout).expect("a JSON report");
+    let owner = report_of_first["heap"]["owners"][0]["id"].as_str().expect("an owner");
+    let questions =
+        [&["--retained"][..], &["--class", class], &["--object", owner], &["--threads"], &["--waste"]];
+    let seconds = questions.map(|question| ask(dump, question).wall_seconds);
+    let each =
+        questions.iter().zip(seconds).map(|(question, seconds)| format!("`{}` {seconds:.2} s", question[0]));
+    let each = each.collect::<Vec<_>>().join(", ");
+    report(
+        &format!("further questions about {what}"),
+        "each under a second",
+        &each,
+        "",
+        seconds.iter().all(|&it| it < 1.0),
+    );
+}
+
+fn list() {
+    let [short, long] = [12.5e6, 50e6].map(|nodes| {
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        let dump = make_dump(folder.path(), "Chain", nodes, 3.0);
+        let first = ask(&dump, &["--retained", "--json"]);
+        if nodes == 50e6 {
+            further_questions(&dump, "a list of 50 million nodes", &first, "java.util.LinkedList$Node");
+        }
+        [first]
+    });
+    report(
+        "`--retained` on lists of 12.5 and 50 million nodes",
+        "at most 5 times the time and memory",
+        &format!("{}; {}", summary(&short), summary(&long)),
+        "",
+        seconds(&long) <= 5.0 * seconds(&short) && megabytes(&long) <= 5.0 * megabytes(&short),
+    );
 }
 
 fn peer(name: &str) -> Command {
@@ -50,12 +118,8 @@ fn summary(costs: &[Cost]) -> String {
 }
 
 fn histogram(dump: &Path, size: &str) {
-    let [ours, slurp] = alternate(5, &[true, false], |&is_ours| {
-        if is_ours {
-            measure(hprofrs().arg("heap").arg(dump))
-        } else {
-            measure(peer("hprof-slurp").arg(dump))
-        }
+    let [ours, slurp] = alternate(3, &[true, false], |&is_ours| {
+        if is_ours { ask(dump, &[]) } else { measure(peer("hprof-slurp").arg(dump)) }
     });
     report(
         &format!("histogram of a {size} dump"),
@@ -67,20 +131,18 @@ fn histogram(dump: &Path, size: &str) {
 }
 
 fn retained(dump: &Path, size: &str) {
-    let [ours, analyzer] = alternate(1, &[true, false], |&is_ours| {
-        if is_ours {
-            measure(hprofrs().args(["heap", "--retained", "--json"]).arg(dump))
-        } else {
-            measure(peer("hprof-analyzer").args(["--format", "json", "--detail", "minimal"]).arg(dump))
-        }
-    });
+    // The peer goes first, or the kernel would write our index to disk during its time.
+    let analyzer =
+        [measure(peer("hprof-analyzer").args(["--format", "json", "--detail", "minimal"]).arg(dump))];
+    let ours = [ask(dump, &["--retained", "--json"])];
     report(
         &format!("`--retained` on that {size} dump"),
-        "faster than hprof-analyzer, in at most twice its memory",
+        "five times as fast as hprof-analyzer, in no more memory",
         &summary(&ours),
         &format!("hprof-analyzer: {}", summary(&analyzer)),
-        seconds(&ours) < seconds(&analyzer) && megabytes(&ours) <= 2.0 * megabytes(&analyzer),
+        5.0 * seconds(&ours) <= seconds(&analyzer) && megabytes(&ours) <= megabytes(&analyzer),
     );
+    further_questions(dump, "it", &ours[0], "Shop$Order");
 
     // The peer's owner is the class with the static, and ours is the object in it. So theirs also retains the
     // class object.

@@ -200,3 +200,48 @@ fn a_missing_temporary_folder_is_named_as_the_cause() {
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("set TMPDIR"));
 }
+
+/// 6,000 `a.Entry` of 16 bytes in one static array, 2,000 in another, and one more that has 100,016 bytes beneath it.
+fn entries() -> tempfile::NamedTempFile {
+    let mut maker = Maker::new();
+    maker.class(1, "a.Entry", 0, &["data"], &[("MANY", 10), ("FEW", 11), ("LARGE", 9000)]);
+    maker.class(2, "a.Entry[]", 0, &[], &[]);
+    maker.class(3, "b.EntrySet", 0, &[], &[]);
+    maker.objects(10, 2, &Vec::from_iter(1000..7000));
+    maker.objects(11, 2, &Vec::from_iter(7000..9000));
+    (1000..9002).for_each(|id| maker.instance(id, 1, &[if id == 9000 { 12 } else { 0 }]));
+    maker.bytes(12, NO_TRACE, &[0; 100_000]);
+    maker.end_dump();
+    save(&maker.file)
+}
+
+#[test]
+fn the_paths_to_many_instances_merge_and_add_up() {
+    let class = &piped(entries().path(), &["--class", "a.Entry", "--top", "1"])["heap"]["class"];
+    assert_eq!((&class["instances"], &class["reachable_instances"]), (&json!(8002), &json!(8001)));
+    assert_eq!((rows(&class["largest"]).len(), &class["largest"][0]["id"]), (1, &json!("0x2328")));
+    assert_eq!(class["paths_estimated"], true);
+    let paths = rows(&class["paths"]);
+    assert_eq!((&paths[0]["step"], &paths[0]["retained_bytes"]), (&json!("a.Entry.LARGE"), &json!(100_032)));
+    // One path stands for three instances.
+    for (path, instances) in paths[1..].iter().zip([6000, 2000]) {
+        assert!(number(&path["instances"]).abs_diff(instances) < 3, "{path}");
+        assert_eq!(path["paths"][0]["step"], "a.Entry[*]");
+    }
+    assert_eq!(paths.iter().map(|path| number(&path["retained_bytes"])).sum::<u64>(), 8000 * 16 + 100_032);
+}
+
+#[test]
+fn an_unknown_class_or_id_gets_the_nearest() {
+    let file = entries();
+    for (question, told) in [
+        (["--class", "entry"], "no class entry; the nearest are a.Entry, "),
+        (["--class", "b/EntyrSet"], "the nearest are b.EntrySet, "),
+        (["--object", "0x20"], "no object 0x20; nearest to it: 0xc (byte[]) and 0x3e8 (a.Entry)"),
+        (["--object", "0xffffffffffffffff"], "nearest to it: 0x2329 (a.Entry)"),
+        (["--object", "Entry"], "an id is a number"),
+    ] {
+        let stderr = finish(hprofrs().arg("heap").arg(file.path()).args(question)).exited_with(2).stderr;
+        assert!(stderr.contains(told), "{stderr}");
+    }
+}

@@ -167,6 +167,21 @@ fn a_text_dump_survives_garbled_lines_and_a_cut() {
 }
 
 #[test]
+fn a_text_dump_shows_references_and_refuses_what_needs_values() {
+    let file = save(TEXT.as_bytes());
+    let object = &piped(file.path(), &["--object", "11"])["heap"]["object"];
+    assert_eq!(
+        (&object["fields"][0]["name"], &object["fields"][0]["value"]["id"]),
+        (&"next".into(), &"0x12".into())
+    );
+    for (question, told) in [("--waste", "only a binary hprof dump has"), ("--threads", "does not say")] {
+        assert!(
+            finish(hprofrs().arg("heap").arg(file.path()).arg(question)).exited_with(2).stderr.contains(told)
+        );
+    }
+}
+
+#[test]
 fn random_damage_never_panics_and_leaves_consistent_figures() {
     let mut maker = Maker::new();
     maker.class(1, "java.lang.ref.Reference", 0, &["referent"], &[]);

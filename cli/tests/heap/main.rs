@@ -3,6 +3,10 @@
 mod crafted;
 mod damaged;
 mod growth;
+mod independent;
+#[cfg(target_os = "linux")]
+mod index;
+mod inside;
 mod maker;
 mod page;
 mod portable;
@@ -13,6 +17,8 @@ mod real_jvms;
 use std::ffi::OsStr;
 use std::path::Path;
 
+use hprofrs_heap::{Heap, Options, Progress, Snapshot};
+use hprofrs_reader::{Found, Scanner};
 use hprofrs_test_support::hprofrs_json;
 use serde_json::Value;
 
@@ -22,6 +28,14 @@ fn histogram(file: &Path) -> Value {
 
 fn retained(file: &Path) -> Value {
     hprofrs_json([OsStr::new("heap"), file.as_os_str(), OsStr::new("--retained")])
+}
+
+/// For tests with more questions than the command could be started for.
+fn analysed(file: &Path) -> Snapshot {
+    let mut last = None;
+    let load = |found: Found<'_, '_>| Heap::load(found, Progress::default()).map(|heap| last = Some(heap));
+    Scanner::default().scan(&[file], load).unwrap();
+    last.unwrap().analyse(&Options::default()).unwrap()
 }
 
 #[track_caller]

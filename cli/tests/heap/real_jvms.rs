@@ -17,14 +17,14 @@ use crate::{class, histogram, number, owner, retained, row, rows};
 const PROGRAMS: &str = "heap-analysis";
 
 /// A JVM whose heap stands still.
-struct Paused<'a> {
+pub struct Paused<'a> {
     jdk: &'a Jdk,
-    jvm: Running,
+    pub jvm: Running,
     folder: TempDir,
 }
 
 impl<'a> Paused<'a> {
-    fn start(jdk: &'a Jdk, flags: &[&str], program: &str) -> Self {
+    pub fn start(jdk: &'a Jdk, flags: &[&str], program: &str) -> Self {
         let mut jvm = Running::start(jdk.java(PROGRAMS).arg("-Xmx512m").args(flags).arg(program));
         jvm.wait_for_output("ready");
         Self { jdk, jvm, folder: tempfile::tempdir().unwrap() }
@@ -34,7 +34,7 @@ impl<'a> Paused<'a> {
         finish(self.jdk.tool("jcmd").arg(self.jvm.pid().to_string()).args(words)).succeeded().stdout
     }
 
-    fn dump(&self, name: &str, options: &[&str]) -> PathBuf {
+    pub fn dump(&self, name: &str, options: &[&str]) -> PathBuf {
         let file = self.folder.path().join(name);
         self.jcmd(&[&["GC.heap_dump"], options, &[file.to_str().unwrap()]].concat());
         file

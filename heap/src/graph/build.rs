@@ -3,9 +3,10 @@
 use foldhash::HashSet;
 use hprofrs_model::{Map, Set};
 
-use super::dominators::Dominators;
+use super::dominators::{self, Dominators};
 use super::edges::Edges;
 use super::ids::Ids;
+use super::ranks::{ABSENT, Ranks};
 use super::referrers::Referrers;
 use super::tree::{Form, Tree};
 use super::unknown_roots::unknown_roots;
@@ -26,6 +27,9 @@ const BUILT_IN_LOADERS: [&str; 4] = [
 
 /// Leaves the highest numbers free to serve as marks.
 const MOST: usize = u32::MAX as usize - 8;
+
+/// How many references are resolved together.
+const BATCH: usize = 4096;
 
 /// The objects of one piece, numbered from 0.
 struct Listing<'a> {
@@ -82,21 +86,24 @@ struct Numbered {
     roots: Vec<Root>,
 }
 
-struct Linker<'a, F> {
-    find: F,
+/// The references of one piece.
+struct Linker<'a> {
+    ranks: &'a Ranks<'a>,
     permanent_classes: &'a HashSet<u64>,
     starts: Vec<u32>,
     targets: Vec<u32>,
     labels: Vec<u32>,
+    /// The ids of the latest references, which are not among the targets yet.
+    unresolved: Vec<u64>,
     dangling: u64,
 }
 
-impl<F: Fn(u64) -> (usize, Option<u32>)> Visitor for Linker<'_, F> {
+impl Visitor for Linker<'_> {
     const WANTS_REFERENCES: bool = true;
 
     #[inline]
     fn object(&mut self, _: Object) {
-        self.starts.push(self.targets.len() as u32);
+        self.starts.push(self.labels.len() as u32);
     }
 
     #[inline]
@@ -105,13 +112,42 @@ impl<F: Fn(u64) -> (usize, Option<u32>)> Visitor for Linker<'_, F> {
         if matches!(via, Via::Class) && self.permanent_classes.contains(&target) {
             return;
         }
-        match (self.find)(target).1 {
-            Some(node) => {
-                self.targets.push(node);
-                self.labels.push(via.pack());
-            }
-            None => self.dangling += u64::from(!matches!(via, Via::Class | Via::Internal(_))),
+        self.labels.push(via.pack());
+        self.unresolved.push(target);
+        if self.unresolved.len() == BATCH {
+            self.resolve();
         }
+    }
+}
+
+impl Linker<'_> {
+    fn resolve(&mut self) {
+        self.targets.extend(self.ranks.nodes(&self.unresolved));
+        self.unresolved.clear();
+    }
+
+    /// Takes out the references to objects that the dump lacks.
+    fn finish(mut self) -> Self {
+        self.resolve();
+        if !self.targets.contains(&ABSENT) {
+            return self;
+        }
+        let (mut kept, mut starts) = (0, self.starts.iter_mut().peekable());
+        for edge in 0..=self.targets.len() {
+            while let Some(start) = starts.next_if(|start| **start as usize == edge) {
+                *start = kept as u32;
+            }
+            let Some((&target, &label)) = self.targets.get(edge).zip(self.labels.get(edge)) else { break };
+            if target == ABSENT {
+                self.dangling += u64::from(!matches!(Via::unpack(label), Via::Class | Via::Internal(_)));
+            } else {
+                (self.targets[kept], self.labels[kept]) = (target, label);
+                kept += 1;
+            }
+        }
+        self.targets.truncate(kept);
+        self.labels.truncate(kept);
+        self
     }
 }
 
@@ -154,8 +190,12 @@ impl Graph {
         ids.release();
         let roots: Vec<u32> = outline.roots.iter().map(|&(node, _)| node).collect();
         outline.roots.sort_by_key(|&(node, _)| node);
-        let referrers = Referrers::new(&edges, &permanent, &roots, store, progress)?;
-        let dominators = Dominators::new(&edges, &[permanent, roots].concat(), store, progress)?;
+        let all_roots = [&permanent[..], &roots].concat();
+        let deep = || dominators::search(&edges, &all_roots, store, progress);
+        let wide = || Referrers::new(&edges, &permanent, &roots, store);
+        let (search, referrers) = if store.is_tight { (deep(), wide()) } else { parallel::both(deep, wide) };
+        edges.release();
+        let (referrers, dominators) = (referrers?, Dominators::new(search?, store, progress)?);
         let tree = Tree::new(dominators, &forms, &outline.forms, store, progress)?;
         outline.retained_by_kind = tree.retained_by_kind(&outline.forms, dump.histogram().kind_count());
 
@@ -235,10 +275,11 @@ fn link(
     progress: Progress<'_>,
 ) -> Result<Edges, Error> {
     let permanent_classes = &permanent.iter().map(|&class| ids.by_node[class as usize]).collect();
+    let ranks = &Ranks::new(ids, store)?;
     let link = |piece| {
-        let (starts, targets, labels, dangling) = Default::default();
-        let mut linker = Linker { find: ids.finder(), permanent_classes, starts, targets, labels, dangling };
-        dump.walk(piece, &mut linker).map(|()| linker)
+        let (starts, targets, labels, unresolved, dangling) = Default::default();
+        let mut linker = Linker { ranks, permanent_classes, starts, targets, labels, unresolved, dangling };
+        dump.walk(piece, &mut linker).map(|()| linker.finish())
     };
     let (mut starts, mut targets) = (store.writer("starts")?, store.writer("targets")?);
     let mut labels = store.writer("labels")?;

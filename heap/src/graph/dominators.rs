@@ -20,7 +20,7 @@ pub(super) struct Dominators {
 }
 
 /// The result of the depth-first search, by rank.
-struct Search {
+pub(super) struct Search {
     nodes: Column<u32>,
     parents: Column<Rank>,
     /// The lowest rank with an edge to each node. It becomes the semidominator.
@@ -32,9 +32,8 @@ struct Search {
 }
 
 impl Dominators {
-    pub fn new(edges: &Edges, roots: &[u32], store: &Store, progress: Progress<'_>) -> Result<Self, Error> {
-        let Search { nodes, parents, mut semis, backward, shift } = search(edges, roots, store, progress)?;
-        edges.release();
+    pub fn new(search: Search, store: &Store, progress: Progress<'_>) -> Result<Self, Error> {
+        let Search { nodes, parents, mut semis, backward, shift } = search;
         let count = nodes.len();
         let mut ancestors = store.scratch(count)?;
         ancestors.copy_from_slice(&parents);
@@ -80,7 +79,12 @@ impl Dominators {
     }
 }
 
-fn search(edges: &Edges, roots: &[u32], store: &Store, progress: Progress<'_>) -> Result<Search, Error> {
+pub(super) fn search(
+    edges: &Edges,
+    roots: &[u32],
+    store: &Store,
+    progress: Progress<'_>,
+) -> Result<Search, Error> {
     const UNSEEN: Rank = 0;
     const UNSEEN_ROOT: Rank = Rank::MAX;
     /// A small graph is not worth dividing, except to test that.
@@ -184,8 +188,9 @@ mod tests {
             starts.push(targets.len() as u32);
         }
         let [starts, targets, labels] = [starts, targets, Vec::new()].map(Column::Owned);
-        Dominators::new(&Edges { starts, targets, labels }, roots, &Store::default(), Progress::default())
-            .unwrap()
+        let (store, progress) = Default::default();
+        let search = search(&Edges { starts, targets, labels }, roots, &store, progress).unwrap();
+        Dominators::new(search, &store, progress).unwrap()
     }
 
     fn reachable(lists: &[Vec<Node>], roots: &[Node], without: Option<Node>) -> Vec<bool> {

@@ -6,6 +6,7 @@ mod build;
 mod dominators;
 mod edges;
 mod ids;
+mod ranks;
 mod referrers;
 mod tree;
 mod unknown_roots;

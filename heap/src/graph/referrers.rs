@@ -2,11 +2,11 @@
 
 use super::edges::Edges;
 use crate::Error;
-use crate::progress::Progress;
 use crate::store::{Column, Store};
 
-/// Every node with a multiple of this as its number has a shortcut, if it is far from its root.
-const STRIDE: u32 = 128;
+/// Every node with a multiple of this as its number has a shortcut, if it is far from its root. It is a prime, since
+/// a list's nodes come at even distances in a dump.
+const STRIDE: u32 = 127;
 /// How many references a chain keeps at each end, at the least.
 const END: u32 = 64;
 
@@ -27,35 +27,30 @@ pub(crate) struct Chain {
 
 impl Referrers {
     /// Statics come before other roots: that a method also has the object at hand explains no leak.
-    pub fn new(
-        edges: &Edges,
-        classes: &[u32],
-        roots: &[u32],
-        store: &Store,
-        progress: Progress<'_>,
-    ) -> Result<Self, Error> {
+    pub fn new(edges: &Edges, classes: &[u32], roots: &[u32], store: &Store) -> Result<Self, Error> {
         let (count, starts, targets) = (edges.node_count(), &*edges.starts, &*edges.targets);
-        let (mut referrers, mut queue) = (store.scratch::<u32>(count)?, store.scratch::<u32>(count)?);
+        // Two levels take turns, so that only as much memory is touched as the widest needs.
+        let column = || store.scratch::<u32>(count);
+        let (mut referrers, mut first, mut second) = (column()?, column()?, column()?);
         let mut shortcuts = store.scratch::<[u32; 2]>(count.div_ceil(STRIDE as usize))?;
-        let mut search = Search { referrers: &mut referrers, queue: &mut queue, found: 0 };
+        let mut search = Search { referrers: &mut referrers, queue: &mut first, found: 0 };
         let from = |node: u32| &targets[starts[node as usize] as usize..starts[node as usize + 1] as usize];
         classes.iter().for_each(|&class| search.reach(class, class));
         classes.iter().for_each(|&class| from(class).iter().for_each(|&to| search.reach(class, to)));
         roots.iter().for_each(|&root| search.reach(root, root));
 
-        let (mut next, mut level, mut level_end) = (0, 0, search.found);
-        while next < search.found {
-            if next == level_end {
-                (level, level_end) = (level + 1, search.found);
+        let (mut nodes, mut level) = (&mut *second, 0);
+        while let count @ 1.. = std::mem::take(&mut search.found) {
+            std::mem::swap(&mut nodes, &mut search.queue);
+            for &node in &nodes[..count] {
+                if level > END && node.is_multiple_of(STRIDE) {
+                    let far = level - END;
+                    shortcuts[(node / STRIDE) as usize] =
+                        [anchor(node, far, search.referrers, &shortcuts), far];
+                }
+                from(node).iter().for_each(|&to| search.reach(node, to));
             }
-            let node = search.queue[next];
-            if level > END && node.is_multiple_of(STRIDE) {
-                let far = level - END;
-                shortcuts[(node / STRIDE) as usize] = [anchor(node, far, search.referrers, &shortcuts), far];
-            }
-            from(node).iter().for_each(|&to| search.reach(node, to));
-            progress.tick("Finding paths", next, count);
-            next += 1;
+            level += 1;
         }
         Ok(Self {
             nodes: store.keep("referrers", &referrers)?,

@@ -21,10 +21,14 @@ impl Snapshot {
         let enough = (whole - whole / 5).max(1);
         let next = |&node: &Node| {
             let span = self.span(node);
-            // Once more than a fifth has been passed, no child is left with enough.
-            let mut children =
-                tree.children(span.start).take_while(|&child| self.amount(child..span.end).bytes >= enough);
-            let heavy = self.node_at(children.find(|&child| self.amount(tree.span(child)).bytes >= enough)?);
+            // A child with enough has more than half, and so has the middle byte.
+            let (mut middle, mut end, half) = (span.start, span.end, self.amount(span.clone()).bytes / 2);
+            while middle + 1 < end {
+                let probe = middle.midpoint(end);
+                *(if self.amount(span.start..probe).bytes <= half { &mut middle } else { &mut end }) = probe;
+            }
+            let heavy = tree.children(span.start).find(|&child| tree.span(child).end > middle)?;
+            let heavy = Some(self.node_at(heavy)).filter(|&heavy| self.retained(heavy).bytes >= enough)?;
             (self.kind(heavy) != self.kind(node)).then_some(heavy)
         };
         std::iter::successors(next(&owner), next).take(DEEPEST).last()

@@ -123,8 +123,12 @@ impl Snapshot {
     }
 
     fn new(graph: Graph, facts: Facts, lookup: Option<Lookup>, store: Store) -> Self {
-        let (roles, class_kind) =
+        let (mut roles, class_kind) =
             (jdk::roles(&facts.histogram, &facts.superclasses), facts.histogram.kind(CLASS_CLASS));
+        // Where a dump has no names for its fields, every collection would seem empty.
+        if facts.field_names.iter().all(|name| name.starts_with('<')) {
+            roles.iter_mut().filter(|role| **role != Role::Array).for_each(|role| *role = Role::Plain);
+        }
         Self { roles, class_kind, graph, facts, lookup, store, waste: None }
     }
 

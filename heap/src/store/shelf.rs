@@ -1,7 +1,7 @@
 //! The indexes of earlier questions, each a folder of columns.
 //!
-//! A folder is locked while it is written, counts once it has a label with its dump's [`Stamp`], and never changes
-//! after that.
+//! A folder is locked while it is written, counts once it has a label with its dump's [`Stamp`] and its own size, and
+//! never changes after that.
 
 use std::fs::{self, File, Metadata};
 use std::hash::BuildHasher;
@@ -17,7 +17,7 @@ use super::files::private_file;
 use crate::Error;
 
 const PREFIX: &str = "index-";
-/// The file with the stamp. Its time is that of the latest question.
+/// Its time is that of the latest question.
 const LABEL: &str = "label";
 const LOCK: &str = "lock";
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -101,11 +101,6 @@ impl Stamp {
     pub(crate) fn is_current(&self) -> bool {
         Self::now(&self.path).as_ref() == Some(self)
     }
-
-    /// A path that is no Unicode has none, and so no index.
-    fn label(&self) -> Option<Vec<u8>> {
-        postcard::to_stdvec(self).ok()
-    }
 }
 
 /// A folder of indexes that only this user can enter.
@@ -147,9 +142,7 @@ impl Shelf {
     }
 
     pub(crate) fn find(&self, stamp: &Stamp) -> Option<PathBuf> {
-        let label = stamp.label()?;
-        let found =
-            self.indexes().find(|index| fs::read(index.join(LABEL)).is_ok_and(|read| read == label))?;
+        let found = self.indexes().find(|index| label(index).is_some_and(|(known, _)| known == *stamp))?;
         let touch = |file: File| file.set_modified(SystemTime::now());
         let _ = File::options().write(true).open(found.join(LABEL)).and_then(touch);
         Some(found)
@@ -157,7 +150,8 @@ impl Shelf {
 
     /// Makes room for about so many bytes. `None` if they are more than the shelf may hold.
     pub(crate) fn draft(&self, stamp: &Stamp, bytes: u64) -> Result<Option<Draft>, Error> {
-        let Some(room) = self.most_bytes.checked_sub(bytes).filter(|_| stamp.label().is_some()) else {
+        // A label cannot hold a path that is no Unicode.
+        let Some(room) = self.most_bytes.checked_sub(bytes).filter(|_| stamp.path.to_str().is_some()) else {
             return Ok(None);
         };
         self.shrink_to(room);
@@ -180,7 +174,7 @@ impl Shelf {
         let age = |path: &Path| path.metadata().ok()?.modified().ok()?.elapsed().ok();
         let mut kept = Vec::new();
         for index in self.indexes() {
-            let Ok(label) = fs::read(index.join(LABEL)) else {
+            if !index.join(LABEL).exists() {
                 let is_free = File::open(index.join(LOCK)).map(|lock| lock.try_lock().is_ok());
                 // A folder that is being made has its lock before its first column.
                 let is_begun = index.read_dir().is_ok_and(|files| files.count() > 1);
@@ -189,18 +183,16 @@ impl Shelf {
                     remove(&index);
                 }
                 continue;
-            };
+            }
             let age = age(&index.join(LABEL)).unwrap_or_default();
-            if age < KEPT_FOR && postcard::from_bytes::<Stamp>(&label).is_ok_and(|stamp| stamp.is_current()) {
-                kept.push((age, index));
-            } else {
-                remove(&index);
+            match label(&index).filter(|(stamp, _)| age < KEPT_FOR && stamp.is_current()) {
+                Some((_, bytes)) => kept.push((age, bytes, index)),
+                None => remove(&index),
             }
         }
         kept.sort();
-        for (_, index) in kept {
-            let files = index.read_dir().into_iter().flatten().flatten();
-            match room.checked_sub(files.filter_map(|file| Some(file.metadata().ok()?.len())).sum()) {
+        for (_, bytes, index) in kept {
+            match room.checked_sub(bytes) {
                 Some(left) => room = left,
                 None => remove(&index),
             }
@@ -213,6 +205,17 @@ impl Shelf {
             .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
             .map(|entry| entry.path())
     }
+}
+
+/// The stamp and the bytes of a whole index.
+fn label(index: &Path) -> Option<(Stamp, u64)> {
+    let label = postcard::from_bytes(&fs::read(index.join(LABEL)).ok()?).ok();
+    label.filter(|&(_, bytes)| bytes == column_bytes(index))
+}
+
+fn column_bytes(index: &Path) -> u64 {
+    let files = index.read_dir().into_iter().flatten().flatten().filter(|file| file.file_name() != LABEL);
+    files.filter_map(|file| Some(file.metadata().ok()?.len())).sum()
 }
 
 /// A process that has it open keeps its columns.
@@ -228,7 +231,11 @@ impl Draft {
 
     /// Does nothing if the dump has changed meanwhile.
     pub fn finish(self) -> io::Result<()> {
-        let Some(label) = self.stamp.label().filter(|_| self.stamp.is_current()) else { return Ok(()) };
+        if !self.stamp.is_current() {
+            return Ok(());
+        }
+        let label =
+            postcard::to_stdvec(&(&self.stamp, column_bytes(self.folder()))).map_err(io::Error::other)?;
         if self.stamp.boot.is_none() {
             for file in self.folder().read_dir()? {
                 File::options().write(true).open(file?.path())?.sync_data()?;

@@ -81,8 +81,10 @@ impl Snapshot {
     }
 
     fn small_object(&self, node: Node, levels: usize) -> Option<String> {
-        let fields = Some(self.fields(node))
+        let mut fields = Some(self.fields(node))
             .filter(|fields| self.has_values() && (1..=FIELDS).contains(&fields.len()))?;
+        // JDKs differ in the order that they dump them in.
+        fields.sort_by_key(|&(name, _)| name);
         let fields =
             fields.into_iter().map(|(name, datum)| format!("{name}={}", self.brief_within(datum, levels)));
         Some(format!("{}{{{}}}", simple_name(self.class_name(node)), fields.collect::<Vec<_>>().join(", ")))

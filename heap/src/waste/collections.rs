@@ -27,7 +27,8 @@ pub(super) fn judge(
         (None, Storage::Ring(..)) => Some(filled),
         (size, _) => size,
     };
-    let Some(size) = size else { return };
+    // A redactor zeroes the counts.
+    let Some(size) = size.filter(|&size| size > 0 || filled == 0) else { return };
     // Empty collections share one array, which a static holds.
     let array = array.filter(|&array| snapshot.referrer(array) == Some(node));
     if size == 0 {

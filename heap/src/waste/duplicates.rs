@@ -62,8 +62,9 @@ pub(super) fn find<'a>(
         Ok::<(), Error>(())
     })?;
 
+    let new_tally = tally.maker();
     let visit = |job: usize| {
-        let mut tally = Tally::new(snapshot);
+        let mut tally = new_tally();
         for (index, &word) in
             marks.iter().enumerate().skip(job * JOB).take(JOB).filter(|&(_, &word)| word != 0)
         {

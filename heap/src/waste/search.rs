@@ -41,16 +41,17 @@ impl Snapshot {
         }
         let (Some(lookup), Some(layout)) = (&self.lookup, self.histogram().layout) else { return Ok(None) };
         let places = &*self.graph.places;
+        let mut tally = Tally::new(self);
+        let new_tally = tally.maker();
         let search = |job: usize| {
             let (slots, prints) = Default::default();
-            let mut search =
-                Search { snapshot: self, lookup, layout, slots, prints, tally: Tally::new(self) };
+            let mut search = Search { snapshot: self, lookup, layout, slots, prints, tally: new_tally() };
             let places = &places[job * JOB..places.len().min((job + 1) * JOB)];
             lookup.scan(places, |node, record| search.visit(Node(node), record)).map(|()| search)
         };
         let parts =
             self.graph.forms.len().div_ceil(OBJECTS_PER_PART).clamp(1, MOST_PARTS).next_power_of_two();
-        let (mut tally, mut prints) = (Tally::new(self), Sorter::new(parts, &self.store)?);
+        let mut prints = Sorter::new(parts, &self.store)?;
         let jobs = places.len().div_ceil(JOB);
         parallel::in_order(jobs, search, |job, search| {
             let search = search?;

@@ -1,6 +1,7 @@
 //! Adds waste up by the field that holds it.
 
 use std::cmp::Reverse;
+use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
 
@@ -10,6 +11,11 @@ use crate::jdk::Role;
 use crate::objects::Via;
 use crate::snapshot::SiteTally;
 use crate::{Amount, Detail, Node, Snapshot, Step};
+
+/// A chain that is longer than this has the place of one in [`MARKED`] of its nodes remembered. That is a prime,
+/// since a list's nodes come at even distances in a dump.
+const NEAR: usize = 8;
+const MARKED: u32 = 31;
 
 /// A field of a class, a static, or a root.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,14 +44,19 @@ impl Sum {
 pub(super) struct Tally<'a> {
     snapshot: &'a Snapshot,
     sums: HashMap<(WasteKind, Place), Sum>,
-    /// Some nodes of long chains, so that each is walked once.
-    known: HashMap<Node, Place>,
-    passed: Vec<Node>,
+    /// Some nodes of long chains, so that each is walked once. All cores share it.
+    known: Arc<Mutex<HashMap<Node, Place>>>,
 }
 
 impl<'a> Tally<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        Self { snapshot, sums: HashMap::default(), known: HashMap::default(), passed: Vec::new() }
+        Self { snapshot, sums: HashMap::default(), known: Arc::default() }
+    }
+
+    /// Makes empty ones for other cores.
+    pub fn maker(&self) -> impl Fn() -> Self + Sync + use<'a> {
+        let (snapshot, known) = (self.snapshot, self.known.clone());
+        move || Self { snapshot, sums: HashMap::default(), known: known.clone() }
     }
 
     /// One wasteful object, and the bytes to be saved in it or in its parts.
@@ -69,10 +80,9 @@ impl<'a> Tally<'a> {
     }
 
     #[inline]
-    pub fn place_of(&mut self, mut node: Node) -> Place {
-        const NEAR: usize = 16;
+    pub fn place_of(&self, mut node: Node) -> Place {
         let snapshot = self.snapshot;
-        let mut steps = 0;
+        let (mut steps, mut passed) = (0, Vec::new());
         let place = loop {
             let Some(above) = snapshot.referrer(node) else { break Place::Root(node) };
             let role = snapshot.role(above);
@@ -94,22 +104,19 @@ impl<'a> Tally<'a> {
                 };
             }
             (node, steps) = (above, steps + 1);
-            if steps < NEAR {
-                continue;
-            }
-            match snapshot.graph.referrers.shortcut(node.0) {
-                // The middle of a long list is like its ends.
-                Some((anchor, _)) if snapshot.kind(Node(anchor)) == snapshot.kind(node) => {
-                    node = Node(anchor)
+            if steps > NEAR && node.0.is_multiple_of(MARKED) {
+                match self.known.lock().expect("nobody panics with it").get(&node) {
+                    Some(&known) => break known,
+                    None => passed.push(node),
                 }
-                _ => {}
             }
-            if let Some(&known) = self.known.get(&node) {
-                break known;
-            }
-            self.passed.push(node);
         };
-        self.known.extend(self.passed.drain(..).map(|node| (node, place)));
+        if !passed.is_empty() {
+            self.known
+                .lock()
+                .expect("nobody panics with it")
+                .extend(passed.into_iter().map(|node| (node, place)));
+        }
         place
     }
 

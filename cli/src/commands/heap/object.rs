@@ -133,7 +133,10 @@ impl<'a> Object<'a> {
         let is_map = entries.iter().any(|entry| entry.key.is_some());
         let mut table = Table::new(&[if is_map { "key" } else { ">index" }, ">retained", "value"]);
         for (index, &Entry { key, value }) in entries.iter().enumerate() {
-            let key = key.map_or_else(|| index.to_string(), |key| self.snapshot.brief(key));
+            let key = key.map_or_else(
+                || size.map(|_| index.to_string()).unwrap_or_default(),
+                |key| self.snapshot.brief(key),
+            );
             table.row([key].into_iter().chain(self.cells(value)));
         }
         size.and_then(|size| more(size, entries.len()))
