@@ -64,20 +64,18 @@ fn check_waste(snapshot: &Snapshot) {
     let string = snapshot
         .retained(field(snapshot, snapshot.instances("Stock$Wasteful").next().unwrap(), "name"))
         .bytes;
-    let mut ours: Vec<_> = ours.collect();
-    // The literal is one more copy, and the first in the dump is no waste.
-    let (.., names, bytes) = ours.remove(ours.iter().position(|row| row.0 == "name").unwrap());
-    assert!((99..=100).contains(&names) && bytes == names * string, "{names} {bytes}");
     assert_eq!(
-        ours,
+        ours.collect::<Vec<_>>(),
         [
             ("roomy", WasteKind::OversizedCollections, 100, 100 * (4016 - 24)),
             ("copy", WasteKind::DuplicateArrays, 99, 99 * 1616),
             ("zeros", WasteKind::ZeroArrays, 100, 100 * 416),
+            ("name", WasteKind::DuplicateStrings, 99, 99 * string),
             ("none", WasteKind::EmptyCollections, 100, 100 * (16 + 48)),
             ("box", WasteKind::BoxedNumbers, 100, 100 * 16),
         ]
     );
+    assert!(waste.rows.iter().all(|row| !row.held_by.ends_with("<init_lock>")));
     assert_eq!((waste.duplicates[0].copies, waste.duplicates[0].bytes), (100, 99 * 1616));
 }
 

@@ -85,7 +85,14 @@ impl Search<'_> {
     #[inline]
     fn array(&mut self, node: Node, array: &Array<'_>) {
         let Some(digest) = array.digest() else { return };
-        let bytes = self.snapshot.bytes(node);
+        let (snapshot, bytes) = (self.snapshot, self.snapshot.bytes(node));
+        // HotSpot's lock for a class that is not initialised yet is an empty array.
+        let is_lock = |above| {
+            snapshot.graph.class(above).is_some() && snapshot.field(Node(above), "<init_lock>") == Some(node)
+        };
+        if array.length == 0 && snapshot.graph.referrers.of(node.0).is_some_and(is_lock) {
+            return;
+        }
         if digest == ZEROS && bytes >= LEAST_ZEROS && string_of(self.snapshot, node).is_none() {
             self.tally.add(WasteKind::ZeroArrays, node, &[(node, bytes)]);
         } else {

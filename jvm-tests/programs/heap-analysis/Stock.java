@@ -25,7 +25,7 @@ public class Stock {
     }
     static class Recent extends LinkedHashMap<String, Object> { Object table = new Needle("Stock$Recent.table"); int size = 99; }
     static class Wasteful {
-        String name = new String("the same name".toCharArray());
+        String name = new StringBuilder("the very same name, which is long enough to rank").reverse().toString();
         long[] copy = new long[200];
         int[] zeros = new int[100];
         Set<Object> none = new HashSet<>();
