@@ -34,6 +34,8 @@ impl JvmMemory {
         let direct = DIRECT_BUFFERS.get_or_init(|| DirectBuffers::find(jvm).ok()).as_ref();
         let max_heap = runtime.map(Runtime::heap_limit);
         let (heap, max_direct) = (vm.heap_range(jvm, max_heap), direct.map(DirectBuffers::limit));
+        // ZGC reserves terabytes, and maps a file into them.
+        let heap = heap.filter(|heap| max_heap.is_some_and(|most| heap.len() as u64 / 4 < most));
         *self.figures.lock() = JvmFigures { heap, max_heap, max_direct, ..JvmFigures::default() };
         self.read(jvm, vm, true);
     }

@@ -2,7 +2,19 @@
 
 import { tickStep } from "./clock.js";
 import { isDark } from "./colors.js";
-import { blankCanvas, byId, cards, definitions, element, fill, hideTooltip, muted, showTooltip, swatch, themed } from "./dom.js";
+import {
+  blankCanvas,
+  byId,
+  cards,
+  definitions,
+  element,
+  fill,
+  hideTooltip,
+  muted,
+  showTooltip,
+  swatch,
+  themed,
+} from "./dom.js";
 import { amount, duration, integer, percent, signed } from "./format.js";
 import { go, state } from "./state.js";
 import { shareBar, table } from "./table.js";
@@ -12,8 +24,19 @@ const MEMORY_HEIGHT = 300;
 const MEMORY_MARGIN = { left: 64, top: 20, bottom: 22 };
 /** Chroma and hue of each part in turn, then of child processes and the rest of the cgroup. */
 const LAYER_TONES = [
-  [0.13, 150], [0.11, 300], [0.1, 195], [0.13, 100], [0.14, 350], [0.1, 260], [0.15, 45],
-  [0.07, 70], [0.05, 225], [0.12, 20], [0.005, 260], [0.12, 320], [0.04, 130],
+  [0.13, 150],
+  [0.11, 300],
+  [0.1, 195],
+  [0.13, 100],
+  [0.14, 350],
+  [0.1, 260],
+  [0.15, 45],
+  [0.07, 70],
+  [0.05, 225],
+  [0.12, 20],
+  [0.005, 260],
+  [0.12, 320],
+  [0.04, 130],
 ];
 
 /** @param {number} layer */
@@ -76,7 +99,11 @@ function paintMemory(canvas, { moments, limit }) {
     Object.assign(context, { strokeStyle: themed("text"), lineWidth: 1.5, fillStyle: themed("grew") });
     context.stroke();
     if (shownLimit) context.fillRect(left, Math.round(yOf(limit)) - 1, width, 2);
-    context.fillText(`Limit ${inBytes(limit)}${shownLimit ? "" : ", far above"}`, left + 4, yOf(shownLimit || most) - 10);
+    context.fillText(
+      `Limit ${inBytes(limit)}${shownLimit ? "" : ", far above"}`,
+      left + 4,
+      yOf(shownLimit || most) - 10,
+    );
   }
   const distance = (/** @type {Moment} */ { ms }, /** @type {number} */ x) => Math.abs(xOf(ms) - x);
   return (x) => moments.reduce((best, moment) => (distance(moment, x) < distance(best, x) ? moment : best));
@@ -114,14 +141,30 @@ export function drawMemory({ tasks, memoryLayers, fullestTask }) {
       ["CPU throttled", !!memory.throttledMs && duration(memory.throttledMs)],
     ]),
     canvas,
-    !!limit && element("p", {}, muted("The thin line is what counts against the limit.")),
+    !!limit &&
+      element(
+        "p",
+        {},
+        muted("The thin line is what counts against the limit. A cgroup drops mapped files before it kills."),
+      ),
     table({
       id: "memory-parts",
       rows: layers,
       columns: [
         { title: "Part", cell: named },
-        { title: "Last", cell: ({ at }) => inBytes(last.layers[at]), order: ({ at }) => last.layers[at], width: 100, isNumber: true },
-        { title: "Share", cell: ({ at }) => shareBar(last.layers[at], addedUp(last.layers)), width: 100, isNumber: true },
+        {
+          title: "Last",
+          cell: ({ at }) => inBytes(last.layers[at]),
+          order: ({ at }) => last.layers[at],
+          width: 100,
+          isNumber: true,
+        },
+        {
+          title: "Share",
+          cell: ({ at }) => shareBar(last.layers[at], addedUp(last.layers)),
+          width: 100,
+          isNumber: true,
+        },
         {
           title: "Change",
           cell: ({ at }) => signed(last.layers[at] - first.layers[at], inBytes),
@@ -129,7 +172,14 @@ export function drawMemory({ tasks, memoryLayers, fullestTask }) {
           width: 110,
           isNumber: true,
         },
-        { title: "Peak", cell: ({ peak }) => inBytes(peak), order: ({ peak }) => peak, width: 100, isNumber: true, isOptional: true },
+        {
+          title: "Peak",
+          cell: ({ peak }) => inBytes(peak),
+          order: ({ peak }) => peak,
+          width: 100,
+          isNumber: true,
+          isOptional: true,
+        },
       ],
     }),
   );

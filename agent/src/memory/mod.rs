@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use hprofrs_model::{Enforcer, Gauge, Limits, MemoryLimit, Moment, Run};
 
 use crate::context::Context;
-use crate::os;
+use crate::os::ResidentSize;
 use system::System;
 
 /// Why memory is measured, which says how much that may cost.
@@ -29,6 +29,7 @@ pub enum Occasion {
 pub struct Monitor {
     context: &'static Context,
     system: System,
+    resident: ResidentSize,
     yarn_limit: Option<MemoryLimit>,
     over_limit_since: Option<Instant>,
     limits: Limits,
@@ -43,7 +44,7 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    const LIMITS_PERIOD: Duration = Duration::from_secs(10);
+    const LIMITS_PERIOD: Duration = Duration::from_secs(30);
     /// Memory that swings is written early only for a peak that it has not had for so long.
     const PEAK_MEMORY: Duration = Duration::from_secs(10);
     /// YARN looks every three seconds, so a size that is exceeded for so long is wrong or is not enforced.
@@ -58,6 +59,7 @@ impl Monitor {
         Self {
             context,
             system: System::new(context, run),
+            resident: ResidentSize::new(),
             yarn_limit,
             over_limit_since: None,
             limits: Limits::default(),
@@ -75,7 +77,7 @@ impl Monitor {
         self.system.begin();
         self.read_limits(now);
         self.throttled_us = self.system.throttled_us();
-        let resident = os::resident_bytes().unwrap_or(0);
+        let resident = self.resident.bytes().unwrap_or(0);
         (self.measured, self.peak) = ((resident, resident), (resident, now));
         self.plan_look(resident, now);
     }
@@ -108,7 +110,7 @@ impl Monitor {
             classes: self.context.vm.loaded_classes().or_else(|| self.context.method_ids.watched_classes()),
             ..moment
         });
-        let resident = os::resident_bytes();
+        let resident = self.resident.bytes();
         self.remember(memory.map(|moment| moment.used_bytes()), resident, now);
         let before = std::mem::replace(&mut self.throttled_us, self.system.throttled_us());
         Gauge {
@@ -134,7 +136,7 @@ impl Monitor {
 
     /// What counts against the limit now, if only this process has changed.
     fn estimate(&self) -> Option<u64> {
-        Some((self.measured.0 + os::resident_bytes()?).saturating_sub(self.measured.1))
+        Some((self.measured.0 + self.resident.bytes()?).saturating_sub(self.measured.1))
     }
 
     pub fn next_look(&self) -> Instant {
@@ -158,8 +160,8 @@ impl Monitor {
         let is_climbing = used >= self.peak.0 && used > self.looked.0 + step(used, limit) / 8;
         let millis = match limit {
             _ if is_climbing => 20,
-            Some(limit) if used + WITHIN_REACH > limit.bytes => 100,
-            _ => 300,
+            Some(limit) if used + WITHIN_REACH > limit.bytes => 150,
+            _ => 450,
         };
         if is_climbing {
             // So that the JVM's figures and the samples are as fresh as the moment.
@@ -173,4 +175,19 @@ impl Monitor {
 fn step(used: u64, limit: Option<MemoryLimit>) -> u64 {
     let near_limit = limit.map(|limit| (limit.bytes.abs_diff(used) / 4).max(limit.bytes / 200));
     (used / 10).max(64 << 20).min(near_limit.unwrap_or(u64::MAX))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn few_writes_lead_to_within_a_hundredth_of_any_limit() {
+        for bytes in [128 << 20, 2 << 30, 256 << 30] {
+            let limit = Some(MemoryLimit { bytes, enforcer: Enforcer::CgroupV2 });
+            let writes = std::iter::successors(Some(40 << 20), |&used| Some(used + step(used, limit)));
+            let writes = Vec::from_iter(writes.take_while(|&used| used < bytes));
+            assert!(writes.len() < 100 && writes[writes.len() - 1] > bytes / 100 * 99, "{writes:?}");
+        }
+    }
 }

@@ -26,7 +26,7 @@ impl System {
     }
 
     pub fn measure(&mut self, jvm: &JvmFigures, limit: Option<MemoryLimit>, _: Occasion) -> Option<Moment> {
-        let resident = os::resident_bytes()?;
+        let resident = os::ResidentSize.bytes()?;
         let direct = jvm.direct_bytes.unwrap_or(0).min(resident);
         Some(Moment {
             parts: [(Part::DirectBuffers, direct), (Part::Other, resident - direct)].into_iter().collect(),

@@ -57,6 +57,10 @@ public class Consumer {
                     Thread.sleep(5);
                 }
                 break;
+            case "drop":
+                kept.clear();
+                System.gc();
+                break;
             case "threads": threads(amount); break;
             case "classes": classes(amount); break;
             case "file": file(amount); break;

@@ -164,6 +164,34 @@ fn a_preloaded_allocator_tells_what_it_holds() {
 }
 
 #[test]
+fn what_is_freed_leaves_its_own_part() {
+    let Some(jdk) = hotspot(21) else { return };
+    let scene = Scene::default();
+    let arguments = "-Xmx256m -XX:+UseG1GC Consumer large:30 direct:60 heap:100";
+    let mut java = Running::start(&mut scene.java(jdk, "memory", "file=p.hprof,flush=0.1", arguments));
+    let noted = || last_noted(&scene.path("p.hprof"), "resident");
+    java.wait_for_output("ready");
+    java.wait_until("all of it on disk", |_| noted() > 220.0);
+    java.send_line("drop:0");
+    java.wait_until("its release", |_| (1.0..120.0).contains(&noted()));
+    java.wait().succeeded();
+    let memory = memory_of(&scene.report("p.hprof"));
+    assert_part(&memory, "heap", 0.0, 50.0, "dropped");
+    assert_part(&memory, "direct_buffers", 0.0, 5.0, "dropped");
+    assert_part(&memory, "malloc", 27.0, 45.0, "dropped");
+}
+
+#[test]
+fn a_service_that_may_not_call_mincore_lives_and_is_explained() {
+    let Some(jdk) = hotspot(21) else { return };
+    let scene = Scene::default();
+    let Some(filter) = scene.jni_library(jdk, "memory/no_mincore.c", &[]) else { return };
+    let mut java = scene.java(jdk, "memory", "file=p.hprof", &format!("-Xmx128m {TAKING}"));
+    finish(java.env("LD_PRELOAD", filter).env("INVOCATION_ID", "1")).succeeded();
+    assert_took(&memory_of(&scene.report("p.hprof")), "filtered");
+}
+
+#[test]
 fn an_attach_explains_what_was_taken_before_it() {
     let Some(jdk) = hotspot(21) else { return };
     let scene = Scene::default();

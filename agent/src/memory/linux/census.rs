@@ -10,6 +10,7 @@ use hprofrs_model::{Part, Parts};
 
 use super::glibc;
 use super::layout::{Kind, Layout, Surveyor};
+use crate::jvm_memory::JvmFigures;
 use crate::memory::Occasion;
 use crate::memory::effort::Effort;
 use crate::os::{self, Resident};
@@ -17,9 +18,9 @@ use crate::vm::Vm;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Depth {
-    /// Counts the areas that have room to grow, but for stacks.
+    /// Counts the areas that are partly resident and their empty neighbours, but no stacks.
     Growth,
-    /// Reads the mappings, and counts the areas that are new.
+    /// Reads the mappings, and counts the areas that are new or empty.
     Mappings,
     Everything,
 }
@@ -39,8 +40,13 @@ struct Area {
 
 impl Area {
     /// Unnamed areas are smaller, since each is judged whole.
-    fn most_bytes(kind: Kind) -> usize {
-        if kind == Kind::Unnamed { 4 << 20 } else { 16 << 20 }
+    fn most_bytes(run: &Range<usize>, kind: Kind) -> usize {
+        const MOST_IN_A_RUN: usize = 4096;
+        (run.len() / MOST_IN_A_RUN).next_power_of_two().max(if kind == Kind::Unnamed {
+            4 << 20
+        } else {
+            16 << 20
+        })
     }
 
     fn count(&mut self) {
@@ -66,13 +72,13 @@ pub struct Counts {
     /// Anonymous memory that nothing names, in what was mapped when the agent began, and elsewhere.
     pub early: u64,
     pub late: u64,
-    /// What the JVM has made ready of its heap, resident or not.
-    pub committed_heap: u64,
     pub kernel: Resident,
 }
 
 pub struct Census {
     survey: Survey,
+    /// Apart, so that the cheap step goes on while the others are in debt.
+    growth_effort: Effort,
     effort: Effort,
     full_cost: Duration,
 }
@@ -91,6 +97,8 @@ struct Survey {
     settled_gap: i64,
     /// The kernel's count of shared memory at the last count.
     shared_bytes: u64,
+    /// The JVM's count of direct buffers when the mappings were last read, and now.
+    direct_bytes: [u64; 2],
 }
 
 impl Census {
@@ -117,25 +125,37 @@ impl Census {
             areas: Vec::new(),
             settled_gap: 0,
             shared_bytes: 0,
+            direct_bytes: [0; 2],
         };
-        Self { survey, effort: Effort::new(5000, Duration::from_secs(30)), full_cost: Duration::ZERO }
+        let [growth_effort, effort] =
+            [10_000, 7000].map(|one_in| Effort::new(one_in, Duration::from_secs(30)));
+        Self { survey, growth_effort, effort, full_cost: Duration::ZERO }
     }
 
     pub fn layout(&self) -> &Layout {
         &self.survey.layout
     }
 
-    pub fn count(&mut self, heap: Option<Range<usize>>, occasion: Occasion) -> Option<Counts> {
+    pub fn count(&mut self, jvm: &JvmFigures, occasion: Occasion) -> Option<Counts> {
         /// The end of a program waits for no more than this, unless the counts have drifted.
         const UNNOTICED: Duration = Duration::from_millis(5);
-        let (now, before) = (Instant::now(), Resident::now()?);
+        let (now, mut kernel) = (Instant::now(), [Resident::now()?; 2]);
         let is_routine =
             self.effort.take_turn(now, false) || occasion == Occasion::Dump && self.full_cost < UNNOTICED;
-        let (tolerance, mut kernel) = (self.tolerance(now, occasion), [before; 2]);
+        let tolerated = tolerance(self.effort.debt(now), occasion);
+        let tolerated_growth = tolerance(3 * self.growth_effort.debt(now), occasion).min(tolerated);
+        self.survey.direct_bytes[1] = jvm.direct_bytes.unwrap_or(0);
         for depth in [Depth::Growth, Depth::Mappings, Depth::Everything] {
-            if if is_routine { depth == Depth::Everything } else { self.survey.drift(kernel) > tolerance } {
-                let ((), cost) = self.effort.spend(|| self.survey.deepen(depth, heap.clone()));
-                kernel[1] = Resident::now()?;
+            let (effort, tolerated) = match depth {
+                Depth::Growth => (&mut self.growth_effort, tolerated_growth),
+                _ => (&mut self.effort, tolerated),
+            };
+            if if is_routine { depth == Depth::Everything } else { self.survey.drift(kernel) > tolerated } {
+                let (after, cost) = effort.spend(|| {
+                    self.survey.deepen(depth, jvm.heap.clone());
+                    Resident::now()
+                });
+                kernel[1] = after?;
                 self.survey.shared_bytes = kernel[1].shared;
                 if depth == Depth::Everything {
                     (self.full_cost, self.survey.settled_gap) = (cost, self.survey.gap(kernel));
@@ -144,14 +164,13 @@ impl Census {
         }
         Some(self.survey.counts(kernel))
     }
+}
 
-    /// The share of resident memory that may go unexplained. It doubles with every 30 ms of debt, which bounds the
-    /// cost however memory swings, and always leaves room for a large change.
-    fn tolerance(&self, now: Instant, occasion: Occasion) -> f64 {
-        let forgiven = if occasion == Occasion::Periodic { 10 } else { 100 };
-        let debt = self.effort.debt(now).saturating_sub(Duration::from_millis(forgiven));
-        0.005 * (debt.as_secs_f64() / 0.03).exp2()
-    }
+/// The share of resident memory that may go unexplained. It doubles with every 30 ms of debt, which bounds the cost
+/// however memory swings, and always leaves room for a large change.
+fn tolerance(debt: Duration, occasion: Occasion) -> f64 {
+    let forgiven = Duration::from_millis(if occasion == Occasion::Periodic { 10 } else { 100 });
+    0.005 * (debt.saturating_sub(forgiven).as_secs_f64() / 0.03).exp2()
 }
 
 impl Survey {
@@ -172,22 +191,45 @@ impl Survey {
         counted.clamp(before.min(after), before.max(after)) as i64 - counted as i64
     }
 
+    /// As much of a new gap as the JVM's count explains: large buffers come and go as mappings of their own.
+    fn new_buffers(&self, gap: i64) -> i64 {
+        let change = self.direct_bytes[1] as i64 - self.direct_bytes[0] as i64;
+        (gap - self.settled_gap).clamp(change.min(0), change.max(0))
+    }
+
     /// As a share of resident memory.
     fn drift(&self, kernel: [Resident; 2]) -> f64 {
         let (gap, Resident { anonymous, files, shared, huge, .. }) = (self.gap(kernel), kernel[1]);
         let shared_drift = if self.layout.heap_views == 1 { 0 } else { shared.abs_diff(self.shared_bytes) };
-        (gap.abs_diff(self.settled_gap) + shared_drift) as f64 / (anonymous + files + shared + huge) as f64
+        (gap.abs_diff(self.settled_gap + self.new_buffers(gap)) + shared_drift) as f64
+            / (anonymous + files + shared + huge) as f64
     }
 
     fn deepen(&mut self, depth: Depth, heap: Option<Range<usize>>) {
         if depth == Depth::Growth {
-            self.areas.iter_mut().filter(|area| area.may_grow()).for_each(Area::count);
+            self.follow_growth();
         } else {
             self.map(heap.clone(), depth == Depth::Mappings);
         }
         self.probe();
         if self.search() {
             self.map(heap, true);
+        }
+    }
+
+    /// Heaps and arenas fill from one end or the other, so growth spreads from area to area.
+    fn follow_growth(&mut self) {
+        let is_used = |area: &Area| area.bytes > Some(0);
+        for index in 0..self.areas.len() {
+            let (below, area) = (index.checked_sub(1).map(|below| &self.areas[below]), &self.areas[index]);
+            if area.may_grow() && (is_used(area) || below.is_some_and(is_used)) {
+                self.areas[index].count();
+            }
+        }
+        for index in (1..self.areas.len()).rev() {
+            if is_used(&self.areas[index]) && !is_used(&self.areas[index - 1]) {
+                self.areas[index - 1].count();
+            }
         }
     }
 
@@ -198,7 +240,7 @@ impl Survey {
         };
         let old = std::mem::take(&mut self.areas);
         for &(ref run, kind) in &layout.runs {
-            let most = Area::most_bytes(kind);
+            let most = Area::most_bytes(run, kind);
             for start in (run.start / most * most..run.end).step_by(most) {
                 let range = start.max(run.start)..(start + most).min(run.end);
                 let same =
@@ -215,8 +257,9 @@ impl Survey {
                 self.areas.push(same.unwrap_or(fresh));
             }
         }
-        self.areas.iter_mut().filter(|area| !trusts_the_last || area.bytes.is_none()).for_each(Area::count);
-        self.layout = layout;
+        let is_open = |area: &Area| area.bytes.is_none_or(|bytes| bytes == 0 && area.may_grow());
+        self.areas.iter_mut().filter(|area| !trusts_the_last || is_open(area)).for_each(Area::count);
+        (self.layout, self.direct_bytes[0]) = (layout, self.direct_bytes[1]);
     }
 
     /// No table of HotSpot's says where Metaspace is, so a few pages of each unnamed area are shown to the JVM's reader.
@@ -243,7 +286,9 @@ impl Survey {
         let known = surveyor.starts.len();
         for area in unsearched.filter(|area| !area.is_metaspace).take(MOST_AREAS) {
             let is_chunk = |&page: &usize| os::read_words(page).and_then(glibc::mapped_chunk).is_some();
-            surveyor.starts.extend(os::resident_pages(area.range.clone()).into_iter().find(is_chunk));
+            surveyor
+                .starts
+                .extend(os::resident_pages(area.range.clone()).into_iter().take(1024).find(is_chunk));
             area.searched_bytes = area.bytes.unwrap_or(0);
         }
         surveyor.starts.len() > known
@@ -254,9 +299,6 @@ impl Survey {
         let (mut view, mut beside_heap) = (0, 0);
         for area in &self.areas {
             let mut bytes = area.bytes.unwrap_or(0);
-            if area.kind == Kind::Of(Part::Heap) {
-                counts.committed_heap += area.range.len() as u64;
-            }
             let sum = match area.kind {
                 Kind::Of(part) | Kind::Written(part) => &mut counts.parts[part],
                 Kind::Arena => &mut counts.arenas,
@@ -271,7 +313,10 @@ impl Survey {
             };
             *sum += bytes;
         }
-        counts.close(self.gap(kernel), self.settled_gap);
+        let (gap, malloc) = (self.gap(kernel), &mut counts.parts[Part::Malloc]);
+        let buffers = self.new_buffers(gap).max(-(*malloc as i64));
+        *malloc = malloc.saturating_add_signed(buffers);
+        counts.close(gap - buffers, self.settled_gap);
         let (shared, views) = (self.anonymous_and_shared(kernel[1]).1, self.layout.heap_views as u64);
         let beside_heap = if views == 0 { shared } else { beside_heap.min(shared) };
         let mapped_heap = shared - beside_heap;

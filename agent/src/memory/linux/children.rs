@@ -2,7 +2,7 @@
 
 use hprofrs_model::Map;
 
-use crate::os::{self, read_kernel_file};
+use crate::os::{self, OsThread, read_kernel_file};
 
 /// The kernel lists children only by thread, which would be a file for each of thousands. So the parent of each
 /// process on the machine is read once, and after that only descendants are read.
@@ -34,7 +34,8 @@ impl Process {
 impl Children {
     /// As YARN counts them, each with the pages that it shares.
     pub fn resident_bytes(&mut self) -> Option<u64> {
-        if !os::has_children() {
+        // The kernel answers under a lock that a new thread needs, after it has asked every thread.
+        if OsThread::count().is_some_and(|threads| threads <= 256) && !os::has_children() {
             self.parents.clear();
             return Some(0);
         }

@@ -79,6 +79,10 @@ fn lone_arena(libc_data: Range<usize>) -> Option<usize> {
 
 /// The resident bytes of the free chunks in these heaps. Chunks in fast bins and thread caches count as in use.
 pub fn free_bytes(heaps: &[Range<usize>], libc_data: Range<usize>) -> Option<u64> {
+    let usable = |heap: &Range<usize>| {
+        heap.start..heap_at(heap.start).map_or(heap.end, |(_, length)| heap.start + length)
+    };
+    let heaps = &Vec::from_iter(heaps.iter().map(usable))[..];
     let first = heaps.iter().find_map(|heap| heap_at(heap.start)).map(|(arena, _)| arena);
     let first = first.or_else(|| lone_arena(libc_data))?;
     let heap_bytes: usize = heaps.iter().map(Range::len).sum();

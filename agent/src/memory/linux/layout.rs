@@ -13,7 +13,7 @@ use crate::os::{self, Mapping};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Of(Part),
-    /// One of malloc's heaps, with chunks both free and in use.
+    /// One of malloc's heaps, with chunks both free and in use, and its room to grow.
     Arena,
     /// A private mapping of a file, where only the pages that were written count.
     Written(Part),
@@ -36,11 +36,11 @@ pub struct Layout {
 }
 
 impl Layout {
-    fn add(&mut self, range: Range<usize>, kind: Kind) {
+    fn add(&mut self, mut range: Range<usize>, kind: Kind) {
+        // The kernel's list repeats itself if mappings change while it is read.
+        range.start = self.runs.last().map_or(range.start, |(last, _)| last.end.max(range.start));
         match self.runs.last_mut() {
             _ if range.is_empty() => {}
-            // The kernel's list repeats itself if mappings change while it is read.
-            Some((last, _)) if range.start < last.end => {}
             Some((last, known)) if last.end == range.start && *known == kind && kind != Kind::Arena => {
                 last.end = range.end;
             }
@@ -67,6 +67,7 @@ struct Pass<'a> {
     layout: Layout,
     /// Whose chunks need not be read again.
     trusted: Option<&'a Layout>,
+    heap: Range<usize>,
     /// The heap and the agent's blocks, in order of address.
     known: Vec<(Range<usize>, Part)>,
     /// The last mapping, if it could be a stack's guard.
@@ -85,10 +86,11 @@ impl Surveyor {
 
     pub fn survey(&mut self, heap: Option<Range<usize>>, trusted: Option<&Layout>) -> Option<Layout> {
         let own = os::own_blocks().map(|block| (block, Part::Agent));
-        let mut known = Vec::from_iter(own.chain(heap.map(|heap| (heap, Part::Heap))));
+        let mut known = Vec::from_iter(own.chain(heap.clone().map(|heap| (heap, Part::Heap))));
         known.sort_by_key(|(range, _)| range.start);
         let (layout, guard, heap_offsets, heap_bytes) = Default::default();
-        let mut pass = Pass { layout, trusted, known, guard, heap_offsets, heap_bytes };
+        let mut pass =
+            Pass { layout, trusted, heap: heap.unwrap_or_default(), known, guard, heap_offsets, heap_bytes };
         os::each_mapping(|mapping| self.add_mapping(&mut pass, mapping)).ok()?;
         let Pass { mut layout, heap_bytes: (mapped, distinct), .. } = pass;
         layout.heap_views = (mapped + distinct / 2).checked_div(distinct).unwrap_or(0);
@@ -110,7 +112,12 @@ impl Surveyor {
         } else if (file.starts_with("libc.so") || file.starts_with("libc-")) && access.starts_with("rw") {
             layout.libc_data = range.clone();
         }
+        let in_heap = pass.heap.start.max(range.start)..pass.heap.end.min(range.end);
         match (name, access.as_bytes()) {
+            // A sanitizer's shadow memory, which would take seconds to count.
+            _ if range.len() > 1 << 40 => {}
+            // What is merely reserved is included, so that growth into it is seen without this list.
+            ("", b"---p") if !in_heap.is_empty() => layout.add(in_heap, Kind::Of(Part::Heap)),
             ("", b"---p") if range.len() <= Self::LARGEST_GUARD => pass.guard = range,
             (_, [b'-', b'-', b'-', _]) => {}
             ("", [_, _, b'x', _]) if self.stacks.start_below(range.end).is_none() => {
@@ -134,14 +141,10 @@ impl Surveyor {
             }
             _ if name.starts_with("[stack") => layout.add(range, Kind::Of(Part::Stacks)),
             (_, b"r-xp" | [.., b's']) => {}
+            // The loader writes to a library's tables before it protects them, but no table is so large.
+            (_, b"r--p") if range.len() > 64 << 20 => {}
             _ if name.starts_with('[') => {}
-            _ if pass
-                .known
-                .iter()
-                .any(|(known, part)| *part == Part::Heap && known.contains(&range.start)) =>
-            {
-                layout.add(range, Kind::Written(Part::Heap));
-            }
+            _ if !in_heap.is_empty() => layout.add(range, Kind::Written(Part::Heap)),
             // The archive of shared classes.
             _ if file.contains(".jsa") => layout.add(range, Kind::Written(Part::Metaspace)),
             _ => layout.add(range, Kind::Written(if is_jvm { Part::Jvm } else { Part::Files })),
@@ -161,7 +164,7 @@ impl Surveyor {
             };
             // With their guards, stacks lie side by side, and one call counts many.
             let start = if kind == Kind::Of(Part::Stacks) && guard.end == at { guard.start } else { at };
-            at = end.min(range.end);
+            at = if kind == Kind::Arena { end } else { end.min(range.end) };
             pass.layout.add(start..at, kind);
         }
     }
@@ -178,8 +181,8 @@ impl Surveyor {
             return (at + length, stack);
         }
         if self.is_glibc {
-            if let Some((_, length)) = glibc::heap_at(at) {
-                return (at + length, Kind::Arena);
+            if glibc::heap_at(at).is_some() {
+                return (at + glibc::HEAP_BYTES, Kind::Arena);
             }
             if let Some((run, _)) =
                 trusted.and_then(|layout| layout.run_at(at)).filter(|(_, kind)| *kind == chunks)

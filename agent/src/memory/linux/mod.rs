@@ -50,10 +50,10 @@ impl System {
             census: None,
             malloc,
             malloc_totals: MallocTotals::default(),
-            malloc_effort: Effort::new(10_000, malloc_rest),
+            malloc_effort: Effort::new(20_000, malloc_rest),
             children: Children::default(),
             children_bytes: None,
-            children_effort: Effort::new(10_000, Duration::ZERO),
+            children_effort: Effort::new(20_000, Duration::ZERO),
         }
     }
 
@@ -85,7 +85,7 @@ impl System {
         if self.children_effort.take_turn(Instant::now(), is_pressing) {
             self.children_bytes = self.children_effort.spend(|| self.children.resident_bytes()).0;
         }
-        let counts = self.census.as_mut()?.count(jvm.heap.clone(), occasion)?;
+        let counts = self.census.as_mut()?.count(jvm, occasion)?;
         let (kernel, children) = (counts.kernel, self.children_bytes.unwrap_or(0));
         let charged_bytes = limit.and_then(|limit| match limit.enforcer {
             Enforcer::Yarn => Some(kernel.anonymous + kernel.files + kernel.shared + children),
@@ -131,10 +131,9 @@ impl System {
         let Counts { mut parts, mut arenas, mut early, mut late, .. } = counts;
         let MallocTotals { in_use, held } = self.malloc_totals;
         if jvm.own.is_none() {
-            // In a JVM that ran before the agent came, the collector's tables can be only so large.
-            let tables = parts[Part::Heap] / 16 + counts.committed_heap / 128 + (16 << 20);
-            parts[Part::Jvm] +=
-                take(if self.context.starts_late() { tables } else { u64::MAX }, [&mut early]);
+            // Other code may have run before the agent, and a collector's tables can be only so large.
+            let tables = parts[Part::Heap] / 16 + jvm.max_heap.unwrap_or(0) / 128 + (16 << 20);
+            parts[Part::Jvm] += take(tables, [&mut early]);
         }
         let (mut malloc, retained) = match self.malloc {
             // Arenas grow when no free chunk fits, and shrink by giving free ones back.

@@ -41,8 +41,8 @@ pub use library::{anonymous_code, jvm_symbol, keep_loaded, own_file_name};
 pub use loaded::{LoadedLibrary, await_loader, library_changes, loaded_libraries};
 pub use malloc::{Malloc, MallocTotals};
 pub use pages::{
-    Mapping, Resident, each_mapping, keyed_number, page_size, peek_words, read_kernel_file, read_words,
-    resident_bytes, resident_in, resident_pages, written_in,
+    Mapping, Resident, ResidentSize, each_mapping, keyed_number, page_size, peek_words, read_kernel_file,
+    read_words, resident_in, resident_pages, written_in,
 };
 pub use peek::read_memory;
 pub use process::{

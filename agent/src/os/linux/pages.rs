@@ -8,8 +8,13 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use super::peek::read_memory;
+
+/// Bits of an entry in `pagemap`.
+const PRESENT: u64 = 1 << 63;
+const OF_FILE: u64 = 1 << 61;
 
 pub struct Mapping<'a> {
     pub range: Range<usize>,
@@ -71,8 +76,25 @@ pub fn page_size() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
+/// A filter of system calls may forbid `mincore`. That of a container allows it or returns an error, but systemd's
+/// usual list lacks it and kills the process.
+fn may_call_mincore() -> bool {
+    static MAY: LazyLock<bool> = LazyLock::new(|| {
+        let status = read_kernel_file("/proc/self/status").unwrap_or_default();
+        let is_service = std::env::var_os("INVOCATION_ID").is_some()
+            || read_kernel_file("/proc/self/cgroup").is_some_and(|groups| groups.contains(".service\n"));
+        // SAFETY: with a length of 0 nothing is written.
+        !(is_service && keyed_number(&status, "Seccomp:") > Some(0))
+            && unsafe { libc::mincore(std::ptr::null_mut(), 0, &mut 0) } == 0
+    });
+    *MAY
+}
+
 /// Visits the residency of the range's pages, a batch at a time, in the lowest bit of a byte each.
 fn each_batch(range: Range<usize>, mut visit: impl FnMut(usize, &[u8])) -> Option<()> {
+    if !may_call_mincore() {
+        return each_batch_in_pagemap(range, PRESENT, visit);
+    }
     let (page, mut batch) = (page_size(), [0u8; 4096]);
     for start in (range.start / page * page..range.end).step_by(batch.len() * page) {
         let pages = (range.end - start).div_ceil(page).min(batch.len());
@@ -83,14 +105,26 @@ fn each_batch(range: Range<usize>, mut visit: impl FnMut(usize, &[u8])) -> Optio
     Some(())
 }
 
+/// The same at several times the cost, where a page counts if it is present and has no other of these bits.
+fn each_batch_in_pagemap(range: Range<usize>, bits: u64, mut visit: impl FnMut(usize, &[u8])) -> Option<()> {
+    let (page, pagemap, mut batch) = (page_size(), File::open("/proc/self/pagemap").ok()?, [[0; 8]; 512]);
+    for start in (range.start / page * page..range.end).step_by(batch.len() * page) {
+        let pages = (range.end - start).div_ceil(page).min(batch.len());
+        pagemap.read_exact_at(batch[..pages].as_flattened_mut(), (start / page * 8) as u64).ok()?;
+        visit(start, &batch.map(|entry| u8::from(u64::from_ne_bytes(entry) & bits == PRESENT))[..pages]);
+    }
+    Some(())
+}
+
+fn bytes_of(batch: &[u8]) -> u64 {
+    u64::from(batch.iter().map(|&byte| u16::from(byte & 1)).sum::<u16>()) * page_size() as u64
+}
+
 /// `None` if some of the range is not mapped. For a file it counts what is cached, and a page that was only ever read
 /// counts although all such pages are one.
 pub fn resident_in(range: Range<usize>) -> Option<u64> {
-    let mut pages = 0;
-    each_batch(range, |_, batch| {
-        pages += batch.iter().map(|&byte| u16::from(byte & 1)).sum::<u16>() as usize
-    })?;
-    Some((pages * page_size()) as u64)
+    let mut bytes = 0;
+    each_batch(range, |_, batch| bytes += bytes_of(batch)).map(|()| bytes)
 }
 
 /// The addresses of the resident pages.
@@ -104,17 +138,8 @@ pub fn resident_pages(range: Range<usize>) -> Vec<usize> {
 
 /// The pages of a private mapping of a file that the process has made its own by writing to them.
 pub fn written_in(range: Range<usize>) -> Option<u64> {
-    const PRESENT: u64 = 1 << 63;
-    const OF_FILE: u64 = 1 << 61;
-    let (page, mut batch, mut pages) = (page_size(), [0u8; 4096], 0);
-    let pagemap = File::open("/proc/self/pagemap").ok()?;
-    for first in (range.start / page..range.end / page).step_by(batch.len() / 8) {
-        let entries = &mut batch[..(8 * (range.end / page - first)).min(4096)];
-        pagemap.read_exact_at(entries, 8 * first as u64).ok()?;
-        let entries = entries.as_chunks().0.iter().map(|&entry| u64::from_ne_bytes(entry));
-        pages += entries.filter(|entry| entry & (PRESENT | OF_FILE) == PRESENT).count();
-    }
-    Some((pages * page) as u64)
+    let mut bytes = 0;
+    each_batch_in_pagemap(range, PRESENT | OF_FILE, |_, batch| bytes += bytes_of(batch)).map(|()| bytes)
 }
 
 /// Of a page that is known to be in use.
@@ -145,7 +170,7 @@ impl Resident {
         let status = read_kernel_file("/proc/self/status")?;
         let bytes = |key| keyed_number(&status, key).map(|kibibytes| kibibytes << 10);
         // Before Linux 4.5 only `statm` tells files apart.
-        let files = bytes("RssFile:").or_else(|| statm_bytes(2))?;
+        let files = bytes("RssFile:").or_else(|| ResidentSize::new().field(2))?;
         Some(Self {
             anonymous: bytes("RssAnon:").or_else(|| Some(bytes("VmRSS:")?.saturating_sub(files)))?,
             files,
@@ -156,13 +181,22 @@ impl Resident {
     }
 }
 
-fn statm_bytes(field: usize) -> Option<u64> {
-    let mut text = [0; 128];
-    let length = File::open("/proc/self/statm").ok()?.read(&mut text).ok()?;
-    let pages: u64 = str::from_utf8(&text[..length]).ok()?.split(' ').nth(field)?.parse().ok()?;
-    Some(pages * page_size() as u64)
-}
+/// The kernel's resident size, from a file that stays open, since opening it costs more than the rest.
+pub struct ResidentSize(Option<File>);
 
-pub fn resident_bytes() -> Option<u64> {
-    statm_bytes(1)
+impl ResidentSize {
+    pub fn new() -> Self {
+        Self(File::open("/proc/self/statm").ok())
+    }
+
+    pub fn bytes(&self) -> Option<u64> {
+        self.field(1)
+    }
+
+    fn field(&self, index: usize) -> Option<u64> {
+        let mut text = [0; 128];
+        let length = self.0.as_ref()?.read_at(&mut text, 0).ok()?;
+        let pages: u64 = str::from_utf8(&text[..length]).ok()?.split(' ').nth(index)?.parse().ok()?;
+        Some(pages * page_size() as u64)
+    }
 }

@@ -8,8 +8,8 @@ mod thread;
 pub use doorbell::Doorbell;
 pub use library::{jvm_symbol, keep_loaded, own_file_name};
 pub use process::{
-    await_room_in_stderr, committed_bytes, host_name, job_memory_limit, process_cpu_ns, read_memory,
-    resident_bytes, utc_offset_seconds,
+    ResidentSize, await_room_in_stderr, committed_bytes, host_name, job_memory_limit, process_cpu_ns,
+    read_memory, utc_offset_seconds,
 };
 pub use signal::{
     AlternateStack, CpuTimer, Handler, Interrupted, SampleSignal, SignalState, TimerFired, anonymous_code,

@@ -32,8 +32,16 @@ fn memory_counters() -> Option<PROCESS_MEMORY_COUNTERS> {
     (found != 0).then_some(counters)
 }
 
-pub fn resident_bytes() -> Option<u64> {
-    Some(memory_counters()?.WorkingSetSize as u64)
+pub struct ResidentSize;
+
+impl ResidentSize {
+    pub fn new() -> Self {
+        Self
+    }
+
+    pub fn bytes(&self) -> Option<u64> {
+        Some(memory_counters()?.WorkingSetSize as u64)
+    }
 }
 
 pub fn committed_bytes() -> Option<u64> {
