@@ -41,13 +41,9 @@ pub fn jvm_symbol(name: &CStr) -> Option<NonNull<c_void>> {
 
 /// Executable memory that no file backs, which is where a JIT compiler puts its code.
 pub fn anonymous_code() -> Vec<Range<usize>> {
-    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-    let range = |line: &str| {
-        let mut fields = line.split_ascii_whitespace();
-        let (start, end) = fields.next()?.split_once('-')?;
-        let is_code =
-            fields.next()?.contains('x') && fields.nth(3).is_none_or(|name| name.starts_with("[anon"));
-        is_code.then_some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
-    };
-    String::from_utf8_lossy(&maps).lines().filter_map(range).collect()
+    let mut code = Vec::new();
+    let _ = super::pages::each_mapping(|mapping| {
+        code.extend((mapping.access.contains('x') && mapping.name.is_empty()).then_some(mapping.range));
+    });
+    code
 }

@@ -27,7 +27,7 @@ pub struct Mapping<'a> {
 }
 
 impl<'a> Mapping<'a> {
-    pub fn parse(line: &'a str) -> Option<Self> {
+    fn parse(line: &'a str) -> Option<Self> {
         let number = |text| usize::from_str_radix(text, 16).ok();
         let mut fields = line.splitn(6, ' ');
         let ((start, end), access, offset) =
