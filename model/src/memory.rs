@@ -2,8 +2,6 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::{Fact, Run};
-
 macro_rules! parts {
     ($($variant:ident = $key:literal, $title:literal,)*) => {
         /// A cause of resident memory. No byte belongs to two.
@@ -123,7 +121,7 @@ pub enum Enforcer {
 }
 
 impl Enforcer {
-    const ALL: [Self; 4] = [Self::CgroupV1, Self::CgroupV2, Self::Yarn, Self::Job];
+    pub(crate) const ALL: [Self; 4] = [Self::CgroupV1, Self::CgroupV2, Self::Yarn, Self::Job];
 
     pub fn key(self) -> &'static str {
         ["cgroup_v1", "cgroup_v2", "yarn", "job"][self as usize]
@@ -150,86 +148,4 @@ pub struct Limits {
     pub direct_buffer_bytes: Option<u64>,
     /// The cgroup's quota, in thousandths of a core.
     pub cpu_millicores: Option<u64>,
-}
-
-impl Run {
-    /// In order of time. Each time slice keeps the moment at which it used most, and the run always keeps its last.
-    pub fn moments(&self) -> impl DoubleEndedIterator<Item = &Moment> + Clone {
-        self.gauges.iter().filter_map(|gauge| gauge.memory.as_ref())
-    }
-
-    pub fn limits(&self) -> Limits {
-        let number = |fact| self.fact(fact)?.parse::<u64>().ok().filter(|&number| number > 0);
-        let enforcer = Enforcer::ALL.into_iter().find(|it| self.fact(Fact::LimitedBy) == Some(it.key()));
-        Limits {
-            memory: number(Fact::MemoryLimit)
-                .zip(enforcer)
-                .map(|(bytes, enforcer)| MemoryLimit { bytes, enforcer }),
-            heap_bytes: number(Fact::MaxHeap),
-            direct_buffer_bytes: number(Fact::MaxDirect),
-            cpu_millicores: number(Fact::CpuQuota),
-        }
-    }
-
-    pub fn set_limits(&mut self, limits: Limits) {
-        self.facts.extend(limits.memory.map(|limit| (Fact::LimitedBy, limit.enforcer.key().to_owned())));
-        for (fact, number) in [
-            (Fact::MemoryLimit, limits.memory.map(|limit| limit.bytes)),
-            (Fact::MaxHeap, limits.heap_bytes),
-            (Fact::MaxDirect, limits.direct_buffer_bytes),
-            (Fact::CpuQuota, limits.cpu_millicores),
-        ] {
-            // A journal cannot take a fact back, so a limit that was lifted becomes 0.
-            if number.is_some() || self.facts.contains_key(&fact) {
-                self.facts.insert(fact, number.unwrap_or(0).to_string());
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{Gauge, Span};
-
-    fn second(n: u64, malloc: u64) -> Gauge {
-        let span = Span { start_ms: n * 1000, end_ms: (n + 1) * 1000 };
-        let parts = Parts::from_iter([(Part::Malloc, malloc)]);
-        let memory = Some(Moment { time_ms: span.end_ms, parts, ..Moment::default() });
-        Gauge { span, memory, throttled_us: Some(1), ..Gauge::default() }
-    }
-
-    #[test]
-    fn a_long_run_keeps_its_peak_its_last_moment_and_the_detail_before_that() {
-        const DAY: u64 = 86_400;
-        let mut run = Run::default();
-        for n in 0..DAY {
-            run.gauges.push(second(n, if n == 777 { 2 * DAY } else { DAY - n }));
-            if run.gauges.len() > 70 {
-                run.coarsen(60);
-            }
-        }
-        run.coarsen(60);
-        assert_eq!(run.gauges.iter().filter_map(|gauge| gauge.throttled_us).sum::<u64>(), DAY);
-        let times = Vec::from_iter(run.moments().map(|moment| moment.time_ms / 1000));
-        assert!(times.len() == 60 && times.is_sorted() && times.contains(&778), "{times:?}");
-        assert!(times.iter().filter(|&&time| time > DAY - 60).count() >= 5, "{times:?}");
-        assert!(run.gauges.iter().all(|gauge| gauge.span.millis() < DAY * 1000 / 15), "{times:?}");
-        for slices in [60, 2, 1] {
-            run.coarsen(slices);
-            assert_eq!(run.moments().last(), second(DAY - 1, 1).memory.as_ref());
-        }
-    }
-
-    #[test]
-    fn limits_read_back_and_can_be_lifted() {
-        let memory = Some(MemoryLimit { bytes: 1 << 31, enforcer: Enforcer::Yarn });
-        let limits =
-            Limits { memory, heap_bytes: Some(5), direct_buffer_bytes: None, cpu_millicores: Some(1500) };
-        let mut run = Run::default();
-        for limits in [Limits::default(), limits, Limits::default()] {
-            run.set_limits(limits);
-            assert_eq!(run.limits(), limits);
-        }
-    }
 }

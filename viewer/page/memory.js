@@ -125,9 +125,10 @@ export function drawMemory({ tasks, memoryLayers, fullestTask }) {
   const named = ({ title, at }) => element("span", {}, swatch(layerColor(at)), title);
   const chooser = element(
     "select",
-    { id: "memory-task", ariaLabel: "Task", onchange: () => go({ task: chooser.value }) },
+    { id: "memory-task", ariaLabel: "Task" },
     ...measured.map(({ name }) => element("option", { value: name, selected: name === task.name }, name)),
   );
+  chooser.onchange = () => go({ task: chooser.value });
   const canvas = element("canvas", { id: "memory-chart", role: "img", ariaLabel: "Memory over time, by cause" });
   fill(
     byId("memory"),

@@ -1,40 +1,52 @@
 //! What the record of memory costs beside 5,000 threads and a heap of 16 GB. It needs 19 GB of free memory.
+//!
+//! No option turns the record off, so `HPROFRS_BASELINE_LIB` may name an agent from before it. Without that, the
+//! share includes the writer's other work, such as reading the clock of a process with so many threads.
 
 use hprofrs_bench::{is_wanted, measure, report};
 use hprofrs_test_support::{agent_arg, hotspot, workspace};
 
 const FULL_HEAP: &str = "-Xms16g -XX:+AlwaysPreTouch";
+const OPTIONS: &str = "cpu=samples,vmthreads=n,verbose=n";
 
 fn main() {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let jdk = hotspot(21).expect("scripts/setup/jdks installs it");
     let classes = jdk.compile(&workspace().join("bench/programs"));
-    let run = |has_agent: bool, flags: &str, arguments: &str, figure: &str| {
+    let ours = agent_arg(OPTIONS);
+    let baseline =
+        std::env::var("HPROFRS_BASELINE_LIB").ok().map(|path| format!("-agentpath:{path}={OPTIONS}"));
+    let run = |agent: Option<&str>, flags: &str, arguments: &str, figure: &str| {
         let mut java = jdk.tool("java");
-        java.current_dir(folder.path()).args(has_agent.then(|| agent_arg("cpu=samples,verbose=n")));
+        java.current_dir(folder.path()).args(agent);
         java.args(["-Xmx16g", "-XX:+UseG1GC", "-cp"]).arg(&classes).args(flags.split_whitespace());
         measure(java.arg("Resident").args(arguments.split(' '))).value(figure)
     };
     for (name, about, flags, arguments) in [
-        ("steady", "the heap all resident, and 1 MiB a second leaking", FULL_HEAP, "5000 60 0 1"),
+        ("steady", "the heap all resident, and 1 MiB a second leaking", FULL_HEAP, "5000 45 0 1"),
         (
             "growing",
             "the heap filling by 200 MiB a second, and 10 MiB a second leaking",
             "",
-            "5000 60 200 10",
+            "5000 45 200 10",
         ),
     ] {
         if is_wanted(name) {
-            let share = run(true, flags, arguments, "percent");
-            let measure = format!("share of a core used by the writer thread in all, with {about}");
-            report(&measure, "under 0.1%", &format!("{share:.3}%"), "", share < 0.1);
+            let share_of = |agent: &str| run(Some(agent), flags, arguments, "percent");
+            let share = share_of(&ours) - baseline.as_deref().map_or(0.0, share_of);
+            let how = if baseline.is_some() { "added to the writer" } else { "used by the writer in all" };
+            report(
+                &format!("share of a core {how}, with {about}"),
+                "under 0.1%",
+                &format!("{share:.3}%"),
+                "",
+                share < 0.1,
+            );
         }
     }
     if is_wanted("stall") {
-        let [none, ours, smaps] =
-            [(false, "alone"), (true, "alone"), (false, "smaps")].map(|(has_agent, company)| {
-                run(has_agent, FULL_HEAP, &format!("5000 10 0 0 {company}"), "longest_ms")
-            });
+        let [none, ours, smaps] = [(None, "alone"), (Some(&*ours), "alone"), (None, "smaps")]
+            .map(|(agent, company)| run(agent, FULL_HEAP, &format!("5000 10 0 0 {company}"), "longest_ms"));
         report(
             "the longest `mmap` and `munmap` of a program that does nothing else",
             "within 5 ms of that without the agent",
