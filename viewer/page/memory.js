@@ -123,11 +123,9 @@ export function drawMemory({ tasks, memoryLayers, fullestTask }) {
     .reverse();
   /** @param {{ title: string, at: number }} layer */
   const named = ({ title, at }) => element("span", {}, swatch(layerColor(at)), title);
-  const chooser = element(
-    "select",
-    { id: "memory-task", ariaLabel: "Task" },
-    ...measured.map(({ name }) => element("option", { value: name, selected: name === task.name }, name)),
-  );
+  const chooser = document.createElement("select");
+  Object.assign(chooser, { id: "memory-task", ariaLabel: "Task" });
+  for (const { name } of measured) chooser.add(new Option(name, name, false, name === task.name));
   chooser.onchange = () => go({ task: chooser.value });
   const canvas = element("canvas", { id: "memory-chart", role: "img", ariaLabel: "Memory over time, by cause" });
   fill(
