@@ -10,6 +10,9 @@ mod virtual_threads;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
 
 pub use cells::{Claim, Labels, ThreadLabels, current};
 pub use table::{LONGEST_TEXT, MOST_KEYS, OTHER_VALUES};
@@ -17,8 +20,6 @@ pub use virtual_threads::of_virtual_thread;
 
 use crate::frame::RawFrame;
 use crate::jvmti::JavaVm;
-use parking_lot::Mutex;
-use std::sync::{Arc, LazyLock};
 use table::{LabelId, Table};
 
 /// A key and its value.
@@ -34,6 +35,8 @@ static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
 /// Changes with each file, under the table's lock. Java holds [`Handle`]s, which are void from then on.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 static IS_RECORDING: AtomicBool = AtomicBool::new(false);
+/// The JVM has refused, and is asked again for the next file, which then has the warning too.
+static CANNOT_FOLLOW: AtomicBool = AtomicBool::new(false);
 static OBSERVER: AtomicPtr<&'static dyn Observer> = AtomicPtr::new(ptr::null_mut());
 
 /// A key with a value or with none, as Java knows it: the generation, and the id below that. It is never negative.
@@ -80,10 +83,11 @@ pub fn set(thread: &ThreadLabels, key: &str, value: Option<&str>) -> Option<()> 
 
 #[cold]
 fn follow_virtual_threads(vm: JavaVm) -> bool {
-    if !is_recording() {
+    if !is_recording() || CANNOT_FOLLOW.load(Relaxed) {
         return false;
     }
     if let Err(cause) = virtual_threads::follow(vm) {
+        CANNOT_FOLLOW.store(true, Relaxed);
         TABLE.lock().warn(format!("the labels of virtual threads are missing: {cause}"));
     }
     // The session may have ended meanwhile.
@@ -114,6 +118,7 @@ pub fn begin_file() {
     let in_use = cells::ids_in_use().chain(virtual_threads::ids_in_use()).collect();
     let mut table = TABLE.lock();
     table.turn(&in_use);
+    CANNOT_FOLLOW.store(false, Relaxed);
     // At random, so that no handle of another copy of the library is taken for ours.
     GENERATION.store(fastrand::u32(1..1 << 31), Relaxed);
 }

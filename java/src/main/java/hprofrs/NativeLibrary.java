@@ -9,9 +9,12 @@ import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.nio.file.Paths;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Locale;
+import java.util.Random;
 import java.util.Set;
 
 /**
@@ -38,7 +41,7 @@ final class NativeLibrary {
             try {
                 loadIn(Paths.get(folder).toAbsolutePath(), resource);
                 return;
-            } catch (IOException | InvalidPathException | UnsatisfiedLinkError failure) {
+            } catch (IOException | InvalidPathException | SecurityException | UnsatisfiedLinkError failure) {
                 failures.add(folder + ": " + failure);
             }
         }
@@ -47,7 +50,7 @@ final class NativeLibrary {
     }
 
     private static String platform() {
-        String system = IS_WINDOWS ? "windows" : System.getProperty("os.name").toLowerCase(java.util.Locale.ROOT);
+        String system = IS_WINDOWS ? "windows" : System.getProperty("os.name").toLowerCase(Locale.ROOT);
         return system + "-" + System.getProperty("os.arch").replace("amd64", "x86_64");
     }
 
@@ -70,8 +73,13 @@ final class NativeLibrary {
         if (IS_WINDOWS) {
             deleteLeftovers(folder);
         }
-        // Only its owner may read or write it, and it is filled in place so that this stays true.
-        Path copy = Files.createTempFile(folder, PREFIX, IS_WINDOWS ? ".dll" : ".so");
+        // `createTempFile` would set up the JDK's security providers, which is slow, and for the program to do.
+        Path copy = folder.resolve(PREFIX + (new Random().nextLong() >>> 1) + (IS_WINDOWS ? ".dll" : ".so"));
+        if (IS_WINDOWS) {
+            Files.createFile(copy);
+        } else {
+            Files.createFile(copy, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------")));
+        }
         try {
             try (InputStream in = NativeLibrary.class.getResourceAsStream(resource);
                     OutputStream out = Files.newOutputStream(copy)) {
