@@ -48,7 +48,7 @@ fn compare(jdk: &Jdk, library: &Path, dump: &Path) {
         // A static counts as a root for us, and so may win against a local variable that is one step nearer.
         let length = chain(node).len() as u64 - 1;
         assert!(is_path == "true" && (figures[0]..=figures[0] + 1).contains(&length), "{length}, {context}");
-        // The library does not know the sizes of instances, for want of their layout.
+        // The sizes of instances are held against the JVM's own in another test.
         let arrays = snapshot.contents(node).into_iter().filter(|(class, _)| class.ends_with("[]"));
         assert_eq!(
             [snapshot.retained(node).objects, arrays.map(|(_, it)| it.bytes).sum()],

@@ -9,8 +9,8 @@ import org.graalvm.visualvm.lib.jfluid.heap.*;
  * from a root on. For the last object of each, it prints: whether the path is one of strong references from a root;
  * the length of the shortest; and the objects and array bytes that are unreachable without it.
  *
- * The library's own retained sizes follow other rules for classes and for weak references, and so these are worked out
- * from its objects by the definition. It does not give a class's protection domain and signers, so the third file
+ * These are worked out from the library's objects by the definition, with our rules for classes and weak references.
+ * The library does not give a class's protection domain and signers, so the third file
  * has those: a class and an object to a line.
  */
 public class Retention {
