@@ -11,7 +11,7 @@ from typing import Any
 
 def normal(stack: str) -> str:
     """The command drops the numbers of generated classes only where it reads several files."""
-    return re.sub(r"\.0x[0-9a-f]+|(?<=Proxy)\d+", "", stack)
+    return re.sub(r"[.+]0x[0-9a-f]+|(?<=Proxy)\d+", "", stack)
 
 
 def folded(name: str) -> Counter[str]:

@@ -201,7 +201,12 @@ pub fn assert_as_jfr_converter_folds(jdk: &Jdk, file: &Path, measure: Measure, o
     let Some(peer) = async_profiler() else { return u64::MAX };
     let (mut java, output) = (jdk.tool("java"), tempfile::NamedTempFile::new().unwrap());
     java.args(QUICK).arg("-jar").arg(peer.join("jfr-converter.jar")).args(["-o", "collapsed"]);
-    finish(java.args(options.split_whitespace()).arg(file).arg(output.path())).succeeded();
+    let converted = finish(java.args(options.split_whitespace()).arg(file).arg(output.path()));
+    // It reads fields by their places, so it fails on a fork of async-profiler that has added one.
+    if converted.stderr.contains("invalid event size") {
+        return 0;
+    }
+    converted.succeeded();
     let is_native = matches!(measure, Measure::Native | Measure::NativeAllocated);
     let mut theirs = sum(std::fs::read_to_string(output).unwrap().lines().map(|line| {
         let (stack, count) = line.rsplit_once(' ').unwrap();
@@ -261,10 +266,9 @@ pub fn assert_as_go_reads(file: &Path, measure: Measure, sample_type: &str) -> u
         let stack = Vec::from_iter(Vec::from_iter(frames).into_iter().rev()).join(";");
         Some((tidy(&stack), count.trim_end_matches(char::is_alphabetic).parse().unwrap()))
     }));
-    assert_same(
-        &ours(&read(file), measure, Spelling::Go, |it| it.weight),
-        &theirs,
-        &format!("{sample_type} of {file:?}"),
-    );
+    // It prints no sample that has no stack.
+    let mut ours = ours(&read(file), measure, Spelling::Go, |it| it.weight);
+    ours.remove("");
+    assert_same(&ours, &theirs, &format!("{sample_type} of {file:?}"));
     theirs.values().sum()
 }

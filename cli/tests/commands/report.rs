@@ -233,10 +233,7 @@ fn a_file_with_nothing_to_show_says_what_it_holds_and_what_to_record() {
 fn unreadable_inputs_are_named() {
     let folder = Folder::with(app());
     assert_says(&folder.refusal("hprofrs report app.hprof ap.hprof"), &["cannot open ap.hprof"]);
-    assert_says(
-        &folder.refusal("hprofrs convert app.hprof --to jfr -o x; hprofrs report x"),
-        &["x: not an hprof"],
-    );
+    assert_says(&folder.refusal("echo PERFILE2 >x; hprofrs report x"), &["x: not an hprof"]);
     assert_says(folder.report("x app.hprof")["warnings"][0].as_str().unwrap(), &["x: not an hprof"]);
 }
 
