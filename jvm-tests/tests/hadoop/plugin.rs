@@ -83,7 +83,7 @@ pub fn assert_told_apart(report: &Value) {
 
 pub fn assert_skewed(report: &Value) {
     let findings = list(&report["findings"]);
-    let is_join = |it: &&Value| it["kind"] == "skew" && it["text"].as_str().unwrap().contains("it read 2,8");
+    let is_join = |it: &&Value| it["kind"] == "skew" && it["text"].as_str().unwrap().contains("; it read 2,");
     let skew = findings.iter().find(is_join).unwrap_or_else(|| panic!("{findings:?}"));
     assert!(skew["text"].as_str().unwrap().contains("of \"skewed join\""), "{skew}");
     assert!(

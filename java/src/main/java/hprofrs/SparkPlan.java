@@ -79,9 +79,9 @@ final class SparkPlan {
     }
 
     /** Those that may have made a stage's RDDs. A subquery numbers its generated classes afresh, so there may be too many. */
-    List<Fragment> namedBy(Set<String> scopes) {
+    List<Fragment> namedBy(Set<String> scopes, boolean hasBegunIt) {
         return matching(it -> !isBehind
-                && (fragments.size() == 1 || !it.generated.isEmpty() && scopes.containsAll(it.generated)));
+                && (hasBegunIt && fragments.size() == 1 || !it.generated.isEmpty() && scopes.containsAll(it.generated)));
     }
 
     private List<Fragment> matching(Predicate<Fragment> test) {

@@ -32,6 +32,7 @@ final class SparkQuery {
         final Set<Long> metricIds = new HashSet<>();
         /** As it was when the stage began. */
         SparkPlan plan;
+        boolean hasEndedTask;
     }
 
     /** Of a {@code SparkListenerSQLExecutionStart}. */
@@ -77,7 +78,11 @@ final class SparkQuery {
     /** {@code updates} are what one task did to each accumulator. */
     void endTask(int stage, List<Object> updates) {
         Ran ran = stages.get(stage);
-        for (Object each : ran == null ? Collections.emptyList() : updates) {
+        if (ran == null) {
+            return;
+        }
+        ran.hasEndedTask = true;
+        for (Object each : updates) {
             AccumulableInfo update = (AccumulableInfo) each;
             boolean isOfSql = update.metadata().isDefined() && update.metadata().get().equals("sql");
             if (isOfSql && update.name().isDefined() && update.update().isDefined() && update.update().get() instanceof Long) {
@@ -130,12 +135,12 @@ final class SparkQuery {
     private List<Fragment> fragmentsOf(Ran ran) {
         List<Fragment> found = plan.updatedBy(ran.metricIds);
         found = found.isEmpty() ? ran.plan.updatedBy(ran.metricIds) : found;
-        // A stage with metrics that no plan has is a subquery's, which Spark shows only at the query's next update.
-        if (!found.isEmpty() || !ran.metricIds.isEmpty()) {
+        // Names are a guess. A stage that fits no metrics ran no operator, or is a subquery's that Spark has yet to show.
+        if (ran.hasEndedTask) {
             return found;
         }
-        found = plan.namedBy(ran.scopes);
-        return found.isEmpty() ? ran.plan.namedBy(ran.scopes) : found;
+        found = plan.namedBy(ran.scopes, plan == ran.plan);
+        return found.isEmpty() ? ran.plan.namedBy(ran.scopes, true) : found;
     }
 
     private void describe(Operator operator, int depth, Map<Fragment, Set<Integer>> runners, SparkNote note) {
