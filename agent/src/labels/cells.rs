@@ -1,5 +1,5 @@
-//! The labels of each platform thread, or of the virtual thread that it carries. Only the thread itself sets them, with
-//! one store each, and anyone may read them at any time.
+//! The labels of each platform thread, or of the virtual thread that it carries. The thread itself sets them, or the
+//! Spark plugin for it, with one store each, and anyone may read them at any time.
 
 use std::cell::{Cell, OnceCell};
 use std::sync::LazyLock;

@@ -99,12 +99,7 @@ impl Aggregate {
     /// The gravest few. A healthy program has none.
     pub fn findings(&self, own: &OwnCode) -> Vec<Finding> {
         let mut findings = self.findings_of_tasks(own);
-        findings.extend(skew::check(self).into_iter().map(|(symptom, executor)| {
-            let blame = symptom.trail.as_ref().and_then(|trail| trail.blame(own, &self.symbols));
-            let text = symptom.text(blame.as_ref());
-            let culprit = blame.map(|it| it.culprit).or_else(|| symptom.trail?.heaviest(&self.symbols));
-            Finding { kind: symptom.kind, text, culprit, tasks: Vec::from_iter(executor), is_fatal: false }
-        }));
+        findings.extend(skew::findings(self, own));
         findings.sort_by_key(|it| (!it.is_fatal, Reverse(it.is_fatal.then_some(it.tasks.len())), it.kind));
         // Many variants of one kind must not crowd the other kinds out.
         let is_repeated =

@@ -1,33 +1,58 @@
 //! A Spark task that held its stage up.
 
-use hprofrs_model::{Fact, Measure, names};
+use hprofrs_model::{Fact, Measure, Site, Values, names};
 
-use super::Kind;
-use super::symptom::Symptom;
 use super::trail::Trail;
+use super::{Culprit, Finding, Kind};
 use crate::spark::Skew;
-use crate::{Aggregate, units};
+use crate::{Aggregate, OwnCode, units};
 
 const MOST_STAGES: usize = 3;
 
-/// Each with the place of the task's executor, if its profile is there.
-pub(super) fn check(aggregate: &Aggregate) -> Vec<(Symptom, Option<usize>)> {
+pub(super) fn findings(aggregate: &Aggregate, own: &OwnCode) -> Vec<Finding> {
     let skews = aggregate.spark.as_ref().map_or(&[][..], |spark| &spark.skews);
-    let shown = skews.iter().take(MOST_STAGES).enumerate().map(|(rank, skew)| {
-        let more = (skews.len() - rank - 1) as u64;
-        let lead = match more > 0 && rank + 1 == MOST_STAGES {
-            true => format!("Skew, also in {}, and", units::counted(more, "lesser stage")),
-            false => "Skew".to_owned(),
-        };
-        let (trail, operator) = doings(skew, aggregate);
-        let statement = format!("{lead} in {}{operator}", statement(skew));
-        let executor = aggregate.tasks.iter().position(|task| {
-            [Fact::Application, Fact::Executor].map(|fact| task.run.fact(fact))
-                == [Some(&*skew.application), Some(&*skew.task.executor)]
-        });
-        (Symptom { trail, ..Symptom::new(Kind::Skew, skew.delay_ms(), statement) }, executor)
+    let mut findings =
+        Vec::from_iter(skews.iter().take(MOST_STAGES).map(|skew| finding(skew, aggregate, own)));
+    if let Some(last) = findings.last_mut().filter(|_| skews.len() > MOST_STAGES) {
+        let more = units::counted((skews.len() - MOST_STAGES) as u64, "more stage");
+        last.text += &format!(" There is less skew in {more}.");
+    }
+    findings
+}
+
+fn finding(skew: &Skew, Aggregate { symbols, tasks, .. }: &Aggregate, own: &OwnCode) -> Finding {
+    let parts = |measure| skew.stacks.iter().filter(move |((of, _), _)| *of == measure);
+    let rows = |measure| parts(measure).flat_map(|part| part.1.iter());
+    let sum =
+        |rows: &mut dyn Iterator<Item = (Site, Values)>| rows.map(|row| row.1.weight as f64).sum::<f64>();
+    let waits = |(site, _): &(Site, Values)| {
+        symbols.frames_of(site.trace).first().is_some_and(|&it| symbols.class_at(it) == names::WAITING_CLASS)
+    };
+    let has_waited = sum(&mut rows(Measure::Wall).filter(waits)) > sum(&mut rows(Measure::Wall)) / 2.0;
+    let (measure, link) = match has_waited || rows(Measure::Cpu).next().is_none() {
+        true => (Measure::Wall, "of its time was in"),
+        false => (Measure::Cpu, "of its CPU time was in"),
+    };
+
+    let mut text =
+        format!("Skew in {}{}", statement(skew), if has_waited { "; it mostly waited" } else { "" });
+    let dearest = parts(measure).max_by_key(|part| part.1.total().weight);
+    if let Some(((_, operator), within)) = dearest.filter(|((_, operator), _)| !operator.is_empty()) {
+        let share = sum(&mut within.iter()) / sum(&mut rows(measure));
+        text += &format!("; it spent {} in {operator}", units::share(share));
+    }
+    let blame = Trail::new(measure, link, rows(measure)).blame(own, symbols);
+    text += &blame.as_ref().map_or(".".to_owned(), |blame| format!("; {}.", blame.clause));
+    // Where no line stands out, it is the heaviest stack of that operator.
+    let culprit = blame.map(|blame| blame.culprit).or_else(|| {
+        let trace = dearest?.1.iter().max_by_key(|row| row.1.weight)?.0.trace;
+        Some(Culprit { measure, trace, line: *symbols.frames_of(trace).first()? })
     });
-    shown.collect()
+    let executor = tasks.iter().position(|task| {
+        [Fact::Application, Fact::Executor].map(|fact| task.run.fact(fact))
+            == [Some(&*skew.application), Some(&*skew.task.executor)]
+    });
+    Finding { kind: Kind::Skew, text, culprit, tasks: Vec::from_iter(executor), is_fatal: false }
 }
 
 fn statement(Skew { stage, task, query, has_more_input, .. }: &Skew) -> String {
@@ -63,29 +88,4 @@ fn statement(Skew { stage, task, query, has_more_input, .. }: &Skew) -> String {
         text += &format!("; garbage collection took {} of it", time(own.gc_ms));
     }
     text
-}
-
-/// Its stacks, and a clause on its dearest operator. Wall time serves for a task that mostly waited.
-fn doings(skew: &Skew, aggregate: &Aggregate) -> (Option<Trail>, String) {
-    let symbols = &aggregate.symbols;
-    let has_waited = skew.stacks.get(&Measure::Wall).is_some_and(|wall| {
-        let waits = wall.iter().filter(|(site, _)| {
-            symbols
-                .frames_of(site.trace)
-                .first()
-                .is_some_and(|&it| symbols.class_at(it) == names::WAITING_CLASS)
-        });
-        waits.map(|row| row.1.weight).fold(0, u64::saturating_add) > wall.total().weight / 2
-    });
-    let (measure, link) = match has_waited || !skew.stacks.contains_key(&Measure::Cpu) {
-        true => (Measure::Wall, "of its time was in"),
-        false => (Measure::Cpu, "of its CPU time was in"),
-    };
-    let total: f64 = skew.operators.values().map(|costs| costs.of(measure) as f64).sum();
-    let operator = skew.operators.iter().max_by_key(|it| it.1.of(measure)).filter(|_| total > 0.0);
-    let verb = if has_waited { "mostly waited, and spent" } else { "spent" };
-    let clause = operator.map(|(label, costs)| {
-        format!("; it {verb} {} in {label}", units::share(costs.of(measure) as f64 / total))
-    });
-    (skew.stacks.get(&measure).map(|rows| Trail::new(measure, link, rows.iter())), clause.unwrap_or_default())
 }

@@ -76,12 +76,6 @@ impl Trail {
         frames.any(|&frame| packages.iter().any(|package| symbols.class_at(frame).starts_with(package)))
     }
 
-    /// For where no line stands out.
-    pub fn heaviest(&self, symbols: &Symbols) -> Option<Culprit> {
-        let trace = self.stacks.first()?.0;
-        Some(Culprit { measure: self.measure, trace, line: *symbols.frames_of(trace).first()? })
-    }
-
     pub fn blame(&self, own: &OwnCode, symbols: &Symbols) -> Option<Blame> {
         let mut lines: Map<FrameId, (Call, TraceId, u64)> = Map::default();
         for &(trace, weight) in &self.stacks {

@@ -200,8 +200,9 @@ impl Census {
                     && rank < MOST_SKEWS
                     && measure.is_samples()
                 {
+                    let operator = booked.shown.and_then(|shown| symbols.label(shown, OPERATOR_LABEL));
                     skew.stacks
-                        .entry(measure)
+                        .entry((measure, operator.unwrap_or_default().to_owned()))
                         .or_default()
                         .add(Site::from(trace), Values::samples(values.weight));
                 }
@@ -256,9 +257,6 @@ impl Census {
             *by_query.entry(place).or_default().entry(operator.to_owned()).or_default() += booked.costs;
             if let Some(skew) = skews.get_mut(&(application, booked.stage)) {
                 skew.query = query.map(str::to_owned);
-                if work.context.task == Some(skew.task.id) {
-                    *skew.operators.entry(operator.to_owned()).or_default() += booked.costs;
-                }
             }
         }
         skews.retain(|key, _| stages.contains_key(key));

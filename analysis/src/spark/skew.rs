@@ -26,10 +26,8 @@ pub(crate) struct Skew {
     pub has_more_input: bool,
     pub application: String,
     pub query: Option<String>,
-    /// The task's samples from when it had outlasted its peers.
-    pub stacks: Map<Measure, Rows>,
-    /// What those are booked to, with the CPU time and the waiting of each.
-    pub operators: Map<String, super::costs::Costs>,
+    /// The task's samples from when it had outlasted its peers, by operator. Outside a query that is empty.
+    pub stacks: Map<(Measure, String), Rows>,
 }
 
 impl Skew {
@@ -59,7 +57,6 @@ impl Skew {
             application: application.to_owned(),
             query: None,
             stacks: Map::default(),
-            operators: Map::default(),
         })
     }
 
