@@ -71,6 +71,9 @@ fn step(jvm: &mut Running, methods: &str) {
 
 fn all_sites(scene: &Scene, name: &str) -> Vec<Value> {
     let report = scene.report_with(name, &["--top", "100000"]);
+    for run in report["runs"].as_array().unwrap() {
+        assert!(!run["losses"].to_string().contains("native"), "{name}: {}", run["losses"]);
+    }
     report["native_sites"].as_array().expect("the report has native sites").clone()
 }
 
@@ -273,15 +276,7 @@ fn what_lives_goes_on_from_file_to_file_beside_the_java_heap() {
     );
 
     let [first, second] = [first, second].map(|name| scene.path(&name).into_os_string());
-    let diff = hprofrs_json([
-        "diff".into(),
-        first,
-        second,
-        "--by".into(),
-        "native".into(),
-        "--top".into(),
-        "1000".into(),
-    ]);
+    let diff = hprofrs_json(["diff".into(), first, second, "--by".into(), "native".into()]);
     let rows = diff["diff"]["rows"].as_array().unwrap();
     let row =
         rows.iter().find(|row| row["name"] == "malloc in java.util.zip.Deflater.init from Holds.deflaters");

@@ -74,6 +74,11 @@ impl Hooks {
     }
 }
 
+/// A change to the mappings with a lower number has been queued, as has all that it followed, or its call is under way.
+pub fn next_serial() -> u64 {
+    SERIAL.load(SeqCst)
+}
+
 /// From now on the samples are this sampler's, or nobody's.
 pub fn serve(sampler: Option<&'static Sampler>) {
     SAMPLER.store(sampler.map_or(ptr::null_mut(), |sampler| ptr::from_ref(sampler).cast_mut()), Release);

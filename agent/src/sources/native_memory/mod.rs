@@ -185,13 +185,15 @@ impl Source for NativeMemory {
         if recheck_at.take_if(|due| !is_final && Instant::now() >= *due).is_some() {
             redirection.iter().for_each(|redirection| _ = redirection.catch_up());
         }
+        let serial = if is_final { u64::MAX } else { hooks::next_serial() };
         let (mut samples, mut changes) =
             (self.sampler.inspector().map_or_else(Vec::new, Inspector::take_finished), Vec::new());
         self.sampler.samples.drain(|record| samples.extend(Sample::decode(record)));
         self.sampler.changes.drain(|record| changes.extend(record.first_chunk().map(sample::decode_change)));
         // After the samples have been taken out, so that it finds every library that they are in.
         self.refresh_libraries(jvm);
-        totals.book(jvm, resolver, &self.sampler, samples, changes);
+        totals.book(jvm, resolver, &self.sampler, samples, changes, serial);
+        self.sampler.long_copies.store(0, Relaxed);
         let (interval, now) = (self.adapt(totals), Instant::now());
         if is_final || now >= *next_report {
             totals.sweep();

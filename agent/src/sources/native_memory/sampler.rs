@@ -30,6 +30,10 @@ const FEWEST_FRAMES: usize = 128;
 /// The resolver is woken so often, to thin a busy site before it has cost much.
 const SAMPLES_PER_WAKE: u64 = 256;
 
+/// Of each round's copies of a stack, only so many are long, lest a burst in a new library fill the rings.
+const MOST_LONG_COPIES: u64 = 512;
+const SHORT_COPY_WORDS: usize = 32;
+
 pub enum JavaStacks {
     Walked(Box<dyn SignalWalker>),
     Inspected(Box<Inspector>),
@@ -76,6 +80,8 @@ pub struct Sampler {
     /// The changes to mappings that are not in a sample.
     pub changes: RingPool,
     pub dropped: Dropped,
+    /// In this round of the resolver.
+    pub long_copies: AtomicU64,
     taken: AtomicU64,
     is_stopped: AtomicBool,
 }
@@ -99,9 +105,10 @@ impl Sampler {
             code,
             java,
             buffers: (0..BUFFERS).map(|_| Mutex::new(Buffer::new(Self::most_frames(context)))).collect(),
-            samples: RingPool::with_words(16, 1 << 20, Self::most_words(context)),
+            samples: RingPool::with_words(32, 1 << 21, Self::most_words(context)),
             changes: RingPool::new(8, CHANGE_WORDS),
             dropped: Dropped::default(),
+            long_copies: AtomicU64::new(0),
             taken: AtomicU64::new(0),
             is_stopped: AtomicBool::new(false),
         })
@@ -195,7 +202,9 @@ impl Sampler {
         words.resize(HEAD_WORDS, 0);
         words.extend(inner.frames().iter().map(|frame| frame.to_word()));
         let stack = unknown.iter().flat_map(|frame| (frame.sp..).step_by(size_of::<usize>()));
-        words.extend(stack.take(MOST_COPIED_WORDS).map_while(|at| Some(memory.word(at)? as u64)));
+        let is_long = unknown.is_some() && self.long_copies.fetch_add(1, Relaxed) < MOST_LONG_COPIES;
+        let most_copied = if is_long { MOST_COPIED_WORDS } else { SHORT_COPY_WORDS };
+        words.extend(stack.take(most_copied).map_while(|at| Some(memory.word(at)? as u64)));
         let mut head = Head {
             allocation: allocation.clone(),
             origin: thread

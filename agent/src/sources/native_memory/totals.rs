@@ -34,6 +34,8 @@ pub struct Totals {
     pub thinning: Thinning,
     blocks: Vec<Watched>,
     mappings: Mappings,
+    /// Calls that began while the rings were being emptied, so that earlier ones may still be there.
+    early: Vec<(Change, Option<Sample>)>,
     /// The most bytes between the samples of this file, and between those of them that lived.
     widest: [u64; 2],
 }
@@ -46,6 +48,7 @@ impl Totals {
             thinning: Thinning::new(samples_per_second),
             blocks: Vec::new(),
             mappings: Mappings::default(),
+            early: Vec::new(),
             widest: [0; 2],
         }
     }
@@ -54,7 +57,7 @@ impl Totals {
         self.blocks.len()
     }
 
-    /// `changes` are those to mappings that were not sampled.
+    /// `changes` are those to mappings that were not sampled. Those from `serial` on wait for the next round.
     pub fn book(
         &mut self,
         jvm: Jvm<'_>,
@@ -62,8 +65,9 @@ impl Totals {
         sampler: &Sampler,
         samples: Vec<Sample>,
         changes: Vec<Change>,
+        serial: u64,
     ) {
-        let Self { context, ledger, thinning, blocks: watched, mappings, widest } = self;
+        let Self { context, ledger, thinning, blocks: watched, mappings, early, widest } = self;
         let mut add = |sample: &Sample| {
             let (allocation, frames) = (&sample.head.allocation, whole_stack(context, sampler, sample)?);
             let thread = match sample.head.origin {
@@ -82,10 +86,10 @@ impl Totals {
                 thinning.note_freed(allocation.fingerprint, allocation.halvings);
             }
         };
-        let (mapped, allocated): (Vec<&Sample>, _) =
-            samples.iter().partition(|sample| sample.head.allocation.kind == NativeKind::Mmap);
+        let (mapped, allocated): (Vec<_>, Vec<_>) =
+            samples.into_iter().partition(|sample| sample.head.allocation.kind == NativeKind::Mmap);
         let mut unwatched = 0;
-        for sample in allocated {
+        for sample in &allocated {
             let allocation = &sample.head.allocation;
             let (added, live) = (add(sample), allocation.block.filter(|&block| blocks::is_live(block)));
             match (added, live) {
@@ -97,11 +101,13 @@ impl Totals {
             }
             note(allocation, live.is_some());
         }
-        let sampled = mapped.iter().map(|&sample| (sample.head.allocation.change.clone(), Some(sample)));
-        let mut changes = Vec::from_iter(changes.into_iter().map(|change| (change, None)).chain(sampled));
-        changes.sort_unstable_by_key(|(change, _)| change.unmapped_at);
-        changes.into_iter().for_each(|(change, sample)| mappings.apply(change, || add(sample?)));
-        for allocation in mapped.iter().map(|sample| &sample.head.allocation) {
+        early.extend(mapped.into_iter().map(|sample| (sample.head.allocation.change.clone(), Some(sample))));
+        early.extend(changes.into_iter().map(|change| (change, None)));
+        early.sort_unstable_by_key(|(change, _)| change.unmapped_at);
+        let later = early.split_off(early.partition_point(|(change, _)| change.unmapped_at < serial));
+        let due = std::mem::replace(early, later);
+        due.iter().for_each(|(change, sample)| mappings.apply(change.clone(), || add(sample.as_ref()?)));
+        for allocation in due.iter().filter_map(|(_, sample)| Some(&sample.as_ref()?.head.allocation)) {
             note(allocation, mappings.has_any_of(&allocation.change));
         }
         if unwatched > 0 {
