@@ -32,6 +32,7 @@ static QUANTILES: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; _];
 
 /// An allocation in which a gap has ended.
 pub struct Hit {
+    pub bytes: u64,
     pub interval: u32,
     /// 32 bits that nothing else has used.
     pub random: u32,
@@ -88,7 +89,7 @@ pub fn pass(bytes: u64) -> Option<Hit> {
         lane.left.store(left, Relaxed);
         return None;
     }
-    Some(Hit { interval: lane.interval.load(Relaxed), random: lane.draw() })
+    Some(Hit { bytes, interval: lane.interval.load(Relaxed), random: lane.draw() })
 }
 
 /// How many allocations of its size a sample stands for.

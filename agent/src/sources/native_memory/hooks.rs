@@ -13,7 +13,7 @@ use hprofrs_model::NativeKind;
 
 use super::blocks::{self, Blocks};
 use super::functions::{Effect, FUNCTIONS, Size};
-use super::gaps::{self, LANE_BITS, LANE_FACTOR, Lane};
+use super::gaps::{self, Hit, LANE_BITS, LANE_FACTOR, Lane};
 use super::mappings::Change;
 use super::sample::Allocation;
 use super::sampler::{Caller, Sampler};
@@ -209,33 +209,37 @@ extern "C-unwind" fn observe(call: &Call, number: usize) -> usize {
     // SAFETY: it is null, or a reference that lasts for good.
     let Some(sampler) = (unsafe { SAMPLER.load(Acquire).as_ref() }) else { return original() };
     let [first, second, ..] = call.arguments;
-    match FUNCTIONS[number].effect {
+    let effect = FUNCTIONS[number].effect;
+    // Before the function runs, or a call that it makes to another of them would take this one's hit.
+    let bytes = effect.size().map(|size| size.of(&call.arguments));
+    let hit = bytes.and_then(gaps::pass);
+    match effect {
         Effect::Frees => {
             blocks::find(first).into_iter().for_each(blocks::remove);
             original()
         }
-        Effect::Allocates(kind, size) => {
+        Effect::Allocates(kind, _) => {
             let block = original();
-            call.allocated(sampler, kind, size.of(&call.arguments), block, None);
+            call.allocated(sampler, kind, hit, block, None);
             block
         }
-        Effect::AllocatesInto(size) => {
+        Effect::AllocatesInto(_) => {
             let status = original();
             // SAFETY: on success the function has stored a pointer there.
             let block =
                 if status as i32 == 0 { unsafe { (first as *const usize).read_unaligned() } } else { 0 };
-            call.allocated(sampler, NativeKind::Malloc, size.of(&call.arguments), block, None);
+            call.allocated(sampler, NativeKind::Malloc, hit, block, None);
             status
         }
-        Effect::Resizes(size) => {
+        Effect::Resizes(_) => {
             // Once the call has freed it, another thread may get a sampled block at that address.
-            let (old, bytes) = (blocks::find(first), size.of(&call.arguments));
+            let old = blocks::find(first);
             let block = original();
-            old.filter(|_| block != 0 || bytes == 0).into_iter().for_each(blocks::remove);
-            call.allocated(sampler, NativeKind::Malloc, bytes, block, None);
+            old.filter(|_| block != 0 || bytes == Some(0)).into_iter().for_each(blocks::remove);
+            call.allocated(sampler, NativeKind::Malloc, hit, block, None);
             block
         }
-        effect => {
+        _ => {
             let unmapped_at = SERIAL.fetch_add(1, SeqCst);
             let result = original();
             call.remapped(sampler, effect, pages(first, second), unmapped_at, result);
@@ -284,7 +288,13 @@ impl Call {
         let (mapped_at, is_move) = (SERIAL.fetch_add(1, SeqCst), matches!(effect, Effect::Remaps));
         let change = Change { unmapped, unmapped_at, mapped, mapped_at, is_move };
         let is_sampled = !change.mapped.is_empty()
-            && self.allocated(sampler, NativeKind::Mmap, change.mapped.len() as u64, result, Some(&change));
+            && self.allocated(
+                sampler,
+                NativeKind::Mmap,
+                gaps::pass(change.mapped.len() as u64),
+                result,
+                Some(&change),
+            );
         if !is_sampled && !(change.mapped.is_empty() && change.unmapped.is_empty()) {
             os::keeping_errno(|| sampler.note_change(&change));
         }
@@ -296,11 +306,11 @@ impl Call {
         &self,
         sampler: &Sampler,
         kind: NativeKind,
-        bytes: u64,
+        hit: Option<Hit>,
         address: usize,
         change: Option<&Change>,
     ) -> bool {
-        let Some(hit) = gaps::pass(bytes) else { return false };
+        let Some(hit @ Hit { bytes, .. }) = hit else { return false };
         let fingerprint = self.fingerprint(bytes);
         let halvings = fingerprint.halvings();
         let is_taken = hit.random.trailing_zeros() >= halvings
