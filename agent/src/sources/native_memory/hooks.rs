@@ -226,8 +226,8 @@ extern "C-unwind" fn observe(call: &Call, number: usize) -> usize {
         Effect::AllocatesInto(_) => {
             let status = original();
             // SAFETY: on success the function has stored a pointer there.
-            let block =
-                if status as i32 == 0 { unsafe { (first as *const usize).read_unaligned() } } else { 0 };
+            let stored = || unsafe { (first as *const usize).read_unaligned() };
+            let block = if status as i32 == 0 { stored() } else { 0 };
             call.allocated(sampler, NativeKind::Malloc, hit, block, None);
             status
         }
@@ -295,7 +295,8 @@ impl Call {
                 result,
                 Some(&change),
             );
-        if !is_sampled && !(change.mapped.is_empty() && change.unmapped.is_empty()) {
+        let is_empty = change.mapped.is_empty() && change.unmapped.is_empty();
+        if !is_sampled && !is_empty {
             os::keeping_errno(|| sampler.note_change(&change));
         }
     }

@@ -158,6 +158,6 @@ impl Inspector {
     pub fn stop(&self, jvm: Jvm<'_>) {
         self.is_stopped.store(true, SeqCst);
         self.bell.ring();
-        self.thread.get().into_iter().for_each(|thread| _ = thread.join(jvm, Duration::from_secs(1)));
+        self.thread.get().into_iter().for_each(|thread| thread.join(jvm, Duration::from_secs(1)));
     }
 }
