@@ -36,8 +36,10 @@ impl<'a> Hdfs<'a> {
     }
 
     fn fetch(&self, name: &str) -> PathBuf {
-        let script =
-            format!(r#"client -cp "$HADOOP_JARS/*" org.apache.hadoop.fs.FsShell -get {} {name}"#, self.uri);
+        let script = format!(
+            r#"client -cp "$HADOOP_CONF_DIR:$HADOOP_JARS/*" org.apache.hadoop.fs.FsShell -get {} {name}"#,
+            self.uri
+        );
         self.site.run(&self.site.path(""), &script);
         self.site.path(name)
     }
