@@ -25,6 +25,9 @@ public class MiniCluster {
         // Keeps what the tasks wrote, to compare with what comes out of the logs.
         conf.set("yarn.nodemanager.delete.debug-delay-sec", "3600");
         conf.set("yarn.nodemanager.disk-health-checker.enable", "false");
+        conf.set("yarn.minicluster.control-resource-monitoring", "true");
+        conf.set("yarn.nodemanager.vmem-check-enabled", "false");
+        conf.set("yarn.nodemanager.container-monitor.interval-ms", "1000");
         conf.set("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "200");
         conf.set("yarn.scheduler.minimum-allocation-mb", "128");
         conf.set("yarn.scheduler.capacity.maximum-am-resource-percent", "1");

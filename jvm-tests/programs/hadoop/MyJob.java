@@ -1,6 +1,9 @@
 import java.io.File;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.zip.Deflater;
 import org.apache.hadoop.conf.Configured;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.LongWritable;
@@ -16,7 +19,7 @@ import org.apache.hadoop.util.ToolRunner;
 
 /**
  * Maps spend their CPU in hotInMap and the reducer in hotInReduce. At the input line "hang", a map's first
- * attempt stays in hotUntilKilled, and the client kills it.
+ * attempt stays in hotUntilKilled, and the client kills it. At "leak", it leaks until YARN does.
  */
 public class MyJob extends Configured implements Tool {
     static volatile long sink;
@@ -44,6 +47,15 @@ public class MyJob extends Configured implements Tool {
         }
     }
 
+    static void leakUntilKilled() throws InterruptedException {
+        for (List<Deflater> unclosed = new ArrayList<>(); ; Thread.sleep(4)) {
+            Deflater deflater = new Deflater();
+            deflater.setInput(new byte[100_000]);
+            deflater.deflate(new byte[1000]);
+            unclosed.add(deflater);
+        }
+    }
+
     public static class Maps extends Mapper<LongWritable, Text, LongWritable, Text> {
         @Override
         protected void map(LongWritable key, Text line, Context context) throws IOException, InterruptedException {
@@ -51,6 +63,7 @@ public class MyJob extends Configured implements Tool {
             if (line.toString().equals("hang") && attempt.getId() == 0) {
                 hotUntilKilled(new File(context.getConfiguration().get("hanging"), attempt.toString()));
             }
+            if (line.toString().equals("leak") && attempt.getId() == 0) leakUntilKilled();
             hotInMap();
             context.write(key, line);
         }

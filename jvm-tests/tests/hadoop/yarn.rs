@@ -15,6 +15,7 @@ fn jobs_are_profiled_and_collected_as_the_manual_says() {
     let Some(site) = Site::new() else { return };
     let mut cluster = Cluster::start(&site);
     every_task_and_a_killed_attempt(&mut cluster);
+    a_task_that_outgrows_its_container(&mut cluster);
     the_bare_library_name(&mut cluster);
     hadoops_default_parameters(&mut cluster);
     the_application_master(&mut cluster);
@@ -68,6 +69,19 @@ fn every_task_and_a_killed_attempt(cluster: &mut Cluster<'_>) {
         job.shell(r#"yarn logs -applicationId "$APP" -size 3000 2>&1 | hprofrs check -"#).exited_with(1);
     assert_eq!(cut.stdout.matches("only 3000 of").count(), 4, "{}", cut.stdout);
     assert_says(&cut, "cut by `yarn logs -size`");
+}
+
+fn a_task_that_outgrows_its_container(cluster: &mut Cluster<'_>) {
+    let job = cluster.run("leak", &recipe("MapReduce").replace("heap=sites", "heap=native"), &["leak"]);
+    let report = job.shell(r#"yarn logs -applicationId "$APP" | hprofrs report -"#).succeeded().stdout;
+    let findings =
+        Vec::from_iter(report.lines().filter(|line| line.starts_with("* ") && !line.contains("CPU quota")));
+    let words = [
+        "_m_000000_0: ",
+        " of 512.00 MiB. Native memory grew by ",
+        "held from Deflater.<init>, called at MyJob.leakUntilKilled(MyJob.java:52)",
+    ];
+    assert!(findings.len() == 1 && words.iter().all(|word| findings[0].contains(word)), "{report}");
 }
 
 fn the_bare_library_name(cluster: &mut Cluster<'_>) {

@@ -2,6 +2,7 @@
 
 mod jar;
 mod labels;
+mod findings;
 mod leaks;
 mod memory;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
