@@ -18,20 +18,33 @@ public class Mixed {
         last = new byte[bytes - HEADER];
     }
 
+    /** The bytes of each site. ZGC may fail a thread in a small heap, so they are counted and not foretold. */
+    static final long[] MADE = new long[3];
+
     /** Each site catches up with the large one at each turn. */
     static void work(long total, int[] sizes) {
         long small = 0;
         long medium = 0;
-        for (long large = sizes[2]; large <= total; large += sizes[2]) {
-            large(sizes[2]);
-            while (small + sizes[0] <= large || medium + sizes[1] <= large) {
-                if (medium + sizes[1] <= large && (medium <= small || small + sizes[0] > large)) {
-                    medium(sizes[1]);
-                    medium += sizes[1];
-                } else {
-                    small(sizes[0]);
-                    small += sizes[0];
+        long large = 0;
+        try {
+            while (large + sizes[2] <= total) {
+                large(sizes[2]);
+                large += sizes[2];
+                while (small + sizes[0] <= large || medium + sizes[1] <= large) {
+                    if (medium + sizes[1] <= large && (medium <= small || small + sizes[0] > large)) {
+                        medium(sizes[1]);
+                        medium += sizes[1];
+                    } else {
+                        small(sizes[0]);
+                        small += sizes[0];
+                    }
                 }
+            }
+        } finally {
+            synchronized (MADE) {
+                MADE[0] += small;
+                MADE[1] += medium;
+                MADE[2] += large;
             }
         }
     }
@@ -53,8 +66,8 @@ public class Mixed {
         }
         String[] names = {"small", "medium", "large"};
         for (int i = 0; i < names.length; i++) {
-            System.out.println(names[i] + "=" + share / sizes[i] * sizes[i] * threads);
-            System.out.println(names[i] + "_objects=" + share / sizes[i] * threads);
+            System.out.println(names[i] + "=" + MADE[i]);
+            System.out.println(names[i] + "_objects=" + MADE[i] / sizes[i]);
         }
     }
 }
