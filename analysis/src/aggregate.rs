@@ -9,6 +9,7 @@ use hprofrs_model::{Map, Measure, Run, Section, SectionHead, Set, Span, Symbols,
 use crate::caveats::Caveats;
 use crate::groups::{Divider, Key, thread_names};
 use crate::spark::Spark;
+use crate::symptoms::{self, Symptom};
 use crate::{
     ASSUMED_INTERVAL_NS, Collection, GroupBy, Period, Role, Sum, Task, Totals, stragglers, timeline,
 };
@@ -38,6 +39,8 @@ pub struct Aggregate {
     /// Further copies of a run, which were left out.
     pub duplicates: usize,
     pub warnings: Vec<String>,
+    /// Each with its place in `tasks`.
+    pub(crate) symptoms: Vec<(usize, Symptom)>,
 }
 
 #[derive(Clone, Debug)]
@@ -112,17 +115,20 @@ impl Collection {
             groups: Vec::new(),
         };
         let mut caveats = Caveats::new(&self);
-        let mut tasks = Vec::new();
+        let (mut tasks, mut symptoms) = (Vec::new(), Vec::new());
         for index in 0..self.run_count() {
             let run = self.run_with(index, detail == Detail::Timeline)?;
             let name = self.entries[index].name.clone();
             let group = sum.add(&name, &run, &self.symbols);
             caveats.weigh_depth(&run, &self.symbols);
             let entry = &self.entries[index];
+            let task = Task::new(name, entry.state, &run);
+            symptoms.extend(symptoms::examine(&task, &run, &self.symbols).into_iter().map(|it| (index, it)));
             tasks.push(Task {
                 group,
                 ids: entry.run_ids(),
-                ..Task::new(name, entry.state, run, &self.symbols)
+                run: Run { sections: Vec::new(), ..run },
+                ..task
             });
         }
         stragglers::mark(&mut tasks, spark.as_ref(), &mut self)?;
@@ -149,6 +155,7 @@ impl Collection {
             grouped_by,
             groups,
             tasks,
+            symptoms,
             spark,
             period,
             duplicates,

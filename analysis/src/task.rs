@@ -1,9 +1,7 @@
 //! One profiled JVM as a row in a table of tasks.
 
 use hprofrs_model::spark::DRIVER;
-use hprofrs_model::{Fact, Gauge, Measure, Run, Section, Span, Symbols};
-
-use crate::findings::{self, Symptom};
+use hprofrs_model::{Fact, Gauge, Measure, Run, Section, Span};
 
 /// What a JVM does in a job. Tasks of one role are each other's peers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -166,11 +164,11 @@ pub struct Task {
     pub straggler: Option<Straggler>,
     /// The measures whose stacks it took at safepoints, where lines are not those that ran.
     pub at_safepoints: Vec<Measure>,
-    pub(crate) symptoms: Vec<Symptom>,
 }
 
 impl Task {
-    pub(crate) fn new(name: String, state: State, mut run: Run, symbols: &Symbols) -> Self {
+    /// Its [`Self::run`] is left for the caller to move in.
+    pub(crate) fn new(name: String, state: State, run: &Run) -> Self {
         let process = run.gauges.iter().copied().reduce(|mut whole, next| {
             whole.absorb(&next);
             whole
@@ -180,10 +178,10 @@ impl Task {
         let sampled_ns = (run.sections_of(Measure::Cpu))
             .filter_map(|section| Some(section.total().saturating_mul(section.head.interval?)))
             .reduce(u64::saturating_add);
-        let task = Self {
+        Self {
             name,
             ids: Vec::new(),
-            role: Role::of(&run),
+            role: Role::of(run),
             state,
             group: None,
             span: run.span(),
@@ -197,13 +195,9 @@ impl Task {
             gc_share: (gc_pause_us.filter(|_| span.millis() > 0))
                 .map(|micros| (micros as f64 / 1000.0 / span.millis() as f64).min(1.0)),
             straggler: None,
-            at_safepoints: Measure::ALL.into_iter().filter(|&it| has_safepoint_bias(&run, it)).collect(),
-            symptoms: Vec::new(),
+            at_safepoints: Measure::ALL.into_iter().filter(|&it| has_safepoint_bias(run, it)).collect(),
             run: Run::default(),
-        };
-        let symptoms = findings::examine(&task, &run, symbols);
-        run.sections = Vec::new();
-        Self { symptoms, run, ..task }
+        }
     }
 
     /// Time for which a CPU quota held it back.

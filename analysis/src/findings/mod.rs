@@ -1,99 +1,17 @@
-//! What the data shows to be wrong, in plain sentences.
-//!
-//! While a run's counts are at hand, each check gives a [`Symptom`] or nothing. [`Aggregate::findings`] then names
-//! the lines of code, and counts the tasks that fared alike.
+//! What the data shows to be wrong, in plain sentences: the symptoms of all tasks, each with its line of code.
 
-mod case;
-mod collector;
-mod counts;
-mod heap;
-mod locks;
-mod memory;
-mod native;
+mod finding;
 mod skew;
-mod symptom;
-mod throttling;
-mod trail;
-mod trend;
 
 use std::cmp::Reverse;
 
-use hprofrs_model::{FrameId, Map, Measure, Run, Symbols, TraceId};
+use hprofrs_model::Map;
 
+use crate::symptoms::{Blame, Symptom};
 use crate::{Aggregate, OwnCode, Task, units};
-use case::Case;
-pub(crate) use symptom::Symptom;
-use trail::Blame;
+pub use finding::Finding;
 
 const MOST_FINDINGS: usize = 5;
-
-/// In the order in which they are shown, but for what ended a task, which comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    NativeGrowth,
-    DirectBuffers,
-    HeapGrowth,
-    AllocatorRetention,
-    ThreadGrowth,
-    ClassGrowth,
-    ChildProcesses,
-    HeapTooLarge,
-    MemoryLimit,
-    Skew,
-    GcTime,
-    CpuThrottling,
-    ContendedLock,
-}
-
-impl Kind {
-    /// As JSON has it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::NativeGrowth => "native_growth",
-            Self::DirectBuffers => "direct_buffers",
-            Self::HeapGrowth => "heap_growth",
-            Self::AllocatorRetention => "allocator_retention",
-            Self::ThreadGrowth => "thread_growth",
-            Self::ClassGrowth => "class_growth",
-            Self::ChildProcesses => "child_processes",
-            Self::HeapTooLarge => "heap_too_large",
-            Self::MemoryLimit => "memory_limit",
-            Self::Skew => "skew",
-            Self::GcTime => "gc_time",
-            Self::CpuThrottling => "cpu_throttling",
-            Self::ContendedLock => "contended_lock",
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Finding {
-    pub kind: Kind,
-    pub text: String,
-    pub culprit: Option<Culprit>,
-    /// Their places in [`Aggregate::tasks`]. The figures are those of the first.
-    pub tasks: Vec<usize>,
-    /// Those tasks died of it, or with it where their limit is unknown.
-    pub is_fatal: bool,
-}
-
-/// The code that a finding names.
-#[derive(Clone, Copy, Debug)]
-pub struct Culprit {
-    pub measure: Measure,
-    /// The heaviest stack through the line.
-    pub trace: TraceId,
-    pub line: FrameId,
-}
-
-/// `task` has the figures of `run`, but not yet the run itself.
-pub(crate) fn examine(task: &Task, run: &Run, symbols: &Symbols) -> Vec<Symptom> {
-    let case = Case::new(task, run, symbols);
-    let mut symptoms = memory::check(&case);
-    symptoms
-        .extend([collector::check, throttling::check, locks::check].iter().filter_map(|check| check(&case)));
-    symptoms
-}
 
 impl Aggregate {
     /// The gravest few. A healthy program has none.
@@ -113,12 +31,10 @@ impl Aggregate {
 
     fn findings_of_tasks(&self, own: &OwnCode) -> Vec<Finding> {
         let mut alike: Map<_, Vec<(usize, &Symptom, Option<Blame>)>> = Map::default();
-        for (index, task) in self.tasks.iter().enumerate() {
-            for symptom in &task.symptoms {
-                let blame = symptom.trail.as_ref().and_then(|trail| trail.blame(own, &self.symbols));
-                let key = (symptom.kind, symptom.is_fatal, blame.as_ref().map(|blame| blame.culprit.line));
-                alike.entry(key).or_default().push((index, symptom, blame));
-            }
+        for (index, symptom) in &self.symptoms {
+            let blame = symptom.trail.as_ref().and_then(|trail| trail.blame(own, &self.symbols));
+            let key = (symptom.kind, symptom.is_fatal, blame.as_ref().map(|blame| blame.culprit.line));
+            alike.entry(key).or_default().push((*index, symptom, blame));
         }
         let mut groups = Vec::from_iter(alike.into_values());
         groups.sort_by_key(|cases| Reverse(cases.len()));

@@ -2,9 +2,9 @@
 
 use hprofrs_model::{Fact, Measure, Site, Values, names};
 
-use super::trail::Trail;
-use super::{Culprit, Finding, Kind};
+use super::Finding;
 use crate::spark::Skew;
+use crate::symptoms::{Culprit, Kind, Trail};
 use crate::{Aggregate, OwnCode, units};
 
 const MOST_STAGES: usize = 3;

@@ -13,6 +13,7 @@ use super::{Report, sum_by};
 
 #[derive(Serialize)]
 struct Document<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     findings: Vec<Value>,
     #[serde(flatten)]
     whole: Tables<'a>,

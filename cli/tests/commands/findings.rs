@@ -57,7 +57,7 @@ fn findings(builder: Builder) -> Vec<String> {
     let describe = |it: &serde_json::Value| {
         format!("{}: {}", it["kind"].as_str().unwrap(), it["text"].as_str().unwrap())
     };
-    report["findings"].as_array().unwrap().iter().map(describe).collect()
+    report["findings"].as_array().into_iter().flatten().map(describe).collect()
 }
 
 const YARN: Option<(Enforcer, u64)> = Some((Enforcer::Yarn, 2000));

@@ -10,7 +10,12 @@ use serde_json::Value;
 const LEAN: &str = "-Xmx1g -XX:TieredStopAtLevel=1";
 
 fn kinds(report: &Value) -> Vec<&str> {
-    report["findings"].as_array().unwrap().iter().map(|finding| finding["kind"].as_str().unwrap()).collect()
+    report["findings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|finding| finding["kind"].as_str().unwrap())
+        .collect()
 }
 
 /// Kills the program once it is ill and its file shows that. Its first finding must have the kind and the words.

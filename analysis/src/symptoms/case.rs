@@ -8,7 +8,6 @@ use crate::{State, Task, units};
 pub(super) const MIB: u64 = 1 << 20;
 
 pub(super) struct Case<'a> {
-    /// It has the figures of the run, but not the run itself.
     pub task: &'a Task,
     pub run: &'a Run,
     pub symbols: &'a Symbols,

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use hprofrs_model::{FrameId, Map, Measure, Site, Symbols, TraceId, Values};
 
-use super::Culprit;
 use crate::{OwnCode, units};
 
 /// A job keeps a trail for each symptom of each task, so only the heaviest stacks stay.
@@ -14,7 +13,7 @@ const LEAST_SHARE: f64 = 0.2;
 const SHARE_OF_ONE_ORIGIN: f64 = 0.75;
 
 #[derive(Clone, Debug)]
-pub(super) struct Trail {
+pub(crate) struct Trail {
     measure: Measure,
     /// Between the share and the place, as in "71% of it is held from a.B.run(B.java:3)".
     link: &'static str,
@@ -23,7 +22,16 @@ pub(super) struct Trail {
     total: u64,
 }
 
-pub(super) struct Blame {
+/// The code that a finding names.
+#[derive(Clone, Copy, Debug)]
+pub struct Culprit {
+    pub measure: Measure,
+    /// The heaviest stack through the line.
+    pub trace: TraceId,
+    pub line: FrameId,
+}
+
+pub(crate) struct Blame {
     pub culprit: Culprit,
     pub clause: String,
 }
