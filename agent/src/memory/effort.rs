@@ -42,6 +42,17 @@ impl Effort {
         is_due
     }
 
+    /// As [`Self::take_turn`], for a figure that misleads when it is old. Whatever the debt, the turn comes after half
+    /// the process's age, or a minute.
+    pub fn take_turn_before_stale(&mut self, now: Instant, is_pressing: bool) -> bool {
+        let longest = (now.duration_since(self.began) / 2).min(Duration::from_secs(60));
+        if self.last_routine.is_some_and(|last| now < last + longest) {
+            return self.take_turn(now, is_pressing);
+        }
+        self.last_routine = Some(now);
+        true
+    }
+
     /// Gives the work's result and its CPU time, which a busy machine does not inflate.
     pub fn spend<T>(&mut self, work: impl FnOnce() -> T) -> (T, Duration) {
         let thread = OsThread::current();
@@ -76,5 +87,14 @@ mod tests {
             let share = spent.as_secs_f64() / f64::from(SECONDS) * 5000.0;
             assert!((0.98..1.02).contains(&share), "{millis} ms: {share}");
         }
+    }
+
+    #[test]
+    fn one_dear_reading_does_not_leave_a_figure_stale() {
+        let mut effort = Effort::new(20_000, Duration::ZERO);
+        let at = |effort: &Effort, second| effort.began + Duration::from_secs(second);
+        effort.pay(effort.began, Duration::from_millis(200));
+        let turns = (1..=200).filter(|&second| effort.take_turn_before_stale(at(&effort, second), false));
+        assert_eq!(Vec::from_iter(turns), [1, 2, 4, 8, 16, 32, 64, 124, 184]);
     }
 }

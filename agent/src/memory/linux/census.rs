@@ -167,10 +167,10 @@ impl Census {
 }
 
 /// The share of resident memory that may go unexplained. It doubles with every 30 ms of debt, which bounds the cost
-/// however memory swings, and always leaves room for a large change.
+/// however memory swings. A quarter is always traced.
 fn tolerance(debt: Duration, occasion: Occasion) -> f64 {
     let forgiven = Duration::from_millis(if occasion == Occasion::Periodic { 10 } else { 100 });
-    0.005 * (debt.saturating_sub(forgiven).as_secs_f64() / 0.03).exp2()
+    (0.005 * (debt.saturating_sub(forgiven).as_secs_f64() / 0.03).exp2()).min(0.25)
 }
 
 impl Survey {

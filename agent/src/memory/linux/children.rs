@@ -9,6 +9,8 @@ use crate::os::{self, OsThread, read_kernel_file};
 #[derive(Default)]
 pub struct Children {
     parents: Map<u32, u32>,
+    /// `None` if the processes cannot be listed.
+    descendants: Option<Vec<u32>>,
 }
 
 struct Process {
@@ -32,12 +34,22 @@ impl Process {
 }
 
 impl Children {
-    /// As YARN counts them, each with the pages that it shares.
-    pub fn resident_bytes(&mut self) -> Option<u64> {
+    pub fn search(&mut self) {
+        self.descendants = self.find_descendants();
+    }
+
+    /// Of those found at the last search. As YARN counts them, each with the pages that it shares.
+    pub fn resident_bytes(&self) -> Option<u64> {
+        let processes = self.descendants.as_ref()?.iter().filter_map(|&id| Process::read(id));
+        let pages = processes.filter(|process| !process.is_mere_copy).map(|process| process.resident_pages);
+        Some(pages.sum::<u64>() * os::page_size() as u64)
+    }
+
+    fn find_descendants(&mut self) -> Option<Vec<u32>> {
         // The kernel answers under a lock that a new thread needs, after it has asked every thread.
         if OsThread::count().is_some_and(|threads| threads <= 256) && !os::has_children() {
             self.parents.clear();
-            return Some(0);
+            return Some(Vec::new());
         }
         let own = std::process::id();
         let ids =
@@ -47,8 +59,6 @@ impl Children {
         // Reused ids can make a circle.
         let ancestors = |id| std::iter::successors(Some(id), |id| self.parents.get(id).copied()).take(64);
         let descendants = self.parents.keys().filter(|&&id| ancestors(id).any(|ancestor| ancestor == own));
-        let processes =
-            descendants.filter_map(|&id| Process::read(id)).filter(|process| !process.is_mere_copy);
-        Some(processes.map(|process| process.resident_pages).sum::<u64>() * os::page_size() as u64)
+        Some(descendants.copied().collect())
     }
 }

@@ -34,6 +34,8 @@ pub struct System {
     malloc_effort: Effort,
     children: Children,
     children_bytes: Option<u64>,
+    /// For finding them among all processes, and for reading those that are known.
+    search_effort: Effort,
     children_effort: Effort,
 }
 
@@ -53,7 +55,8 @@ impl System {
             malloc_effort: Effort::new(20_000, malloc_rest),
             children: Children::default(),
             children_bytes: None,
-            children_effort: Effort::new(20_000, Duration::ZERO),
+            search_effort: Effort::new(20_000, Duration::ZERO),
+            children_effort: Effort::new(10_000, Duration::ZERO),
         }
     }
 
@@ -82,7 +85,10 @@ impl System {
         occasion: Occasion,
     ) -> Option<Moment> {
         let is_pressing = occasion != Occasion::Periodic;
-        if self.children_effort.take_turn(Instant::now(), is_pressing) {
+        if self.search_effort.take_turn_before_stale(Instant::now(), is_pressing) {
+            self.search_effort.spend(|| self.children.search());
+        }
+        if self.children_effort.take_turn_before_stale(Instant::now(), is_pressing) {
             self.children_bytes = self.children_effort.spend(|| self.children.resident_bytes()).0;
         }
         let counts = self.census.as_mut()?.count(jvm, occasion)?;
@@ -110,7 +116,7 @@ impl System {
         let has_changed =
             is_glibc && arena_bytes.abs_diff(self.malloc_totals.held) > (arena_bytes / 8).max(4 << 20);
         let Some(layout) = self.census.as_ref().map(Census::layout) else { return };
-        if !self.malloc_effort.take_turn(Instant::now(), is_pressing || has_changed) {
+        if !self.malloc_effort.take_turn_before_stale(Instant::now(), is_pressing || has_changed) {
             return;
         }
         let (totals, _) = self.malloc_effort.spend(|| {

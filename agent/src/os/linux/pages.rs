@@ -80,7 +80,7 @@ pub fn page_size() -> usize {
 /// usual list lacks it and kills the process.
 fn may_call_mincore() -> bool {
     static MAY: LazyLock<bool> = LazyLock::new(|| {
-        let status = read_kernel_file("/proc/self/status").unwrap_or_default();
+        let Some(status) = read_kernel_file("/proc/self/status") else { return false };
         let is_service = std::env::var_os("INVOCATION_ID").is_some()
             || read_kernel_file("/proc/self/cgroup").is_some_and(|groups| groups.contains(".service\n"));
         // SAFETY: with a length of 0 nothing is written.
