@@ -89,7 +89,7 @@ pub fn attach(vm: JavaVm, options: Options) -> Result<(), Refusal> {
     if let Some(objection) = archive::objection(&options, true) {
         return Err(objection.into());
     }
-    let mut latest = LATEST.lock();
+    let mut latest = LATEST.try_lock_for(STOP_PATIENCE).ok_or(Refusal::LoadedTwice)?;
     let jvmti = SESSION_EVENTS.environment(vm)?;
     let started = jvmti.on_current_thread(|jvm| {
         // Our own last session may still be restoring the classes that it rewrote.
@@ -108,7 +108,9 @@ pub fn attach(vm: JavaVm, options: Options) -> Result<(), Refusal> {
 
 /// Ends the session, if there is one, and waits until its profile is finished. False if that takes too long.
 pub fn stop() -> bool {
-    let Some(session) = *LATEST.lock() else { return true };
+    // A start holds the lock while it runs Java code, which may need one of the caller's.
+    let Some(latest) = LATEST.try_lock_for(STOP_PATIENCE).map(|latest| *latest) else { return false };
+    let Some(session) = latest else { return true };
     session.is_stop_wanted.store(true, Release);
     session.context.pace.wake();
     let is_dumping_heap = session.context.options.heap_dump;
@@ -120,7 +122,7 @@ pub fn stop() -> bool {
 }
 
 fn running() -> Option<&'static Session> {
-    LATEST.lock().filter(|session| !session.has_ended())
+    LATEST.try_lock_for(Duration::from_secs(1))?.filter(|session| !session.has_ended())
 }
 
 /// Adds the Spark plugin's notes to the profile. False if there is none, or its writer is behind.
@@ -270,6 +272,8 @@ impl Session {
         self.context.set_resolving(false);
         if ended_well.is_none() {
             self.pipeline.sources.each(|source| source.stop(jvm));
+            // Or `stop` would wait for it. The file is finished at the exit.
+            drop(self.resolver_thread.lock().take());
         } else {
             self.end(jvm, Ending::Stopped);
         }

@@ -17,7 +17,6 @@ public final class Label implements AutoCloseable {
     /** The handle of what the key had before, which may be a label of another class loader's. */
     private long hidden;
     private Label outer;
-    private int depth;
     private boolean isClosed;
     /** Another thread has closed it, and left the rest to ours. */
     private boolean isAbandoned;
@@ -46,10 +45,12 @@ public final class Label implements AutoCloseable {
                 return NONE;
             }
         }
-        if (outer != null && outer.depth < LONGEST_CHAIN) {
-            label.outer = outer;
-            label.depth = outer.depth + 1;
+        label.outer = outer;
+        Label last = label;
+        for (int length = 1; length < LONGEST_CHAIN && last.outer != null; length++) {
+            last = last.outer;
         }
+        last.outer = null;
         innermost[0] = label;
         return label;
     }

@@ -43,6 +43,9 @@ final class NativeLibrary {
                 return;
             } catch (IOException | InvalidPathException | SecurityException | UnsatisfiedLinkError failure) {
                 failures.add(folder + ": " + failure);
+            } catch (RuntimeException refusal) {
+                // As under `--illegal-native-access=deny`, where no other folder would do.
+                throw new IllegalStateException("the JVM does not let the agent load: " + refusal, refusal);
             }
         }
         throw new IllegalStateException("found no place to load the agent from (" + String.join("; ", failures)
