@@ -11,7 +11,7 @@ use object::{LittleEndian, elf};
 
 use super::dynamic::{Dynamic, name_at};
 use super::image::Image;
-use crate::os::{self, LoadedLibrary, Protections, Replacement};
+use crate::os::{self, LoadedLibrary, Replacement};
 
 /// A function as a library exports it.
 #[derive(Clone)]
@@ -99,14 +99,17 @@ impl Redirection {
 
     /// It goes on after an error, so that as much as can be is undone.
     fn turn(&self, direction: Direction) -> io::Result<()> {
-        let protections = Protections::read()?;
         let mut outcome = Ok(());
-        for (Export { address, library, values, .. }, substitute) in &self.functions {
-            let (old, new) =
-                direction(address.wrapping_sub(library.bias), substitute.wrapping_sub(library.bias));
-            let words = Vec::from_iter(values.iter().map(|&address| Replacement { address, old, new }));
+        for functions in self.functions.chunk_by(|a, b| a.0.library == b.0.library) {
+            let library = &functions[0].0.library;
+            let mut words = Vec::new();
+            for (Export { address, values, .. }, substitute) in functions {
+                let (old, new) =
+                    direction(address.wrapping_sub(library.bias), substitute.wrapping_sub(library.bias));
+                words.extend(values.iter().map(|&address| Replacement { address, old, new }));
+            }
             // SAFETY: the loader adds the bias, and gets the function or its substitute, which `new` was promised.
-            outcome = outcome.and(unsafe { protections.replace(library, &words) });
+            outcome = outcome.and(unsafe { os::replace_words(library, &words) });
         }
         // After this, a library that is half loaded has none of the old addresses, and so is left alone.
         os::await_loader();
@@ -114,12 +117,12 @@ impl Redirection {
     }
 
     fn rebind(&self, direction: Direction) -> io::Result<()> {
-        let (protections, mut outcome) = (Protections::read()?, Ok(()));
+        let mut outcome = Ok(());
         let others = os::loaded_libraries().into_iter().filter(|library| library.code != self.spared);
         for image in others.filter_map(Image::of) {
             let words = self.bound_words(&image, direction).unwrap_or_default();
             // SAFETY: each word is the address of a function, and becomes that of one which does the same.
-            outcome = outcome.and(unsafe { protections.replace(&image.loaded, &words) });
+            outcome = outcome.and(unsafe { os::replace_words(&image.loaded, &words) });
         }
         outcome
     }

@@ -48,6 +48,8 @@ impl Aside {
     /// Runs `work` on a stack of ours, with signals blocked. False, without that, while all the stacks are in use.
     pub fn run(&self, mut work: Work<'_>) -> bool {
         unsafe extern "C" fn pass_on(work: *mut c_void, may_fault: *mut c_void) {
+            // A library that has just loaded may allocate right after it has installed a handler of its own.
+            super::guard::check_fault_handler();
             let memory = GuardedMemory::unless(may_fault.is_null());
             // SAFETY: it is the pointer that was given below.
             unsafe { (*work.cast::<Work<'_>>())(memory) }

@@ -5,6 +5,8 @@ use std::ops::{ControlFlow, Range};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use super::fork::NoFork;
+
 /// Where the parts of one of them lie. It may be unloaded at any moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LoadedLibrary {
@@ -115,6 +117,7 @@ fn each_library(mut visit: Visitor<'_>) {
         // SAFETY: the loader passes a library, and the pointer that it was given below.
         unsafe { (*visit.cast::<Visitor<'_>>())(&*info) }.is_break().into()
     }
+    let _no_fork = NoFork::begin();
     // SAFETY: the visitor outlasts the call.
     unsafe { libc::dl_iterate_phdr(Some(pass_on), (&raw mut visit).cast()) };
 }

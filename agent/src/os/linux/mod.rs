@@ -5,6 +5,7 @@ mod allocator;
 mod aside;
 mod doorbell;
 #[cfg(own_walker)]
+mod fork;
 mod guard;
 mod library;
 #[cfg(own_walker)]
@@ -50,7 +51,7 @@ pub use process::{
     utc_offset_seconds,
 };
 #[cfg(own_walker)]
-pub use protections::{Protections, Replacement};
+pub use protections::{Replacement, replace_words};
 pub use signal::{
     Handler, Interrupted, SampleSignal, SignalState, TimerFired, catches_segfaults, with_signals_blocked,
 };

@@ -17,11 +17,32 @@ pub struct Replacement {
     pub new: usize,
 }
 
+/// Does nothing if the library has been unloaded.
+///
+/// # Safety
+/// The program is as sound with each new word as with the old. Where a word is old, the library is wholly loaded.
+pub unsafe fn replace_words(library: &LoadedLibrary, words: &[Replacement]) -> io::Result<()> {
+    if words.is_empty() {
+        return Ok(());
+    }
+    let is_inside = |word: &&Replacement| {
+        word.address.is_multiple_of(size_of::<usize>())
+            && library.segments.iter().any(|segment| segment.contains(&word.address))
+    };
+    let replace_all = || {
+        // Under the loader's lock, so that another copy of the agent is not seen with a page half open.
+        let protections = Protections::read()?;
+        // SAFETY: the word is aligned and in a library that stays, and the caller vouches for its meaning.
+        words.iter().filter(is_inside).try_for_each(|word| unsafe { protections.replace_word(word) })
+    };
+    library.while_loaded(replace_all).unwrap_or(Ok(()))
+}
+
 /// The access to each mapping. A library's headers do not tell it, since another tool may have changed it for good.
-pub struct Protections(Vec<(Range<usize>, libc::c_int)>);
+struct Protections(Vec<(Range<usize>, libc::c_int)>);
 
 impl Protections {
-    pub fn read() -> io::Result<Self> {
+    fn read() -> io::Result<Self> {
         let mut all = Vec::new();
         each_mapping(|Mapping { range, access, .. }| {
             let bits = [('r', libc::PROT_READ), ('w', libc::PROT_WRITE), ('x', libc::PROT_EXEC)];
@@ -35,26 +56,8 @@ impl Protections {
         range.contains(&address).then_some(*access)
     }
 
-    /// Does nothing if the library has been unloaded.
-    ///
     /// # Safety
-    /// The program is as sound with each new word as with the old. Where a word is old, the library was wholly loaded
-    /// before these protections were read.
-    pub unsafe fn replace(&self, library: &LoadedLibrary, words: &[Replacement]) -> io::Result<()> {
-        if words.is_empty() {
-            return Ok(());
-        }
-        let is_inside = |word: &&Replacement| {
-            word.address.is_multiple_of(size_of::<usize>())
-                && library.segments.iter().any(|segment| segment.contains(&word.address))
-        };
-        // SAFETY: the word is aligned and in a library that stays, and the caller vouches for its meaning.
-        let replace = |word| unsafe { self.replace_word(word) };
-        library.while_loaded(|| words.iter().filter(is_inside).try_for_each(replace)).unwrap_or(Ok(()))
-    }
-
-    /// # Safety
-    /// As for [`Self::replace`], and the word is aligned and stays mapped.
+    /// As for [`replace_words`], and the word is aligned and stays mapped.
     unsafe fn replace_word(&self, &Replacement { address, old, new }: &Replacement) -> io::Result<()> {
         let Some(access) = self.at(address).filter(|access| access & libc::PROT_READ != 0) else {
             return Ok(());

@@ -85,7 +85,8 @@ impl Inspector {
         let deadline = Instant::now() + PATIENCE;
         while is_queued && !self.is_stopped.load(Relaxed) && !self.is_late.load(Relaxed) {
             let stage = seat.load(SeqCst) % STAGES;
-            let flags = CopiedMemory::in_handler(1).word(jni_env + self.flags.offset).unwrap_or(0);
+            // A sandbox may forbid the copy, and the thread would then not see that it is in the way.
+            let Some(flags) = CopiedMemory::in_handler(1).word(jni_env + self.flags.offset) else { break };
             if may_be_in_jvm && stage == TAKING && flags & self.flags.inspection != 0 {
                 self.halted.store(ticket, SeqCst);
                 break;
