@@ -36,7 +36,8 @@ fn shares_and_totals_match_what_the_program_measured() {
     for jdk in jdks(8) {
         let scene = check_split(jdk, "", 10.0, "Split 4000", share_margin);
         let facts = &scene.report("java.hprof")["runs"][0]["facts"];
-        assert_eq!(facts["sampler"], if jdk.is_openj9 { "jvmti" } else { "signal" });
+        let is_soaked = jdk.version == 21 && facts["jvm"].as_str().unwrap().contains("openj9-0.53.");
+        assert_eq!(facts["sampler"], if jdk.is_openj9 && !is_soaked { "jvmti" } else { "signal" });
         let lines = Stacks::of(&scene.path("java.hprof"), &["--lines"]);
         assert!(
             lines.under("Split.large:11") > 0.95 * scene.stacks("java.hprof").under("Split.large"),
@@ -73,6 +74,8 @@ fn the_signal_sampler_finds_the_same_split_on_openj9() {
         let refused = finish(&mut Scene::default().java(jdk, "cpu", "sampler=signal", "-Xrs Ends return"))
             .exited_with(1);
         assert!(refused.stderr.contains("-Xrs") && refused.stdout.is_empty(), "{refused:?}");
+        let by_default = check_split(jdk, "interval=4", 4.0, "-Xrs Split 3000", FIVE_POINTS);
+        assert_eq!(by_default.report("java.hprof")["runs"][0]["facts"]["sampler"], "jvmti");
     }
 }
 

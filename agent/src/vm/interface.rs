@@ -75,8 +75,9 @@ pub trait SamplePoints: Send + Sync {
 
 /// The defaults are what the JVMTI specification promises.
 pub trait Vm: Send + Sync {
-    /// Whether `sampler=auto` means walking stacks in a signal handler.
-    fn prefers_signal_sampler(&self) -> bool {
+    /// Whether `sampler=auto` means walking stacks in a signal handler. A plain session begins with the JVM, and
+    /// samples no wall time.
+    fn prefers_signal_sampler(&self, _is_plain: bool) -> bool {
         false
     }
 

@@ -19,7 +19,7 @@ impl Vm for OtherVm {}
 pub fn detect(jvmti: Jvmti) -> Box<dyn Vm> {
     let name = jvmti.property(c"java.vm.name").unwrap_or_default();
     if name.contains("J9") {
-        Box::new(openj9::OpenJ9)
+        Box::new(openj9::OpenJ9::new(jvmti))
     } else if ["OpenJDK", "HotSpot", "GraalVM"].iter().any(|mark| name.contains(mark)) {
         Box::new(hotspot::HotSpot::new(jvmti))
     } else {

@@ -16,9 +16,28 @@ use crate::jvmti::{Jvm, Jvmti, Object};
 use crate::os::{self, Interrupted, OsThread};
 use crate::stack_buffer::StackBuffer;
 
-pub struct OpenJ9;
+/// The releases, each with its JDK, on which the signal sampler has passed two hours of `scripts/soak-openj9`.
+const SOAKED: [(&str, u32); 1] = [("openj9-0.53.", 21)];
+
+pub struct OpenJ9 {
+    is_soaked: bool,
+}
+
+impl OpenJ9 {
+    pub fn new(jvmti: Jvmti) -> Self {
+        let version = jvmti.property(c"java.vm.version").unwrap_or_default();
+        let is_this =
+            |&(release, jdk): &(&str, u32)| version.contains(release) && jvmti.major_version() == jdk;
+        Self { is_soaked: cfg!(own_walker) && SOAKED.iter().any(is_this) }
+    }
+}
 
 impl Vm for OpenJ9 {
+    /// A thread that already runs cannot be given the stack that the walk needs.
+    fn prefers_signal_sampler(&self, is_plain: bool) -> bool {
+        self.is_soaked && is_plain
+    }
+
     fn signal_walker(
         &'static self,
         jvmti: Jvmti,
@@ -155,7 +174,7 @@ impl SignalWalker for JitCodeWalker {
     fn start(&self, _jvm: Jvm<'_>) -> Result<(), String> {
         // Without the JVM's own fault handler, the first walk would abort it.
         if !os::catches_segfaults() {
-            return Err("sampler=signal does not work on OpenJ9 with -Xrs; use sampler=jvmti".into());
+            return Err("sampler=signal does not work on OpenJ9 with -Xrs".into());
         }
         Ok(())
     }

@@ -58,8 +58,9 @@ fn choose_walker(
     run: &mut Run,
 ) -> Result<Option<WalkerAndSignal>, String> {
     let options = &context.options;
+    let is_plain = !context.starts_late() && !options.cpu_wall;
     let wants_signal = match options.sampler {
-        Sampler::Auto => SampleSignal::AWAITED.is_some() && context.vm.prefers_signal_sampler(),
+        Sampler::Auto => SampleSignal::AWAITED.is_some() && context.vm.prefers_signal_sampler(is_plain),
         chosen => chosen == Sampler::Signal,
     };
     let refuse_native = |reason: &str| format!("native=y cannot work here, because {reason}");
@@ -148,9 +149,14 @@ impl Source for CpuSamples {
     fn start(&'static self, jvm: Jvm<'_>) -> Result<(), String> {
         if let Some(sampler) = &self.signal_sampler {
             sampler.serve();
-            sampler.walker.start(jvm)?;
-            if self.is_auto && !sampler.walker.knows_jvm() {
-                self.timers.do_without_signal("the agent cannot read this JVM's tables");
+            match sampler.walker.start(jvm) {
+                Err(reason) if self.is_auto && sampler.walker.is_partial() => {
+                    self.timers.do_without_signal(&reason)
+                }
+                Ok(()) if self.is_auto && !sampler.walker.knows_jvm() => {
+                    self.timers.do_without_signal("the agent cannot read this JVM's tables");
+                }
+                started => started?,
             }
         }
         // Also where it has nothing to do yet: by the time that it has, the heap may be too full for a new thread.

@@ -61,7 +61,7 @@ impl HotSpot {
 
 impl Vm for HotSpot {
     /// In a later release only `AsyncGetCallTrace` could walk, with nothing to catch its faults.
-    fn prefers_signal_sampler(&self) -> bool {
+    fn prefers_signal_sampler(&self, _is_plain: bool) -> bool {
         self.internals.is_known_release()
     }
 
