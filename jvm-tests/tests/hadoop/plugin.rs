@@ -1,4 +1,4 @@
-//! `hprofrs.SparkPlugin` in real Spark. `scripts/check-spark` runs the longer tests, which are in `plugin_clusters.rs`.
+//! `hprofrs.SparkPlugin` in real Spark. `scripts/check-clusters` runs the longer tests, which are in `plugin_clusters.rs`.
 
 use std::fs;
 use std::path::Path;

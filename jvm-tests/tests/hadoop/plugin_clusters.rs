@@ -1,4 +1,4 @@
-//! The plugin with YARN, HDFS, S3 and PySpark 3.5. They take minutes, so only `scripts/check-spark` runs them.
+//! The plugin with YARN, HDFS, S3 and PySpark 3.5. They take minutes, so only `scripts/check-clusters` runs them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -46,7 +46,7 @@ impl<'a> Hdfs<'a> {
 }
 
 #[test]
-#[ignore = "scripts/check-spark runs it"]
+#[ignore = "scripts/check-clusters runs it"]
 fn on_yarn_with_hdfs_a_killed_executor_leaves_a_recent_profile() {
     let Some(site) = Site::new() else { return };
     let (_yarn, hdfs) = (Cluster::start(&site), Hdfs::start(&site));
@@ -73,7 +73,7 @@ fn on_yarn_with_hdfs_a_killed_executor_leaves_a_recent_profile() {
 
 /// A stopped process takes connections and never answers, which is the worst that a store can do.
 #[test]
-#[ignore = "scripts/check-spark runs it"]
+#[ignore = "scripts/check-clusters runs it"]
 fn a_store_that_hangs_or_goes_away_stalls_no_task_and_no_exit() {
     let Some(site) = Site::new() else { return };
     let hdfs = Hdfs::start(&site);
@@ -116,7 +116,7 @@ fn with_pyspark(site: &Site, jdk: u32, script: &str) -> Option<hprofrs_test_supp
 }
 
 #[test]
-#[ignore = "scripts/check-spark runs it"]
+#[ignore = "scripts/check-clusters runs it"]
 fn pyspark_3_on_java_8_has_subqueries_caches_replans_and_a_last_moment() {
     let Some(site) = Site::new() else { return };
     let script = submit(&site, "profiles", "--master 'local-cluster[1,2,512]' app.py");
@@ -149,7 +149,7 @@ fn pyspark_3_on_java_8_has_subqueries_caches_replans_and_a_last_moment() {
 }
 
 #[test]
-#[ignore = "scripts/check-spark runs it"]
+#[ignore = "scripts/check-clusters runs it"]
 fn profiles_reach_an_s3_store() {
     let Some(site) = Site::new() else { return };
     let identity = r#"{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List"],

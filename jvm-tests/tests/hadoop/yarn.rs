@@ -1,4 +1,4 @@
-//! Jobs on a mini cluster with log aggregation. It is slow to start, so one test runs them all.
+//! Jobs on a mini cluster with log aggregation. It is slow to start, so each test runs several.
 
 use std::fs;
 use std::path::PathBuf;
@@ -16,8 +16,15 @@ fn jobs_are_profiled_and_collected_as_the_manual_says() {
     let mut cluster = Cluster::start(&site);
     every_task_and_a_killed_attempt(&mut cluster);
     a_task_that_outgrows_its_container(&mut cluster);
-    the_bare_library_name(&mut cluster);
     hadoops_default_parameters(&mut cluster);
+}
+
+#[test]
+#[ignore = "scripts/check-clusters runs it"]
+fn the_rarer_recipes_work_too() {
+    let Some(site) = Site::new() else { return };
+    let mut cluster = Cluster::start(&site);
+    the_bare_library_name(&mut cluster);
     the_application_master(&mut cluster);
     spark_executors(&mut cluster);
 }

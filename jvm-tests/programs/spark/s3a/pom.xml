@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Only names the jars that scripts/check-spark fetches: S3A for PySpark 3.5, with the few parts of the SDK that it loads. -->
+<!-- Only names the jars that scripts/check-clusters fetches: S3A for PySpark 3.5, with the few parts of the SDK that it loads. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>hprofrs</groupId>
