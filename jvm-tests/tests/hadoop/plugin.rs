@@ -169,6 +169,8 @@ fn no_literal_gets_into_a_text_or_a_plan() {
         ("description", "load 2024 from files", "load 2024 from files"),
         ("description", "UPDATE t SET a = 'secret'", ""),
         ("description", "/* x */ select 1", ""),
+        ("description", "Delta: SELECT a FROM t WHERE b = 'x': Filtering files", ""),
+        ("description", "VACUUM 's3a://b/t'", ""),
         ("description", "Spark Connect - plan { sql: \"secret\" }", ""),
         ("description", "clicks\nid = 1-2\nrunId = 3-4\nbatch = 7", "stream clicks"),
         ("callSite", "collect at /home/me/app.py:12", "collect at app.py:12"),

@@ -48,7 +48,9 @@ final class SparkDetails {
                 harmless.add(column.group());
             }
         }
-        for (Matcher alias = ALIAS.matcher(printed); !isTable && alias.find(); ) {
+        // A pivot names its columns after values.
+        boolean hasAliases = !isTable && !printed.contains("__pivot_");
+        for (Matcher alias = ALIAS.matcher(printed); hasAliases && alias.find(); ) {
             if (!doubtfulNames.contains(alias.group(2))) {
                 harmless.add(alias.group(1));
             }

@@ -22,6 +22,20 @@ final class SparkHadoopStore implements SparkStore {
 
     @Override
     public void put(String application, String name, FileChannel source, long from, long to) throws IOException {
+        try {
+            write(application, name, source, from, to);
+        } catch (IOException | RuntimeException failure) {
+            // `FileSystem.closeAll` closes even an instance of our own, so the next try gets a new one.
+            try {
+                close();
+            } catch (IOException | RuntimeException another) {
+                failure.addSuppressed(another);
+            }
+            throw failure;
+        }
+    }
+
+    private void write(String application, String name, FileChannel source, long from, long to) throws IOException {
         if (system == null) {
             Configuration own = new Configuration(configuration.get());
             // Hadoop's shutdown hook would wait for a store that hangs.
@@ -64,8 +78,10 @@ final class SparkHadoopStore implements SparkStore {
 
     @Override
     public void close() throws IOException {
-        if (system != null) {
-            system.close();
+        FileSystem open = system;
+        system = null;
+        if (open != null) {
+            open.close();
         }
     }
 }

@@ -10,11 +10,16 @@ final class SparkLog {
     private SparkLog() {}
 
     static void info(String text) {
-        LOG.info("hprofrs: {}", text);
+        LOG.info("hprofrs: {}", withoutPasswords(text));
     }
 
     static void warn(String text) {
-        LOG.warn("hprofrs: {}", text.replaceAll("\\s*\\R\\s*", " "));
+        LOG.warn("hprofrs: {}", withoutPasswords(text).replaceAll("\\s*\\R\\s*", " "));
+    }
+
+    /** A store's URI may have one, and so may an error that quotes it. */
+    private static String withoutPasswords(String text) {
+        return text.replaceAll("(?<=://)[^/\\s:@]*+:[^/\\s]*@", "***@");
     }
 
     /** These two kinds come with a whole sentence. The message of another may be no more than a path. */

@@ -6,9 +6,11 @@ import java.util.regex.Pattern;
 /** Takes the literals, which may be secrets, out of what Spark says of a query. */
 final class SparkText {
     private static final int LONGEST = 300;
+    /** Delta puts its name before the description of the job that it works for. */
     private static final Pattern STATEMENT = Pattern.compile(
-            "(?is)[\\s(]*(--|/\\*|(select|with|insert|create|replace|merge|update|delete|from|values|table|cache|analyze"
-            + "|explain|execute|set|call|load|alter|optimize|declare|begin)\\b).*");
+            "(?is)(?:Delta: )*+[\\s(]*(--|/\\*|(select|with|insert|create|replace|merge|update|delete|from|values|table"
+            + "|cache|analyze|explain|execute|set|call|load|alter|optimize|declare|begin|vacuum|describe|desc|show|convert"
+            + "|restore|copy|reorg|generate|truncate|refresh|msck|drop)\\b).*");
     /** After such a keyword, the signs of a literal. A description like "load 2024 from files" has none. */
     private static final Pattern LITERAL = Pattern.compile("(?i)['\"`=]|--|/\\*|\\b(select|where|values)\\b\\D{0,9999}+\\d");
     /** Spark's own description of a streaming batch, after the stream's name if it has one. */
@@ -34,7 +36,7 @@ final class SparkText {
     /** Empty for one that only repeats the query. */
     static String description(String text) {
         Matcher batch = BATCH.matcher(cut(text));
-        if (isStatement(text) || text.startsWith("Spark Connect - ")) {
+        if (isStatement(text) || text.contains("Spark Connect - ")) {
             return "";
         } else if (batch.matches()) {
             return ("stream " + batch.group(1)).trim();
