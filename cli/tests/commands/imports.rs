@@ -34,7 +34,7 @@ fn each_tools_folded_stacks_are_read_in_our_spelling() {
         ),
         // py-spy, which has lines without a frame
         (
-            "process 7:\"python a.py --key=1\";thread (0x7F): MainThread;<module> (a.py:9);f (lib/b.py:3) 4\n",
+            "process 7:\"python -c import a; a.run(key=1); exit()\";thread (0x7F): MainThread;<module> (a.py:9);f (lib/b.py:3) 4\n",
             "MainThread;process 7;<module> (a.py):9;f (lib/b.py):3 4\n",
         ),
         ("# a comment\na;b\t1\na; b  2.0\rc 4", "(no thread);a;b 3\n(no thread);c 4\n"),

@@ -148,7 +148,15 @@ impl Stacks {
             return self.section.rows.unlisted += Values::samples(count);
         }
         let (mut thread, mut frames) = (None, Vec::new());
+        let mut is_quoted = false;
         for text in stack.split(';').map(str::trim).filter(|text| !text.is_empty() && stack != UNKNOWN) {
+            // py-spy's command line of a process may have semicolons of its own.
+            let is_in_command = is_quoted;
+            is_quoted =
+                (is_quoted || text.starts_with("process ") && text.contains(":\"")) && !text.ends_with('"');
+            if is_in_command {
+                continue;
+            }
             // py-spy puts a process before its thread.
             match thread_name(text)
                 .filter(|_| thread.is_none() && (frames.is_empty() || stack.starts_with("process ")))

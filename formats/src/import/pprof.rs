@@ -20,6 +20,7 @@ const FRAMES_PER_BYTE: usize = 16;
 /// About what a decoded byte can come to in memory.
 const DECODED_BYTES: usize = 24;
 const SAMPLE: u32 = 2;
+const STRING: u32 = 6;
 const THREAD_KEYS: [&str; 4] = ["thread", "thread name", "thread_name", "thread.name"];
 const UNSEEN: &str =
     "pprof does not say what its sampler could not see, and has no times within the recording";
@@ -94,6 +95,11 @@ pub fn read(input: &mut dyn Read, admit: Admit<'_>) -> Imported {
         let merged = next_field(&mut rest).and_then(|field| match field.tag {
             SAMPLE => Ok(()),
             _ if !admit(DECODED_BYTES * field.whole.len()) => Err(Stop::Cut),
+            // A name may be in any encoding, or cut within a letter.
+            STRING => {
+                tables.strings.push(String::from_utf8_lossy(field.body).into_owned());
+                Ok(())
+            }
             _ => tables.merge(field.whole).map_err(|_| Stop::Garbled),
         });
         if let Err(stop) = merged {
