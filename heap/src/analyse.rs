@@ -1,5 +1,7 @@
 //! Chooses where an analysis keeps its arrays, and leaves an index for the next question.
 
+use std::io::ErrorKind;
+
 use crate::store::{Draft, Store, available_bytes};
 use crate::{Error, Progress, Shelf, Snapshot, Source, Stamp};
 
@@ -40,9 +42,11 @@ pub(crate) fn analyse(
     }
     let folder = options.shelf.map_or_else(std::env::temp_dir, |shelf| shelf.folder().to_owned());
     let is_tight = available_bytes().is_some_and(|bytes| bytes < size.objects * WORKING_BYTES);
+    // The next read may succeed where the system has failed this one.
+    let stamp = options.stamp.filter(|_| !source.problems.iter().any(|it| it.contains("(os error ")));
     let on_disk = || {
         let bytes = size.objects * INDEX_BYTES + size.copied_bytes;
-        let draft = options.shelf.zip(options.stamp).map(|(shelf, stamp)| shelf.draft(stamp, bytes));
+        let draft = options.shelf.zip(stamp).map(|(shelf, stamp)| shelf.draft(stamp, bytes));
         let Some(draft) = draft.transpose()?.flatten() else {
             return build(
                 source.clone(),
@@ -52,7 +56,16 @@ pub(crate) fn analyse(
         let store = Store { folder: Some(draft.folder().to_owned()), is_lasting: true, is_tight };
         complete(build(source.clone(), store)?, draft, options)
     };
-    match on_disk() {
+    let is_full =
+        |error: &std::io::Error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+    let result = match (on_disk(), options.shelf) {
+        (Err(Error::Index(error)), Some(shelf)) if is_full(&error) => {
+            shelf.shrink_to(0);
+            on_disk()
+        }
+        (result, _) => result,
+    };
+    match result {
         Err(error @ Error::Index(_)) if !is_tight => {
             source.warnings.push(format!("{}: {error}; the analysis was done in memory", folder.display()));
             build(source, Store::default())

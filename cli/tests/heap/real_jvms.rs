@@ -126,6 +126,8 @@ fn check_owners(report: &Value, context: &str) {
         "{context}"
     );
     assert_eq!(cache["retained_bytes"], 16 + 20_016 + entries, "{context}");
+    let suspect = &report["heap"]["suspects"][0];
+    assert_eq!((&suspect["largest"]["id"], &suspect["owners"]), (&cache["id"], &json!(1)), "{context}");
     assert_eq!(cache["core"]["path"], json!(["Owners.cache", "Owners$Cache.entries"]), "{context}");
     assert_eq!(cache["classes"][0], json!({"name": "byte[]", "instances": 5000, "bytes": 5000 * 2016}));
     assert_eq!(class(report, "Owners$Entry")["retained_bytes"], entries, "{context}");

@@ -90,7 +90,7 @@ impl Stamp {
             file: version,
             ends: FixedState::default().hash_one(ends),
             program: Version::of(&std::env::current_exe().ok()?.metadata().ok()?)?,
-            boot: fs::read_to_string("/proc/sys/kernel/random/boot_id").ok(),
+            boot: boot(),
         })
     }
 
@@ -170,12 +170,14 @@ impl Shelf {
         self.shrink_to(self.most_bytes);
     }
 
-    fn shrink_to(&self, mut room: u64) {
+    pub(crate) fn shrink_to(&self, mut room: u64) {
         let age = |path: &Path| path.metadata().ok()?.modified().ok()?.elapsed().ok();
         let mut kept = Vec::new();
         for index in self.indexes() {
             if !index.join(LABEL).exists() {
-                let is_free = File::open(index.join(LOCK)).map(|lock| lock.try_lock().is_ok());
+                // NFS locks only what is open for writing.
+                let is_free =
+                    File::options().write(true).open(index.join(LOCK)).map(|lock| lock.try_lock().is_ok());
                 // A folder that is being made has its lock before its first column.
                 let is_begun = index.read_dir().is_ok_and(|files| files.count() > 1);
                 if is_free.unwrap_or(true) && (is_begun || age(&index).is_some_and(|age| age > LOCKED_WITHIN))
@@ -185,7 +187,10 @@ impl Shelf {
                 continue;
             }
             let age = age(&index.join(LABEL)).unwrap_or_default();
-            match label(&index).filter(|(stamp, _)| age < KEPT_FOR && stamp.is_current()) {
+            // Another machine that shares the folder may have it mapped, and would fault if it went.
+            let is_in_use = |stamp: &Stamp| stamp.boot != boot() && age < Duration::from_secs(3600);
+            match label(&index).filter(|(stamp, _)| is_in_use(stamp) || age < KEPT_FOR && stamp.is_current())
+            {
                 Some((_, bytes)) => kept.push((age, bytes, index)),
                 None => remove(&index),
             }
@@ -205,6 +210,10 @@ impl Shelf {
             .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
             .map(|entry| entry.path())
     }
+}
+
+fn boot() -> Option<String> {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
 }
 
 /// The stamp and the bytes of a whole index.

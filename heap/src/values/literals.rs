@@ -71,7 +71,9 @@ impl Snapshot {
     pub fn literal(&self, node: Node) -> Option<Literal> {
         match self.role(node) {
             Role::String | Role::Builder => self.string(node),
-            Role::Boxed => self.value_of(node, "value").map(Literal::Boxed),
+            Role::Boxed => {
+                self.value_of(node, "value").filter(|it| it.object().is_none()).map(Literal::Boxed)
+            }
             Role::Enum => self.text(self.field(node, "name")?).map(Literal::Constant),
             _ => None,
         }

@@ -61,6 +61,14 @@ public class Steps {
         step("1");
         inner.close();
         inner.close();
+        // Each takes over from the one before, for longer than labels can nest.
+        Label relay = Profiler.label("relay", "0");
+        for (int leg = 1; leg < 100; leg++) {
+            Label next = Profiler.label("relay", "" + leg);
+            relay.close();
+            relay = next;
+        }
+        relay.close();
         step("2");
         Thread closer = new Thread(() -> {
             step("3");

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use hprofrs_heap::{Detail, Node, Snapshot};
-use serde_json::Value;
+use hprofrs_heap::{Detail, Node, Snapshot, Suspect};
+use serde_json::{Value, json};
 
 use super::parts::{
     Answer, FEW_ROWS, class_json, held_json, id, object_words, site_bytes, sites_json, write_contents,
@@ -55,7 +55,18 @@ impl Answer for Owners<'_> {
 
     fn add_to(&self, heap: &mut Value) {
         heap["owners"] = self.owners.iter().map(|&owner| owner_json(self.snapshot, owner)).collect();
+        heap["suspects"] =
+            self.snapshot.suspects().iter().map(|it| suspect_json(self.snapshot, it)).collect();
     }
+}
+
+fn suspect_json(snapshot: &Snapshot, suspect: &Suspect<'_>) -> Value {
+    json!({
+        "largest": held_json(snapshot, suspect.largest),
+        "owners": suspect.count,
+        "retained_bytes": suspect.retained_bytes,
+        "sites": sites_json(snapshot, &suspect.sites),
+    })
 }
 
 pub(super) fn owner_json(snapshot: &Snapshot, owner: Node) -> Value {
