@@ -36,9 +36,9 @@ pub struct NoFork(());
 impl NoFork {
     pub fn begin() -> Self {
         static REGISTERED: Once = Once::new();
-        // SAFETY: the handlers take no lock, and the C library drops them if this library is unloaded.
         REGISTERED.call_once(|| {
-            _ = unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) }
+            // SAFETY: the handlers take no lock, and the C library drops them if this library is unloaded.
+            unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
         });
         wait_until(|| FORKS.load(SeqCst) == 0);
         LISTINGS.fetch_add(1, SeqCst);
