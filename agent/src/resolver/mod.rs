@@ -57,7 +57,6 @@ impl Resolver {
 
     /// Resolves what `collect` hands over. The records go to the writer in batches, or at once if `is_final`.
     pub fn round(&mut self, jvm: Jvm<'_>, writer: &Writer, is_final: bool, collect: impl FnOnce(&mut Self)) {
-        self.read_memory(jvm, is_final);
         // Taken first, so that the sources hold every sample of the threads that have ended.
         let changes = self.context.threads.take_changes();
         self.threads.begin_round();
@@ -70,6 +69,8 @@ impl Resolver {
             self.context.threads.release(&thread);
         }
         self.context.method_ids.sweep(jvm, self.context.gc.count());
+        // After the names: a call into the JVM waits out a collection, which may unload their classes.
+        self.read_memory(jvm, is_final);
 
         if self.context.budget.frames_allowed().is_some() {
             self.tell_of_cap();
