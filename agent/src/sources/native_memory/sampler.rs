@@ -54,7 +54,7 @@ struct Buffer {
 
 impl Buffer {
     fn new(frames: usize) -> Self {
-        let words = Vec::with_capacity(if frames == 0 { 0 } else { HEAD_WORDS + frames + MOST_COPIED_WORDS });
+        let words = Vec::with_capacity(HEAD_WORDS + frames + MOST_COPIED_WORDS);
         Self { inner: StackBuffer::new(frames), outer: StackBuffer::new(frames), words }
     }
 }
@@ -75,7 +75,7 @@ pub struct Sampler {
     pub code: KnownCode,
     pub java: JavaStacks,
     /// The locks are only ever tried, so nobody waits for one and unlocking wakes nobody.
-    buffers: Box<[Mutex<Buffer>]>,
+    buffers: Box<[Mutex<Option<Box<Buffer>>>]>,
     pub samples: RingPool,
     /// The changes to mappings that are not in a sample.
     pub changes: RingPool,
@@ -104,7 +104,9 @@ impl Sampler {
             aside,
             code,
             java,
-            buffers: (0..BUFFERS).map(|_| Mutex::new(Buffer::new(Self::most_frames(context)))).collect(),
+            buffers: (0..BUFFERS)
+                .map(|_| Mutex::new(Some(Buffer::new(Self::most_frames(context)).into())))
+                .collect(),
             samples: RingPool::with_words(32, 1 << 21, Self::most_words(context)),
             changes: RingPool::new(8, CHANGE_WORDS),
             dropped: Dropped::default(),
@@ -137,7 +139,9 @@ impl Sampler {
                 // With the fence in `stop`: either that waits for this buffer, or we see that it has come.
                 fence(SeqCst);
                 is_taken = self.is_stopped.load(Relaxed)
-                    || self.take(caller, allocation, address, guarded.as_ref(), &mut buffer);
+                    || buffer.as_mut().is_none_or(|buffer| {
+                        self.take(caller, allocation, address, guarded.as_ref(), buffer)
+                    });
             }
         });
         if !is_taken {
@@ -285,7 +289,7 @@ impl Sampler {
 
     pub fn release(&self) {
         self.walker().into_iter().for_each(SignalWalker::release);
-        self.buffers.iter().filter_map(Mutex::try_lock).for_each(|mut buffer| *buffer = Buffer::new(0));
+        self.buffers.iter().filter_map(Mutex::try_lock).for_each(|mut buffer| *buffer = None);
         let requests = self.inspector().map(|inspector| &inspector.requests);
         [&self.samples, &self.changes].into_iter().chain(requests).for_each(RingPool::release);
     }
