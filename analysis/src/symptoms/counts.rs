@@ -20,10 +20,8 @@ pub(super) fn threads(case: &Case<'_>, is_cause: bool) -> Option<Symptom> {
     if !(is_cause || has_run_out || rise.is_some_and(|rise| rise.by >= LEAST_THREADS)) {
         return None;
     }
-    let starts =
-        |class: &str, method: &str| class == "java.lang.Thread" && matches!(method, "start" | "<init>");
     let symptom = Symptom {
-        trail: through(case, "of the samples of starting them are from", &starts),
+        trail: through(case, "of the samples of starting them are from", &starts_thread),
         ..grown(case, Kind::ThreadGrowth, "Threads", &trend, rise, Part::Stacks)
     };
     Some(symptom.traced_by("heap=native").after(ran_out(case, has_run_out, "threads")))
@@ -32,10 +30,7 @@ pub(super) fn threads(case: &Case<'_>, is_cause: bool) -> Option<Symptom> {
 pub(super) fn classes(case: &Case<'_>, is_cause: bool) -> Option<Symptom> {
     let trend = case.trend(|moment| moment.classes.map(u64::from));
     let (rise, has_run_out) = (trend.rise(), case.ran_out_of("metaspace"));
-    let defines = |class: &str, method: &str| {
-        crate::is_jdk_class(class) && method.starts_with("define") && method.contains("Class")
-    };
-    let trail = || through(case, "of the samples of defining them are from", &defines);
+    let trail = || through(case, "of the samples of defining them are from", &defines_class);
     let is_leak = |rise: Rise| match rise.by {
         LEAST_CLASSES.. => true,
         LEAST_CLASSES_FROM_ONE_METHOD.. => trail().is_some_and(|trail| trail.has_one_origin(case.symbols)),
@@ -49,6 +44,14 @@ pub(super) fn classes(case: &Case<'_>, is_cause: bool) -> Option<Symptom> {
         ..grown(case, Kind::ClassGrowth, "Loaded classes", &trend, rise, Part::Metaspace)
     };
     Some(symptom.traced_by("heap=native").after(ran_out(case, has_run_out, "Metaspace")))
+}
+
+pub(super) fn starts_thread(class: &str, method: &str) -> bool {
+    class == "java.lang.Thread" && matches!(method, "start" | "<init>")
+}
+
+pub(super) fn defines_class(class: &str, method: &str) -> bool {
+    crate::is_jdk_class(class) && method.starts_with("define") && method.contains("Class")
 }
 
 fn ran_out(case: &Case<'_>, has_run_out: bool, what: &str) -> Option<String> {

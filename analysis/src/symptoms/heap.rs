@@ -9,8 +9,11 @@ use super::{Kind, Symptom};
 use crate::{State, units};
 
 /// Spark fills its share of the heap on purpose, and evicts or spills when that is full.
-const BOUNDED_BY_SPARK: [&str; 3] =
-    ["org.apache.spark.memory.", "org.apache.spark.storage.", "org.apache.spark.util.collection."];
+fn is_bounded_by_spark(class: &str, _method: &str) -> bool {
+    ["org.apache.spark.memory.", "org.apache.spark.storage.", "org.apache.spark.util.collection."]
+        .iter()
+        .any(|package| class.starts_with(package))
+}
 
 /// A batch job's heap grows all its life, and so does an old generation's garbage. So growth alone is no finding:
 /// the heap must be nearly full, or one method must have made nearly all of it.
@@ -31,7 +34,7 @@ pub(super) fn growth(case: &Case<'_>) -> Option<Symptom> {
     };
     let is_leak = |rise: Rise| {
         let is_its_own = |trail: Trail| {
-            trail.has_one_origin(case.symbols) && !trail.passes(&BOUNDED_BY_SPARK, case.symbols)
+            trail.has_one_origin(case.symbols) && !trail.passes(is_bounded_by_spark, case.symbols)
         };
         rise.by >= 32 * MIB && has_collected(case) && trail().is_some_and(is_its_own)
     };

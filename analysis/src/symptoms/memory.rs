@@ -36,12 +36,29 @@ pub(super) fn check(case: &Case<'_>) -> Vec<Symptom> {
         };
         symptoms.extend(check(case, is_cause).map(|symptom| symptom.after(death)));
     }
+    leave_out_side_effect(&mut symptoms, Kind::ThreadGrowth, counts::starts_thread, case);
+    leave_out_side_effect(&mut symptoms, Kind::ClassGrowth, counts::defines_class, case);
     let unexplained = death.filter(|_| cause.is_none());
     let misfit = heap::misfit(case, unexplained.is_some());
     let account = misfit.or_else(|| case.last().filter(|_| unexplained.is_some()).map(largest_parts));
     symptoms.extend(account.map(|symptom| symptom.after(unexplained)));
     symptoms.extend(heap::growth(case));
     symptoms
+}
+
+/// What the JVM allocates for each new thread or class is no leak of its own.
+fn leave_out_side_effect(
+    symptoms: &mut Vec<Symptom>,
+    of: Kind,
+    makes_one: fn(&str, &str) -> bool,
+    case: &Case<'_>,
+) {
+    if symptoms.iter().any(|symptom| symptom.kind == of) {
+        symptoms.retain(|symptom| {
+            let is_effect = symptom.trail.as_ref().is_some_and(|trail| trail.passes(makes_one, case.symbols));
+            symptom.kind != Kind::NativeGrowth || symptom.is_fatal || !is_effect
+        });
+    }
 }
 
 fn half_of_resident(moment: &Moment) -> u64 {

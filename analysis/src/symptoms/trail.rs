@@ -78,10 +78,10 @@ impl Trail {
         origins.into_values().any(|weight| weight as f64 >= SHARE_OF_ONE_ORIGIN * self.total as f64)
     }
 
-    /// Whether its heaviest stack has a frame in one of the packages.
-    pub fn passes(&self, packages: &[&str], symbols: &Symbols) -> bool {
+    /// Whether its heaviest stack has a frame with such a class and method.
+    pub fn passes(&self, is_wanted: impl Fn(&str, &str) -> bool, symbols: &Symbols) -> bool {
         let mut frames = self.stacks.iter().take(1).flat_map(|stack| symbols.frames_of(stack.0));
-        frames.any(|&frame| packages.iter().any(|package| symbols.class_at(frame).starts_with(package)))
+        frames.any(|&frame| is_wanted(symbols.class_at(frame), symbols.method_name_at(frame)))
     }
 
     pub fn blame(&self, own: &OwnCode, symbols: &Symbols) -> Option<Blame> {
