@@ -5,7 +5,8 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use hprofrs_reader::Scanner;
+use hprofrs_model::Fact;
+use hprofrs_reader::{Found, Scanner};
 use hprofrs_writer::Format;
 
 use crate::{os, terminal};
@@ -117,11 +118,23 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// A page or an export that an earlier command left in the folder does not, and may be replaced.
+fn counts_in(folder: &Path, file: &Path) -> bool {
+    let is_other = |found: &Found<'_, '_>| matches!(found.format, hprofrs_reader::Format::Other(_));
+    let first = Scanner::default().scan(&[file], |mut found| {
+        found.origin.was_given = false;
+        Err(is_other(&found)
+            && found.parse().profile.runs.iter().all(|run| run.fact(Fact::Derived).is_some()))
+    });
+    let has_hprof =
+        || Scanner::default().scan(&[folder], |found| is_other(&found).then_some(()).ok_or(())).is_err();
+    first.is_err_and(|is_export| !(is_export && has_hprof()))
+}
+
 fn is_read_from(input: &Path, target: &Path) -> bool {
     if input.is_dir() {
-        // A page or an export that an earlier command left in the folder may be replaced.
-        let holds_profile = || Scanner::default().scan(&[target], |_| Err(())).is_err();
-        return fs::canonicalize(input).is_ok_and(|folder| target.starts_with(folder)) && holds_profile();
+        return fs::canonicalize(input).is_ok_and(|folder| target.starts_with(folder))
+            && counts_in(input, target);
     }
     os::is_same_file(input, target)
 }

@@ -30,7 +30,7 @@ fn sum_of(rows: &Value, key: &str, is_wanted: impl Fn(&str) -> bool) -> f64 {
 #[track_caller]
 fn assert_has_the_programs_doings(folder: &Folder, file: &str) {
     let report = folder.report(file);
-    assert!(method(&report["cpu"]["samples"], "Recorded.compute").1 > 0, "{}", report["cpu"]);
+    assert!(method(&report["cpu"], "Recorded.compute").1 > 0, "{}", report["cpu"]);
     assert_eq!(report["runs"][0]["facts"]["main"], "Recorded");
     let allocated = sum_of(&report["sites"], "bytes", |row| row.contains("Recorded.allocate"));
     assert!(allocated > (24 * MIB) as f64, "{allocated}");

@@ -26,6 +26,11 @@ fn an_input_is_never_written_over_by_any_name() {
     }
     assert_eq!(fs::read(folder.path("app.hprof")).unwrap(), before);
     folder.stdout("for again in 1 2; do hprofrs convert . --to folded -o stacks || exit; done");
+    folder.stdout("mkdir folded && cp stacks folded");
+    assert_says(
+        &folder.refusal("hprofrs convert folded --to pprof -o folded/stacks"),
+        &["will not write over"],
+    );
 }
 
 #[test]

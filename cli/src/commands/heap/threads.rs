@@ -113,16 +113,19 @@ impl Answer for Threads<'_> {
         let thread = |thread: &Thread| {
             let held =
                 |depth| held_at(thread, depth).map(|node| object_json(snapshot, node)).collect::<Value>();
-            let frames = (0..).zip(snapshot.frames(thread.stack));
-            let frames = frames.map(|(depth, frame)| json!({"method": frame.method, "line": frame.line, "holds": held(Some(depth))}));
-            json!({
+            let mut row = json!({
                 "name": self.name(thread),
                 "id": thread.object.map(|object| id(snapshot, object)),
                 "state": self.state(thread),
                 "retained_bytes": thread.retained_bytes,
-                "frames": frames.collect::<Value>(),
-                "holds": held(None),
-            })
+            });
+            if self.with_stacks {
+                row["frames"] = (0..).zip(snapshot.frames(thread.stack))
+                    .map(|(depth, at)| json!({"method": at.method, "line": at.line, "holds": held(Some(depth))}))
+                    .collect();
+                row["holds"] = held(None);
+            }
+            row
         };
         heap["threads"] = self.threads.iter().take(self.top).map(thread).collect();
     }
