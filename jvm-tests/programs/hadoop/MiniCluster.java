@@ -26,6 +26,7 @@ public class MiniCluster {
         conf.set("yarn.nodemanager.delete.debug-delay-sec", "3600");
         conf.set("yarn.nodemanager.disk-health-checker.enable", "false");
         conf.set("yarn.minicluster.control-resource-monitoring", "true");
+        conf.set("mapreduce.minicluster.control-resource-monitoring", "true");
         conf.set("yarn.nodemanager.vmem-check-enabled", "false");
         conf.set("yarn.nodemanager.container-monitor.interval-ms", "1000");
         conf.set("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "200");

@@ -48,9 +48,10 @@ public class MyJob extends Configured implements Tool {
     }
 
     static void leakUntilKilled() throws InterruptedException {
+        byte[] text = new byte[100_000];
         for (List<Deflater> unclosed = new ArrayList<>(); ; Thread.sleep(4)) {
             Deflater deflater = new Deflater();
-            deflater.setInput(new byte[100_000]);
+            deflater.setInput(text);
             deflater.deflate(new byte[1000]);
             unclosed.add(deflater);
         }

@@ -86,7 +86,7 @@ fn a_task_that_outgrows_its_container(cluster: &mut Cluster<'_>) {
     let words = [
         "_m_000000_0: ",
         " of 512.00 MiB. Native memory grew by ",
-        "held from Deflater.<init>, called at MyJob.leakUntilKilled(MyJob.java:52)",
+        "held from Deflater.<init>, called at MyJob.leakUntilKilled(MyJob.java:53)",
     ];
     assert!(findings.len() == 1 && words.iter().all(|word| findings[0].contains(word)), "{report}");
 }
