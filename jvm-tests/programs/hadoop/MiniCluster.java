@@ -27,6 +27,8 @@ public class MiniCluster {
         conf.set("yarn.nodemanager.disk-health-checker.enable", "false");
         conf.set("yarn.minicluster.control-resource-monitoring", "true");
         conf.set("mapreduce.minicluster.control-resource-monitoring", "true");
+        // Otherwise the monitor leaves the kill to a cgroup, even where there is none.
+        conf.set("yarn.nodemanager.resource.memory.enforced", "false");
         conf.set("yarn.nodemanager.vmem-check-enabled", "false");
         conf.set("yarn.nodemanager.container-monitor.interval-ms", "1000");
         conf.set("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "200");

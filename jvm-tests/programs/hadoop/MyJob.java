@@ -49,7 +49,7 @@ public class MyJob extends Configured implements Tool {
 
     static void leakUntilKilled() throws InterruptedException {
         byte[] text = new byte[100_000];
-        for (List<Deflater> unclosed = new ArrayList<>(); ; Thread.sleep(4)) {
+        for (List<Deflater> unclosed = new ArrayList<>(); unclosed.size() < 8000; Thread.sleep(4)) {
             Deflater deflater = new Deflater();
             deflater.setInput(text);
             deflater.deflate(new byte[1000]);

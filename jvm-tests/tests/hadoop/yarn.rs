@@ -14,8 +14,8 @@ use crate::spark::assert_stages_differ;
 fn jobs_are_profiled_and_collected_as_the_manual_says() {
     let Some(site) = Site::new() else { return };
     let mut cluster = Cluster::start(&site);
-    every_task_and_a_killed_attempt(&mut cluster);
     a_task_that_outgrows_its_container(&mut cluster);
+    every_task_and_a_killed_attempt(&mut cluster);
     hadoops_default_parameters(&mut cluster);
 }
 
