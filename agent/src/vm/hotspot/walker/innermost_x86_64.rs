@@ -5,9 +5,9 @@
 use std::ops::ControlFlow::{self, Continue};
 
 use super::code::{Blob, Kind, VmView};
+use super::cpu::instructions::{Call, call_before, has_only_link, interpreter_exit};
+use super::cpu::{CALLER_SP_SLOT, Frame, LINK_WORDS, caller, interpreted_caller};
 use super::guess::{Guess, Leaf, Situation};
-use super::x86_64::instructions::{Call, call_before, has_only_link, interpreter_exit};
-use super::x86_64::{CALLER_SP_SLOT, Frame, LINK_WORDS, caller, interpreted_caller};
 use crate::os::{Memory, Registers};
 use crate::vm::hotspot::reader::{Address, WORD};
 

@@ -4,9 +4,14 @@
 
 mod code;
 mod continuations;
+#[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+mod cpu;
 mod frozen;
 mod guess;
-mod innermost_x86_64;
+#[cfg_attr(target_arch = "aarch64", path = "innermost_aarch64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "innermost_x86_64.rs")]
+mod innermost;
 mod layout;
 mod memo;
 mod methods;
@@ -14,7 +19,6 @@ mod search;
 #[cfg(test)]
 mod tests;
 mod unwind;
-mod x86_64;
 
 use std::sync::{LazyLock, OnceLock};
 
@@ -33,11 +37,9 @@ use crate::stack_buffer::StackBuffer;
 use crate::vm::walker::{NO_NATIVE_FRAMES, SignalWalker, Walk};
 use code::VmView;
 use continuations::ContinuationLayout;
-use innermost_x86_64 as innermost;
 use layout::Layout;
 use memo::Memo;
 use search::Outcome;
-use x86_64 as cpu;
 
 /// The system calls of one walk that cannot load directly. They must take less than a tick of the CPU timer,
 /// or the thread would do nothing else.
