@@ -1,7 +1,11 @@
-//! What the suites in `src/bin` share: timing a command, alternating rounds, and the table of results.
+//! What the suites in `src/bin` share: timing a command, paired rounds, and the table of results.
 
+mod contest;
+mod instructions;
 pub mod pauses;
 pub mod peers;
+pub mod spark;
+mod table;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,12 +13,18 @@ use std::time::Instant;
 
 use hprofrs_test_support::{Jdk, printed_value, workspace};
 
+pub use contest::{contest, time_or_instructions};
+pub use hprofrs_statistics::{Estimate, Rounds, Series, Verdict};
+pub use table::{Row, report, row};
+
 /// What one run of a command cost.
 #[derive(Clone, Debug)]
 pub struct Cost {
     pub wall_seconds: f64,
     pub cpu_seconds: f64,
     pub peak_resident_mb: f64,
+    /// Where the machine counts them.
+    pub instructions: Option<f64>,
     pub stdout: String,
 }
 
@@ -36,6 +46,7 @@ pub fn measure(command: &mut Command) -> Cost {
         .stdin(Stdio::null())
         .stdout(stdout.reopen().expect("stdout"))
         .stderr(stderr.reopen().expect("stderr"));
+    let counter = instructions::Counter::open();
     let start = Instant::now();
     let child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let mut status = -1;
@@ -52,6 +63,7 @@ pub fn measure(command: &mut Command) -> Cost {
         wall_seconds,
         cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
         peak_resident_mb: usage.ru_maxrss as f64 / 1024.0,
+        instructions: counter.and_then(instructions::Counter::read),
         stdout: read(&stdout),
     }
 }
@@ -88,23 +100,8 @@ pub fn median<T>(results: &[T], figure: impl Fn(&T) -> f64) -> f64 {
     (figures[(figures.len() - 1) / 2] + figures[figures.len() / 2]) / 2.0
 }
 
-/// For a figure to which noise can only add.
-pub fn least<T>(results: &[T], figure: impl Fn(&T) -> f64) -> f64 {
-    results.iter().map(figure).fold(f64::INFINITY, f64::min)
-}
-
 /// Whether the command line names this measure, or none at all.
 pub fn is_wanted(measure: &str) -> bool {
     let named: Vec<String> = std::env::args().skip(1).collect();
     named.is_empty() || named.iter().any(|name| name == measure)
-}
-
-/// Prints one row of the Markdown table that `scripts/bench` heads.
-pub fn report(measure: &str, target: &str, ours: &str, peers: &str, met: bool) {
-    println!("| {measure} | {target} | {ours} | {peers} | {} |", if met { "met" } else { "**missed**" });
-}
-
-/// By how many percent the median of a figure exceeds the baseline's.
-pub fn percent_above(results: &[Cost], baseline: &[Cost], figure: impl Fn(&Cost) -> f64) -> f64 {
-    100.0 * (median(results, &figure) / median(baseline, &figure) - 1.0)
 }

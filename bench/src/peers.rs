@@ -5,6 +5,8 @@ use std::process::Command;
 
 use hprofrs_test_support::{Jdk, agent_arg, tools_dir, workspace};
 
+use crate::{Estimate, Row, Series, row};
+
 /// Each with its own options, to which the output file is added.
 #[derive(Clone, Copy, Debug)]
 pub enum Profiler {
@@ -12,13 +14,20 @@ pub enum Profiler {
     Ours(&'static str),
     /// Never `event=cpu`, which needs perf events.
     Async(&'static str),
-    Jfr,
+    /// Into a flight recording, which alone can hold several kinds of event, or frees.
+    AsyncToJfr(&'static str),
+    Jfr(&'static str),
     /// The agent of JDK 8.
     Original(&'static str),
 }
 
 pub const OURS: Profiler = Profiler::Ours("cpu=samples");
 pub const ASYNC: Profiler = Profiler::Async("event=ctimer,interval=10ms");
+pub const JFR: Profiler = Profiler::Jfr("settings=profile");
+
+pub fn async_profiler() -> PathBuf {
+    tools_dir().join("async-profiler-4.6/libasyncProfiler.so")
+}
 
 impl Profiler {
     /// Where [`Self::java`] leaves the profile: hprof, async-profiler's folded stacks, or a flight recording.
@@ -26,7 +35,7 @@ impl Profiler {
         folder.join(match self {
             Self::None | Self::Ours(_) => "ours.hprof",
             Self::Async(_) => "async.folded",
-            Self::Jfr => "recording.jfr",
+            Self::AsyncToJfr(_) | Self::Jfr(_) => "recording.jfr",
             Self::Original(_) => "original.txt",
         })
     }
@@ -34,14 +43,17 @@ impl Profiler {
     /// `java` under this profiler, ready for a class path and a main class.
     pub fn java(self, jdk: &Jdk, folder: &Path) -> Command {
         let (mut java, output) = (jdk.tool("java"), self.output(folder));
-        let (library, file) = (tools_dir().join("async-profiler/libasyncProfiler.so"), output.display());
+        let (library, file) = (async_profiler(), output.display());
         java.current_dir(folder).args(match self {
             Self::None => None,
             Self::Ours(options) => Some(agent_arg(&format!("{options},file={file}"))),
             Self::Async(options) => {
                 Some(format!("-agentpath:{}=start,{options},collapsed,file={file}", library.display()))
             }
-            Self::Jfr => Some(format!("-XX:StartFlightRecording=settings=profile,filename={file}")),
+            Self::AsyncToJfr(options) => {
+                Some(format!("-agentpath:{}=start,{options},file={file}", library.display()))
+            }
+            Self::Jfr(options) => Some(format!("-XX:StartFlightRecording={options},filename={file}")),
             Self::Original(options) => Some(format!("-agentlib:hprof={options},file={file}")),
         });
         java
@@ -51,6 +63,16 @@ impl Profiler {
     pub fn program(self, jdk: &Jdk, folder: &Path, arguments: &str) -> Command {
         let mut java = self.java(jdk, folder);
         java.arg("-cp").arg(jdk.compile(&workspace().join("bench/programs"))).args(arguments.split(' '));
+        java
+    }
+
+    /// One of the benchmark programs, with the H2 database on its class path.
+    pub fn with_h2(self, jdk: &Jdk, folder: &Path, arguments: &str) -> Command {
+        let class_path = [jdk.compile(&workspace().join("bench/programs")), tools_dir().join("h2/h2.jar")];
+        let mut java = self.java(jdk, folder);
+        java.arg("-cp")
+            .arg(std::env::join_paths(class_path).expect("plain paths"))
+            .args(arguments.split(' '));
         java
     }
 
@@ -66,4 +88,36 @@ impl Profiler {
         java.arg(format!("@{}", sources.join("files").display()));
         java
     }
+}
+
+/// The row of a figure that may be `most` times async-profiler's.
+pub fn beside_async(
+    measure: &str,
+    [ours, peer]: [&Series; 2],
+    unit: &str,
+    times: Estimate,
+    most: f64,
+) -> Row {
+    row(
+        measure,
+        if most == 1.0 {
+            "at most async-profiler's".into()
+        } else {
+            format!("{most} times async-profiler's")
+        },
+        format!("{:.1}{unit}, {}", ours.centre(), times.show(2, " times")),
+        format!("async-profiler {:.1}{unit}", peer.centre()),
+        times.at_most(most),
+    )
+}
+
+/// The same for what each adds to the figure of a run with no profiler, which comes first.
+pub fn added_beside_async(measure: &str, [none, ours, peer]: &[Series; 3], unit: &str, most: f64) -> Row {
+    let [ours, peer] = [ours, peer].map(|series| series.minus(none));
+    beside_async(measure, [&ours, &peer], unit, ours.share_of(&peer), most)
+}
+
+/// The row of a slowdown that must stay under a percentage.
+pub fn slowdown(measure: impl Into<String>, percent: Estimate, limit: f64, peers: impl Into<String>) -> Row {
+    row(measure, format!("under {limit}%"), percent.show(2, "%"), peers, percent.under(limit))
 }

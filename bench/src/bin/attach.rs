@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use hprofrs_bench::peers::{ASYNC, OURS, Profiler};
-use hprofrs_bench::{alternate, is_wanted, measure, median, report};
-use hprofrs_test_support::{Running, hotspot, hprofrs, tool, tools_dir};
+use hprofrs_bench::peers::{ASYNC, OURS, Profiler, async_profiler, beside_async};
+use hprofrs_bench::{contest, is_wanted, measure, row};
+use hprofrs_test_support::{Running, hotspot, hprofrs, tool};
 
 /// Milliseconds from the command's launch until profiling has begun.
 fn attach_ours(pid: &str) -> f64 {
@@ -23,7 +23,7 @@ fn attach_ours(pid: &str) -> f64 {
 }
 
 fn attach_async(pid: &str, options: &str, folder: &Path) -> f64 {
-    let library = tools_dir().join("async-profiler/libasyncProfiler.so");
+    let library = async_profiler();
     let load = |options: String| {
         let mut jattach = Command::new(tool("jattach").expect("scripts/setup/bench-attach installs it"));
         measure(jattach.args([pid, "load"]).arg(&library).args(["true", &options]))
@@ -38,7 +38,7 @@ fn main() {
     let folder = folder.path();
     for version in [8, 21].into_iter().filter(|version| is_wanted(&format!("jdk{version}"))) {
         let jdk = hotspot(version).expect("scripts/setup/jdks installs it");
-        let [ours, peer] = alternate(7, &[OURS, ASYNC], |profiler| {
+        let run = |profiler: &Profiler| {
             let mut jvm = Running::start(&mut Profiler::None.program(jdk, folder, "Loaded 20000"));
             jvm.wait_for_output("ready");
             let pid = jvm.pid().to_string();
@@ -48,16 +48,21 @@ fn main() {
             });
             jvm.wait().succeeded();
             first_and_second
+        };
+        contest(&[OURS, ASYNC], run, |rounds| {
+            let ([ours, peer], second) = (rounds.of(|millis| millis[0]), rounds.of(|millis| millis[1]));
+            let title = format!("from the command to the start of profiling, {jdk} with 20,000 classes");
+            let [ours_again, peer_again] = second.map(|series| series.estimate().show(0, " ms"));
+            [
+                beside_async(&title, [&ours, &peer], " ms", ours.over(&peer), 1.0),
+                row(
+                    "a second attach to the same JVM",
+                    "none",
+                    ours_again,
+                    format!("async-profiler {peer_again}"),
+                    None,
+                ),
+            ]
         });
-        let figures = |runs: &[[f64; 2]]| [0, 1].map(|turn| median(runs, |run| run[turn]));
-        let show = |[first, second]: [f64; 2]| format!("{first:.0} ms (a second attach: {second:.0} ms)");
-        let (ours, peer) = (figures(&ours), figures(&peer));
-        report(
-            &format!("from the command to the start of profiling, {jdk} with 20,000 classes"),
-            "at most async-profiler's",
-            &show(ours),
-            &format!("async-profiler {}", show(peer)),
-            ours[0] <= peer[0],
-        );
     }
 }

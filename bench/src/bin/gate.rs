@@ -41,11 +41,7 @@ fn command(program: &str, folder: &Path, percent: u32) -> Command {
         java.args(BTreeSet::from_iter(sources.flatten().map(|source| source.path())));
         return java;
     }
-    let class_path = [jdk.compile(&workspace().join("bench/programs")), tools_dir().join("h2/h2.jar")];
-    let mut java = OURS.java(jdk, folder);
-    java.arg("-cp").arg(std::env::join_paths(class_path).expect("plain paths"));
-    java.args(["Planted", &percent.to_string(), "Orders", "20"]);
-    java
+    OURS.with_h2(jdk, folder, &format!("Planted {percent} Orders 20"))
 }
 
 fn is_planted(run: usize) -> bool {

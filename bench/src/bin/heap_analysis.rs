@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use hprofrs_bench::{Cost, alternate, measure, median, report};
+use hprofrs_bench::{Cost, Estimate, Rounds, contest, measure, report, row};
 use hprofrs_test_support::{hotspot, hprofrs, tools_dir, workspace};
 use serde_json::Value;
 
@@ -61,93 +61,110 @@ fn ask(dump: &Path, question: &[&str]) -> Cost {
     )
 }
 
+/// The question that builds the index.
+fn first_question(dump: &Path) -> Cost {
+    let _ = std::fs::remove_dir_all(dump.with_extension("cache"));
+    let cost = ask(dump, &["--retained", "--json"]);
+    // Otherwise the kernel would write the index to disk during the rival's time.
+    measure(Command::new("sync").arg("-f").arg(dump));
+    cost
+}
+
 /// Each of them, after the first has left an index.
 fn further_questions(dump: &Path, what: &str, first: &Cost, class: &str) {
     let report_of_first: Value = serde_json::from_str(&first.stdout).expect("a JSON report");
     let owner = report_of_first["heap"]["owners"][0]["id"].as_str().expect("an owner");
     let questions =
         [&["--retained"][..], &["--class", class], &["--object", owner], &["--threads"], &["--waste"]];
-    let seconds = questions.map(|question| ask(dump, question).wall_seconds);
-    let each =
-        questions.iter().zip(seconds).map(|(question, seconds)| format!("`{}` {seconds:.2} s", question[0]));
-    let each = each.collect::<Vec<_>>().join(", ");
-    report(
-        &format!("further questions about {what}"),
-        "each under a second",
-        &each,
-        "",
-        seconds.iter().all(|&it| it < 1.0),
+    contest(
+        &questions,
+        |question| ask(dump, question).wall_seconds,
+        |rounds| {
+            Vec::from_iter(questions.iter().zip(rounds.of(|&seconds| seconds)).map(|(question, seconds)| {
+                let (title, seconds) =
+                    (format!("`{}` as a further question about {what}", question[0]), seconds.estimate());
+                row(title, "under a second", seconds.show(2, " s"), "", seconds.under(1.0))
+            }))
+        },
     );
 }
 
 fn list() {
-    let [short, long] = [12.5e6, 50e6].map(|nodes| {
-        let folder = tempfile::tempdir().expect("a temporary folder");
-        let dump = make_dump(folder.path(), "Chain", nodes, 3.0);
-        let first = ask(&dump, &["--retained", "--json"]);
-        if nodes == 50e6 {
-            further_questions(&dump, "a list of 50 million nodes", &first, "java.util.LinkedList$Node");
-        }
-        [first]
-    });
-    report(
-        "`--retained` on lists of 12.5 and 50 million nodes",
-        "at most 5 times the time and memory",
-        &format!("{}; {}", summary(&short), summary(&long)),
-        "",
-        seconds(&long) <= 5.0 * seconds(&short) && megabytes(&long) <= 5.0 * megabytes(&short),
+    let folders = [(); 2].map(|()| tempfile::tempdir().expect("a temporary folder"));
+    let dumps =
+        [(0, 50e6), (1, 12.5e6)].map(|(at, nodes)| make_dump(folders[at].path(), "Chain", nodes, 3.0));
+    let rounds = contest(
+        &dumps,
+        |dump| first_question(dump),
+        |rounds| {
+            let ([long, short], [time, memory]) = (summaries(rounds), ratios(rounds));
+            [row(
+                "`--retained` on a list of 50 million nodes",
+                "at most 5 times the time and memory for a quarter of them",
+                format!("{long}; {} and {}", time.show(2, " times"), memory.show(2, " times")),
+                format!("hprofrs on 12.5 million: {short}"),
+                time.at_most(5.0).and(memory.at_most(5.0)),
+            )]
+        },
     );
+    further_questions(&dumps[0], "that list", &rounds.last()[0], "java.util.LinkedList$Node");
 }
 
 fn peer(name: &str) -> Command {
     Command::new(tools_dir().join("heap-peers/bin").join(name))
 }
 
-fn seconds(costs: &[Cost]) -> f64 {
-    median(costs, |cost| cost.wall_seconds)
+/// The first rival's time and memory over the second's. That is all resident memory, so at least the private memory.
+fn ratios(rounds: &Rounds<Cost, 2>) -> [Estimate; 2] {
+    [rounds.of(|cost| cost.wall_seconds), rounds.of(|cost| cost.peak_resident_mb)]
+        .map(|[first, second]| first.over(&second))
 }
 
-/// All resident memory, which is at least the private memory.
-fn megabytes(costs: &[Cost]) -> f64 {
-    median(costs, |cost| cost.peak_resident_mb)
-}
-
-fn summary(costs: &[Cost]) -> String {
-    let cpu = median(costs, |cost| cost.cpu_seconds);
-    format!("{:.2} s ({cpu:.2} s of CPU), {:.0} MB", seconds(costs), megabytes(costs))
+fn summaries(rounds: &Rounds<Cost, 2>) -> [String; 2] {
+    [0, 1].map(|at| {
+        let centre = |figure: fn(&Cost) -> f64| rounds.each(|round| figure(&round[at])).centre();
+        let (seconds, cpu) = (centre(|cost| cost.wall_seconds), centre(|cost| cost.cpu_seconds));
+        format!("{seconds:.2} s ({cpu:.2} s of CPU), {:.0} MB", centre(|cost| cost.peak_resident_mb))
+    })
 }
 
 fn histogram(dump: &Path, size: &str) {
-    let [ours, slurp] = alternate(3, &[true, false], |&is_ours| {
-        if is_ours { ask(dump, &[]) } else { measure(peer("hprof-slurp").arg(dump)) }
+    let run = |&is_ours: &bool| if is_ours { ask(dump, &[]) } else { measure(peer("hprof-slurp").arg(dump)) };
+    contest(&[true, false], run, |rounds| {
+        let ([ours, slurp], [time, _]) = (summaries(rounds), ratios(rounds));
+        let [megabytes, _] = rounds.of(|cost| cost.peak_resident_mb);
+        [row(
+            format!("histogram of a {size} dump"),
+            "faster than hprof-slurp, under 100 MB",
+            format!("{ours}; {}", time.show(2, " times")),
+            format!("hprof-slurp: {slurp}"),
+            time.under(1.0).and(megabytes.estimate().under(100.0)),
+        )]
     });
-    report(
-        &format!("histogram of a {size} dump"),
-        "faster than hprof-slurp, under 100 MB",
-        &summary(&ours),
-        &format!("hprof-slurp: {}", summary(&slurp)),
-        seconds(&ours) < seconds(&slurp) && megabytes(&ours) < 100.0,
-    );
 }
 
 fn retained(dump: &Path, size: &str) {
-    // The peer goes first, or the kernel would write our index to disk during its time.
-    let analyzer =
-        [measure(peer("hprof-analyzer").args(["--format", "json", "--detail", "minimal"]).arg(dump))];
-    let ours = [ask(dump, &["--retained", "--json"])];
-    report(
-        &format!("`--retained` on that {size} dump"),
-        "five times as fast as hprof-analyzer, in no more memory",
-        &summary(&ours),
-        &format!("hprof-analyzer: {}", summary(&analyzer)),
-        5.0 * seconds(&ours) <= seconds(&analyzer) && megabytes(&ours) <= megabytes(&analyzer),
-    );
-    further_questions(dump, "it", &ours[0], "Shop$Order");
+    let run = |&is_ours: &bool| match is_ours {
+        true => first_question(dump),
+        false => measure(peer("hprof-analyzer").args(["--format", "json", "--detail", "minimal"]).arg(dump)),
+    };
+    let rounds = contest(&[true, false], run, |rounds| {
+        let ([ours, analyzer], [time, memory]) = (summaries(rounds), ratios(rounds));
+        [row(
+            format!("`--retained` on that {size} dump"),
+            "a fifth of hprof-analyzer's time, in no more memory",
+            format!("{ours}; {} and {}", time.show(2, " times"), memory.show(2, " times")),
+            format!("hprof-analyzer: {analyzer}"),
+            time.at_most(0.2).and(memory.at_most(1.0)),
+        )]
+    });
+    let [ours, analyzer] = rounds.last();
+    further_questions(dump, "it", ours, "Shop$Order");
 
     // The peer's owner is the class with the static, and ours is the object in it. So theirs also retains the
     // class object.
-    let our_owners = owners(&ours[0], "/heap/owners", "/path/0", "retained_bytes");
-    let their_owners = owners(&analyzer[0], "/top/biggest_objects", "/display_class", "retained");
+    let our_owners = owners(ours, "/heap/owners", "/path/0", "retained_bytes");
+    let their_owners = owners(analyzer, "/top/biggest_objects", "/display_class", "retained");
     let is_same = |((our_name, our_bytes), (their_name, their_bytes)): (&(String, u64), &(String, u64))| {
         our_name == their_name && our_bytes.abs_diff(*their_bytes) < 1000
     };

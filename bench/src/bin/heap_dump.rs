@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use hprofrs_bench::{alternate, is_wanted, measure, median, report};
+use hprofrs_bench::{Rounds, contest, is_wanted, measure, row};
 use hprofrs_test_support::{Jdk, agent_arg, hotspot, hprofrs_json};
 
 const ITEMS: u64 = 1_000_000;
@@ -57,38 +57,46 @@ fn items_in(file: &Path) -> Option<u64> {
         .as_u64()
 }
 
-/// The medians of ours and the peer's.
-fn compare(jdk: &Jdk, rounds: usize, dumpers: [Dumper; 2]) -> [Dump; 2] {
-    alternate(rounds, &dumpers, |&dumper| dump(jdk, dumper)).map(|dumps| Dump {
-        seconds: median(&dumps, |dump| dump.seconds),
-        megabytes: median(&dumps, |dump| dump.megabytes),
-    })
-}
-
-impl std::fmt::Display for Dump {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:.2} s, {:.0} MB in the whole JVM", self.seconds, self.megabytes)
-    }
+/// Of ours and the peer's.
+fn summaries(rounds: &Rounds<Dump, 2>) -> [String; 2] {
+    let (seconds, megabytes) = (rounds.of(|dump| dump.seconds), rounds.of(|dump| dump.megabytes));
+    [0, 1]
+        .map(|at| format!("{:.2} s, {:.0} MB in the whole JVM", seconds[at].centre(), megabytes[at].centre()))
 }
 
 fn beside_hotspot(jdk: &Jdk) {
-    let [ours, theirs] = compare(jdk, 5, [Dumper::Agent("heap=dump"), Dumper::HotSpot]);
-    report(
-        &format!("`heap=dump` of five million objects on {jdk}"),
-        "within 1.5 times the JVM's own dumper",
-        &ours.to_string(),
-        &format!("the JVM's: {theirs}"),
-        ours.seconds <= 1.5 * theirs.seconds,
+    contest(
+        &[Dumper::Agent("heap=dump"), Dumper::HotSpot],
+        |&dumper| dump(jdk, dumper),
+        |rounds| {
+            let [ours, theirs] = rounds.of(|dump| dump.seconds);
+            let (time, [ours, theirs]) = (ours.over(&theirs), summaries(rounds));
+            [row(
+                format!("`heap=dump` of five million objects on {jdk}"),
+                "within 1.5 times the JVM's own dumper",
+                format!("{ours}; {}", time.show(2, " times")),
+                format!("the JVM's: {theirs}"),
+                time.at_most(1.5),
+            )]
+        },
     );
 }
 
 fn beside_original(jdk: &Jdk) {
-    let [ours, theirs] = compare(jdk, 3, [Dumper::Agent("heap=dump,sampler=jvmti"), Dumper::Original]);
-    report(
-        &format!("the same with the portable walker, on {jdk}"),
-        "three times the original's speed, in half its memory",
-        &ours.to_string(),
-        &format!("the original: {theirs}"),
-        3.0 * ours.seconds <= theirs.seconds && 2.0 * ours.megabytes <= theirs.megabytes,
+    contest(
+        &[Dumper::Agent("heap=dump,sampler=jvmti"), Dumper::Original],
+        |&dumper| dump(jdk, dumper),
+        |rounds| {
+            let [time, memory] = [rounds.of(|dump| dump.seconds), rounds.of(|dump| dump.megabytes)]
+                .map(|[ours, theirs]| ours.over(&theirs));
+            let [ours, theirs] = summaries(rounds);
+            [row(
+                format!("the same with the portable walker, on {jdk}"),
+                "a third of the original's time, in half its memory",
+                format!("{ours}; {} and {}", time.show(2, " times"), memory.show(2, " times")),
+                format!("the original: {theirs}"),
+                time.at_most(1.0 / 3.0).and(memory.at_most(0.5)),
+            )]
+        },
     );
 }

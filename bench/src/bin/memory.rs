@@ -3,7 +3,7 @@
 //! No option turns the record off, so `HPROFRS_BASELINE_LIB` may name an agent from before it. Without that, the
 //! share includes the writer's other work, such as reading the clock of a process with so many threads.
 
-use hprofrs_bench::{is_wanted, measure, report};
+use hprofrs_bench::{contest, is_wanted, measure, row};
 use hprofrs_test_support::{agent_arg, hotspot, workspace};
 
 const FULL_HEAP: &str = "-Xms16g -XX:+AlwaysPreTouch";
@@ -32,27 +32,34 @@ fn main() {
         ),
     ] {
         if is_wanted(name) {
-            let share_of = |agent: &str| run(Some(agent), flags, arguments, "percent");
-            let share = share_of(&ours) - baseline.as_deref().map_or(0.0, share_of);
+            let share_of =
+                |agent: &Option<&str>| agent.map_or(0.0, |it| run(Some(it), flags, arguments, "percent"));
             let how = if baseline.is_some() { "added to the writer" } else { "used by the writer in all" };
-            report(
-                &format!("share of a core {how}, with {about}"),
-                "under 0.1%",
-                &format!("{share:.3}%"),
-                "",
-                share < 0.1,
-            );
+            contest(&[Some(&*ours), baseline.as_deref()], share_of, |rounds| {
+                let share = rounds.each(|[ours, baseline]| ours - baseline).estimate();
+                let title = format!("share of a core {how}, with {about}");
+                [row(title, "under 0.1%", share.show(3, "%"), "", share.under(0.1))]
+            });
         }
     }
     if is_wanted("stall") {
-        let [none, ours, smaps] = [(None, "alone"), (Some(&*ours), "alone"), (None, "smaps")]
-            .map(|(agent, company)| run(agent, FULL_HEAP, &format!("5000 10 0 0 {company}"), "longest_ms"));
-        report(
-            "the longest `mmap` and `munmap` of a program that does nothing else",
-            "within 5 ms of that without the agent",
-            &format!("{ours:.1} ms"),
-            &format!("no agent {none:.1} ms; beside a reader of `smaps` {smaps:.1} ms"),
-            ours < none + 5.0,
-        );
+        let longest = |&(agent, company): &(Option<&str>, &str)| {
+            run(agent, FULL_HEAP, &format!("5000 10 0 0 {company}"), "longest_ms")
+        };
+        contest(&[(None, "alone"), (Some(&*ours), "alone"), (None, "smaps")], longest, |rounds| {
+            let [none, ours, smaps] = rounds.of(|&millis| millis);
+            let added = ours.minus(&none).estimate();
+            [row(
+                "the longest `mmap` and `munmap` of a program that does nothing else",
+                "within 5 ms of that without the agent",
+                format!("{:.1} ms, {} more", ours.centre(), added.show(1, " ms")),
+                format!(
+                    "no agent {:.1} ms; beside a reader of `smaps` {:.1} ms",
+                    none.centre(),
+                    smaps.centre()
+                ),
+                added.under(5.0),
+            )]
+        });
     }
 }

@@ -3,8 +3,9 @@
 
 use std::fs;
 
-use hprofrs_bench::{alternate, c_library, is_wanted, least, measure, report};
-use hprofrs_test_support::{agent_arg, hotspot, tools_dir, workspace};
+use hprofrs_bench::peers::Profiler;
+use hprofrs_bench::{c_library, contest, is_wanted, measure, row};
+use hprofrs_test_support::{hotspot, workspace};
 
 /// The measure's name, how the program allocates, its largest block, and millions of blocks.
 const LOADS: [[&str; 4]; 3] =
@@ -16,30 +17,28 @@ fn main() {
     let folder = folder.path();
     let classes = jdk.compile(&workspace().join("bench/programs/native-memory"));
     let library = c_library(jdk, folder, "bench/programs/native-memory/churn.c");
-    let peer = tools_dir().join("async-profiler-4.6/libasyncProfiler.so");
-    let rivals = [
-        "-Dno.agent".to_owned(),
-        agent_arg("heap=native,file=ours.hprof"),
-        format!("-agentpath:{}=start,nativemem=128k,file=peer.jfr", peer.display()),
-    ];
+    let rivals = [Profiler::None, Profiler::Ours("heap=native"), Profiler::AsyncToJfr("nativemem=128k")];
     for [_, way, largest, millions] in LOADS.into_iter().filter(|load| is_wanted(load[0])) {
-        let runs = alternate(3, &rivals, |agent| {
-            let mut java = jdk.tool("java");
-            java.current_dir(folder).arg(agent).arg("-cp").arg(&classes).arg("Churn").arg(&library);
-            measure(java.args([way, largest, millions]))
+        let run = |profiler: &Profiler| {
+            let mut java = profiler.java(jdk, folder);
+            measure(java.arg("-cp").arg(&classes).arg("Churn").arg(&library).args([way, largest, millions]))
+        };
+        contest(&rivals, run, |rounds| {
+            let [none, ours, peer] = rounds.of(|cost| cost.value("ns"));
+            let times = ours.minus(&none).share_of(&peer.minus(&none));
+            let [ours, peer] = [ours, peer].map(|series| series.percent_above(&none));
+            let [our_file, peer_file] = [1, 2]
+                .map(|at| fs::metadata(rivals[at].output(folder)).expect("a profile").len() as f64 / 1e6);
+            let nanos = none.centre();
+            [row(
+                format!(
+                    "heap=native: CPU time added to {nanos:.0} ns for a block of up to {largest} bytes, by {way}"
+                ),
+                "under 2%, and half of async-profiler's",
+                format!("{}, {}; a file of {our_file:.2} MB", ours.show(1, "%"), times.show(2, " times")),
+                format!("async-profiler {}; {peer_file:.2} MB", peer.show(1, "%")),
+                ours.under(2.0).and(times.at_most(0.5)),
+            )]
         });
-        let [none, ours, peer] = runs.map(|runs| least(&runs, |cost| cost.value("ns")));
-        let [ours, peer] = [ours, peer].map(|ns| 100.0 * (ns / none - 1.0));
-        let [our_file, peer_file] = ["ours.hprof", "peer.jfr"]
-            .map(|name| fs::metadata(folder.join(name)).expect("a profile").len() as f64 / 1e6);
-        report(
-            &format!(
-                "heap=native: CPU time added to {none:.0} ns for a block of up to {largest} bytes, by {way}"
-            ),
-            "under 2%, and half of async-profiler's",
-            &format!("{ours:.1}%, a file of {our_file:.2} MB"),
-            &format!("async-profiler {peer:.1}%, {peer_file:.2} MB"),
-            ours < 2.0 && ours <= peer / 2.0,
-        );
     }
 }

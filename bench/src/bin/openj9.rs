@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use hprofrs_bench::peers::{ASYNC, OURS, Profiler};
-use hprofrs_bench::{Cost, alternate, is_wanted, measure, median, percent_above, report};
+use hprofrs_bench::peers::{ASYNC, OURS, Profiler, slowdown};
+use hprofrs_bench::{contest, is_wanted, measure, row};
 use hprofrs_test_support::{Jdk, finish, hprofrs, openj9s, workspace};
 
 /// Runs `Split`, and gives the largest error, in points, among the shares that the program measured.
@@ -32,46 +32,43 @@ fn split_error(jdk: &Jdk, profiler: Profiler, folder: &Path) -> f64 {
 fn main() {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let Some(jdk) = openj9s().pop() else { return };
+    let (folder, rivals) = (folder.path(), [Profiler::None, OURS, ASYNC]);
     for threads in [0, 1000].into_iter().filter(|_| is_wanted("slowdown")) {
-        let arguments = format!("Parked {threads} 700");
-        let [none, runs @ ..] = alternate(9, &[Profiler::None, OURS, ASYNC], |profiler| {
-            measure(&mut profiler.program(jdk, folder.path(), &arguments))
+        let run = |profiler: &Profiler| {
+            measure(&mut profiler.program(jdk, folder, &format!("Parked {threads} 700")))
+        };
+        contest(&rivals, run, |rounds| {
+            let [none, runs @ ..] = rounds.of(|cost| cost.value("seconds"));
+            let [ours, peer] = runs.map(|series| series.percent_above(&none));
+            let title = format!("slowdown of one busy thread beside {threads} parked ones");
+            [slowdown(title, ours, 2.0, format!("async-profiler {}", peer.show(2, "%")))]
         });
-        let [ours, peer] = runs.map(|runs| percent_above(&runs, &none, |cost: &Cost| cost.value("seconds")));
-        let measure = format!("slowdown of one busy thread beside {threads} parked ones");
-        report(
-            &measure,
-            "under 2%",
-            &format!("{ours:.1}%"),
-            &format!("async-profiler {peer:.1}%"),
-            ours < 2.0,
-        );
     }
     // Whole runs vary by more than the target. This leaves out the machine's changing speed, but also cold caches.
     if is_wanted("stolen") {
-        let [none, runs @ ..] = alternate(7, &[Profiler::None, OURS, ASYNC], |profiler| {
-            measure(&mut profiler.program(jdk, folder.path(), "Pause 10 1")).value("stolen_percent")
+        let run = |profiler: &Profiler| measure(&mut profiler.program(jdk, folder, "Pause 10 1"));
+        contest(&rivals, run, |rounds| {
+            let [none, runs @ ..] = rounds.of(|cost| cost.value("stolen_percent"));
+            let [ours, peer] = runs.map(|series| series.minus(&none).estimate());
+            let peers = format!("async-profiler {}", peer.show(2, "%"));
+            [slowdown("time for which a busy thread stands still", ours, 2.0, peers)]
         });
-        let [ours, peer] = runs.map(|runs| median(&runs, |&share| share) - median(&none, |&share| share));
-        let peers = format!("async-profiler {peer:.1}%");
-        report(
-            "time for which a busy thread stands still",
-            "under 2%",
-            &format!("{ours:.1}%"),
-            &peers,
-            ours < 2.0,
-        );
     }
     if is_wanted("truth") {
-        let errors = alternate(5, &[OURS, ASYNC], |&profiler| split_error(jdk, profiler, folder.path()));
-        let [ours, peer] = errors.map(|errors| median(&errors, |&error| error));
-        let peers = format!("async-profiler {peer:.1} points");
-        report(
-            "largest error in a known split",
-            "at most async-profiler's",
-            &format!("{ours:.1} points"),
-            &peers,
-            ours <= peer,
+        contest(
+            &[OURS, ASYNC],
+            |&profiler| split_error(jdk, profiler, folder),
+            |rounds| {
+                let [ours, peer] = rounds.of(|&error| error);
+                let excess = ours.minus(&peer).estimate();
+                [row(
+                    "largest error in a known split",
+                    "at most async-profiler's",
+                    format!("{:.1} points, {} more", ours.centre(), excess.show(1, "")),
+                    format!("async-profiler {:.1} points", peer.centre()),
+                    excess.at_most(0.0),
+                )]
+            },
         );
     }
 }

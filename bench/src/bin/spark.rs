@@ -3,12 +3,13 @@
 use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::Path;
-use std::process::Command;
 
-use hprofrs_bench::{alternate, is_wanted, measure, median, report};
+use hprofrs_bench::peers::{Profiler, slowdown};
+use hprofrs_bench::spark::paired;
+use hprofrs_bench::{contest, is_wanted, measure, row};
 use hprofrs_model::spark::{QUERY_LABEL, STAGE_LABEL};
 use hprofrs_model::{Fact, Measure, Profile, Run, Section, SectionHead, Symbols, Trace, Values};
-use hprofrs_test_support::{hotspot, hprofrs, jar, tools_dir, workspace};
+use hprofrs_test_support::{Running, hprofrs, jar, printed_value};
 
 const EXECUTORS: usize = 1000;
 const STACKS: usize = 2000;
@@ -27,64 +28,54 @@ fn main() {
     }
 }
 
-/// Runs applications one after another in one JVM, and gives the seconds of each.
-fn applications(folder: &Path, master: &str, rounds: u32, with_plugin: &[bool]) -> Vec<f64> {
-    let (jdk, jar) = hotspot(17).zip(jar()).expect("scripts/setup/bench-spark has run");
-    let (jars, profiles) = (tools_dir().join("spark/jars"), tempfile::tempdir_in(folder).expect("a folder"));
-    if !folder.join("jars").exists() {
-        std::os::unix::fs::symlink(&jars, folder.join("jars")).expect("a link");
-    }
-    let mut java: Command = jdk.tool("java");
-    java.current_dir(folder).env("SPARK_HOME", folder).env("JAVA_HOME", &jdk.home);
-    java.envs([("SPARK_LOCAL_IP", "127.0.0.1"), ("SPARK_SCALA_VERSION", "2.13")]);
-    java.args(
-        ["sun.nio.ch", "java.nio"].map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")),
-    );
-    java.arg(format!("-Dspark.executor.extraClassPath={}", jar.display()));
-    java.args(["-Xmx2g", "-cp", &format!("{}/*:{}", jars.display(), jar.display())]);
-    java.arg(workspace().join("bench/programs/spark/Paired.java")).arg(master).arg(profiles.path());
-    let cost =
-        measure(java.arg(rounds.to_string()).args(with_plugin.iter().map(|&is| if is { "y" } else { "n" })));
-    let profiled = fs::read_dir(&profiles).expect("the folder").count();
-    assert_eq!(profiled, with_plugin.iter().filter(|&&is| is).count());
-    (0..with_plugin.len()).map(|at| cost.value(&format!("seconds{at}"))).collect()
+/// Gives an application's seconds. `run` gets the folder for its profiles, which is empty without the plugin.
+fn application(folder: &Path, has_plugin: bool, run: impl FnOnce(&str) -> f64) -> f64 {
+    let profiles = tempfile::tempdir_in(folder).expect("a folder");
+    let seconds = run(if has_plugin { profiles.path().to_str().expect("a plain path") } else { "" });
+    assert_eq!(fs::read_dir(&profiles).expect("the folder").count(), usize::from(has_plugin));
+    seconds
 }
 
-/// Each pair is the seconds with the plugin and without.
-fn report_pairs(what: &str, pairs: &[[f64; 2]]) {
-    let mut added = Vec::from_iter(pairs.iter().map(|[with, without]| 100.0 * (with / without - 1.0)));
-    added.sort_by(f64::total_cmp);
-    let middle = median(&added, |&percent| percent);
-    report(
-        &format!("time added to {what} of {:.0} s", median(pairs, |pair| pair[1])),
-        "under 2%",
-        &format!("{middle:.1}% ({:.1} to {:.1} in {} pairs)", added[0], added[added.len() - 1], added.len()),
-        "",
-        middle < 2.0,
+fn compare(folder: &Path, what: &str, mut run: impl FnMut(&str) -> f64) {
+    contest(
+        &[true, false],
+        |&has_plugin| application(folder, has_plugin, &mut run),
+        |rounds| {
+            let [with, without] = rounds.of(|&seconds| seconds);
+            let title = format!("time added to {what} of {:.0} s", without.centre());
+            [slowdown(title, with.percent_above(&without), 2.0, "")]
+        },
     );
 }
 
 /// The plugin's start and end count too, and weigh more than in a longer job.
 fn warm(folder: &Path) {
-    const WARMING: usize = 2;
-    let order = Vec::from_iter((0..WARMING + 10).map(|at| matches!(at % 4, 0 | 3)));
-    let seconds = applications(folder, "local[2]", 2, &order);
-    let pair =
-        |at: usize| if order[at] { [seconds[at], seconds[at + 1]] } else { [seconds[at + 1], seconds[at]] };
-    report_pairs("a job in a warm JVM", &Vec::from_iter((WARMING..order.len()).step_by(2).map(pair)));
+    let jar = jar().expect("Maven builds it");
+    let mut jvm = Running::start(paired(Profiler::None, folder, Some(jar)).args(["local[2]", "2", "-"]));
+    let mut run = |profiles: &str| {
+        let ended = |jvm: &Running| jvm.stdout().matches("seconds=").count();
+        let before = ended(&jvm);
+        jvm.send_line(profiles);
+        jvm.wait_until("the application's end", |jvm| ended(jvm) > before && jvm.stdout().ends_with('\n'));
+        printed_value(&jvm.stdout(), "seconds").expect("its time")
+    };
+    for has_plugin in [true, false] {
+        application(folder, has_plugin, &mut run);
+    }
+    compare(folder, "a job in a warm JVM", run);
+    jvm.wait().succeeded();
 }
 
 fn job(folder: &Path) {
-    let [with, without] =
-        alternate(3, &[true, false], |&is| applications(folder, "local-cluster[1,2,1024]", 35, &[is])[0]);
-    report_pairs(
-        "a whole job",
-        &Vec::from_iter(with.into_iter().zip(without).map(|(with, without)| [with, without])),
-    );
+    let jar = jar().expect("Maven builds it");
+    compare(folder, "a whole job", |profiles| {
+        let mut java = paired(Profiler::None, folder, Some(jar));
+        measure(java.args(["local-cluster[1,2,1024]", "35", profiles])).value("seconds")
+    });
 }
 
 fn large_report(folder: &Path) {
-    let [few, many] = [1000, 10_000].map(|stages| {
+    let applications = [1000, 10_000].map(|stages| {
         let application = tempfile::tempdir_in(folder).expect("a folder");
         for executor in 0..EXECUTORS {
             let file = File::create(application.path().join(format!("executor-{executor}.hprof")))
@@ -92,14 +83,25 @@ fn large_report(folder: &Path) {
             hprofrs_writer::write_binary(&profile(executor, stages), BufWriter::new(file))
                 .expect("room on the disk");
         }
-        measure(hprofrs().arg("report").arg(application.path()))
+        application
     });
-    report(
-        &format!("peak memory of a report on {EXECUTORS} executors, 10,000 stages and {STACKS} stacks"),
-        "under 1.5 times that for a tenth of the stages",
-        &format!("{:.0} MB, in {:.1} s", many.peak_resident_mb, many.wall_seconds),
-        &format!("hprofrs on 1,000 stages {:.0} MB", few.peak_resident_mb),
-        many.peak_resident_mb < 1.5 * few.peak_resident_mb,
+    contest(
+        &applications,
+        |application| measure(hprofrs().arg("report").arg(application.path())),
+        |rounds| {
+            let ([few, many], [_, seconds]) =
+                (rounds.of(|it| it.peak_resident_mb), rounds.of(|it| it.wall_seconds));
+            let times = many.over(&few);
+            [row(
+                format!(
+                    "peak memory of a report on {EXECUTORS} executors, 10,000 stages and {STACKS} stacks"
+                ),
+                "under 1.5 times that for a tenth of the stages",
+                format!("{:.0} MB, {}, in {:.1} s", many.centre(), times.show(2, " times"), seconds.centre()),
+                format!("hprofrs on 1,000 stages {:.0} MB", few.centre()),
+                times.under(1.5),
+            )]
+        },
     );
 }
 

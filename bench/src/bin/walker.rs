@@ -5,8 +5,8 @@ use std::process::Command;
 
 use hprofrs_bench::pauses::compare_pauses;
 use hprofrs_bench::peers::{OURS, Profiler};
-use hprofrs_bench::{is_wanted, measure, report};
-use hprofrs_test_support::{hotspot, hprofrs, tools_dir, workspace};
+use hprofrs_bench::{contest, is_wanted, measure, row};
+use hprofrs_test_support::{hotspot, hprofrs};
 
 const RIVALS: [Profiler; 2] = [
     Profiler::Ours("cpu=samples,interval=4,depth=2048"),
@@ -23,10 +23,6 @@ struct Tally {
 impl Tally {
     fn percent(self) -> f64 {
         100.0 * self.incomplete / self.total
-    }
-
-    fn describe(self) -> String {
-        format!("{:.2}% ({} of {})", self.percent(), self.incomplete, self.total)
     }
 }
 
@@ -67,17 +63,22 @@ fn compare_stacks(
     [package, main]: [&str; 2],
     command: impl Fn(Profiler) -> Command,
 ) {
-    let [ours, peer] = RIVALS.map(|profiler| {
+    let run = |&profiler: &Profiler| {
         measure(&mut command(profiler));
         tally(&folded(profiler, folder), package, main)
+    };
+    contest(&RIVALS, run, |rounds| {
+        let ([ours, peer], [samples, _]) =
+            (rounds.of(|tally| tally.percent()), rounds.of(|tally| tally.total));
+        let (share, fewer) = (ours.estimate(), peer.minus(&ours).estimate());
+        [row(
+            format!("stacks that do not reach main: {what}"),
+            "at most 0.5%, and fewer than async-profiler's",
+            format!("{} of {:.0} a run", share.show(2, "%"), samples.centre()),
+            format!("async-profiler {:.2}%, {} more", peer.centre(), fewer.show(2, " points")),
+            share.at_most(0.5).and(ours.minus(&peer).estimate().under(0.0)),
+        )]
     });
-    report(
-        &format!("stacks that do not reach main: {what}"),
-        "at most 0.5%, and fewer than async-profiler's",
-        &ours.describe(),
-        &format!("async-profiler {}", peer.describe()),
-        ours.percent() <= 0.5 && ours.percent() < peer.percent(),
-    );
 }
 
 fn main() {
@@ -95,18 +96,13 @@ fn main() {
         }
     }
     if is_wanted("h2") {
-        let class_path = [jdk.compile(&workspace().join("bench/programs")), tools_dir().join("h2/h2.jar")];
         compare_stacks(folder, "H2", ["org.h2.", "Orders.main"], |profiler| {
-            let mut java = profiler.java(jdk, folder);
-            java.arg("-cp")
-                .arg(std::env::join_paths(&class_path).expect("plain paths"))
-                .args(["Orders", "150"]);
-            java
+            profiler.with_h2(jdk, folder, "Orders 150")
         });
     }
-    if is_wanted("pause") {
-        for depth in [100, 1000] {
-            compare_pauses(jdk, folder, &format!("{depth} frames deep"), OURS, |profiler| {
+    for (measure, depth, most) in [("pause", 100, 0.5), ("deep", 1000, 1.0)] {
+        if is_wanted(measure) {
+            compare_pauses(jdk, folder, &format!("{depth} frames deep"), (OURS, most), |profiler| {
                 profiler.program(jdk, folder, &format!("Pause {depth} 1"))
             });
         }

@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use hprofrs_bench::{Cost, alternate, is_wanted, measure, percent_above, report};
+use hprofrs_bench::peers::slowdown;
+use hprofrs_bench::{contest, is_wanted, measure};
 use hprofrs_test_support::{hotspot, tool, tools_dir, workspace};
 
 fn main() {
@@ -14,14 +15,17 @@ fn main() {
     let rivals =
         [None, Some(&*ours), Some("-XX:StartFlightRecording=settings=profile,filename=recording.jfr")];
     for threads in ["0", "1000"].into_iter().filter(|_| is_wanted("slowdown")) {
-        let [none, runs @ ..] = alternate(7, &rivals, |profiler| {
+        let run = |profiler: &Option<&str>| {
             let mut java = Command::new(&wine);
             java.current_dir(folder.path()).arg(tools_dir().join("windows/jdk/bin/java.exe")).args(profiler);
             java.args(["-XX:ActiveProcessorCount=2", "-cp", &format!("Z:{}", classes.display())]);
             measure(java.args(["Parked", threads, "700"]))
+        };
+        contest(&rivals, run, |rounds| {
+            let [none, runs @ ..] = rounds.of(|cost| cost.value("seconds"));
+            let [ours, peer] = runs.map(|series| series.percent_above(&none));
+            let title = format!("slowdown of one busy thread beside {threads} parked ones, under Wine");
+            [slowdown(title, ours, 3.0, format!("JFR {}", peer.show(2, "%")))]
         });
-        let [ours, peer] = runs.map(|runs| percent_above(&runs, &none, |cost: &Cost| cost.value("seconds")));
-        let measure = format!("slowdown of one busy thread beside {threads} parked ones, under Wine");
-        report(&measure, "under 3%", &format!("{ours:.1}%"), &format!("JFR {peer:.1}%"), ours < 3.0);
     }
 }
