@@ -1,8 +1,13 @@
 //! `heap=sites` counts what was allocated, and calls live only what is reachable.
 
-use hprofrs_jvm_tests::{Scene, assert_near, site_sum};
+use std::collections::{BTreeMap, BTreeSet};
+
+use hprofrs_jvm_tests::{Scene, Stacks, assert_near, site_sum};
 use hprofrs_test_support::{Jdk, Running, finish, hotspot, hotspots, jdks, openj9s, skip_optional};
 use serde_json::Value;
+
+mod walker_support;
+use walker_support::redefining_agent;
 
 const MIB: f64 = 1024.0 * 1024.0;
 /// Where `allocinterval=auto` ends up.
@@ -269,6 +274,39 @@ fn every_collector_ends_by_every_route_without_counting_garbage() {
                 assert_eq!(site_sum(&report, "long[]", "Leak.leak", "live_objects"), 1024.0, "{what}");
                 assert_no_litter_lives(&report, &what);
             }
+        }
+    }
+}
+
+#[test]
+fn our_walker_gives_the_stacks_and_lines_that_jvmti_gives() {
+    for jdk in hotspots(8) {
+        let [walked, given] = ["auto", "jvmti"].map(|sampler| {
+            let scene = Scene::default();
+            let options = format!("heap=sites,allocinterval=0,depth=40,sampler={sampler}");
+            scene.run(jdk, "sites", &options, "-Xbatch Routes");
+            let stacks = Stacks::of(&scene.path("java.hprof"), &["--lines", "--metric", "allocated"]).0;
+            let items = stacks.into_iter().filter(|stack| stack.leaf() == "Routes$Item");
+            BTreeMap::from_iter(items.map(|stack| (stack.frames, stack.count)))
+        });
+        assert!(given.len() > 30, "{jdk}: {given:?}");
+        assert_eq!(walked, given, "{jdk}");
+    }
+}
+
+/// Through JVMTI, lines are looked up later, in the version that is current by then.
+#[test]
+fn a_site_has_the_lines_of_the_version_that_ran() {
+    for jdk in hotspots(11) {
+        let scene = Scene::default();
+        scene.run(jdk, "walker", "heap=sites", &format!("{} Redefine 100 0", redefining_agent(&scene, jdk)));
+        let stacks = Stacks::of(&scene.path("java.hprof"), &["--lines", "--metric", "allocated"]);
+        for (phase, line) in [("Redefine.before", 6), ("Redefine.during", 6), ("Redefine.after", 8)] {
+            let calls = stacks.0.iter().flat_map(|stack| stack.frames.windows(3));
+            let calls =
+                calls.filter(|calls| calls[0].starts_with(phase) && calls[2].starts_with("Redefine.work"));
+            let lines = BTreeSet::from_iter(calls.map(|calls| calls[1].clone()));
+            assert_eq!(lines, [format!("VersionA.run:{line}")].into(), "{jdk}: {phase}");
         }
     }
 }

@@ -8,9 +8,8 @@ use jni::objects::JObject;
 use jni::sys::{JNI_OK, JNIEnv, JNINativeMethod, jclass, jfieldID, jobject, jvalue};
 use jni::{JValue, jni_sig, jni_str};
 use jvmti_sys::{jvmtiEnv, jvmtiFrameInfo};
-use smallvec::SmallVec;
 
-use super::{Error, Event, JavaVm, Jvm, MethodId, Object, Result, Subscription};
+use super::{Error, Event, Frames, JavaVm, Jvm, MethodId, Object, Result, Subscription};
 
 pub trait ClassHook: Sync {
     /// On the thread that loads or retransforms the class. It must not call the JVM.
@@ -196,8 +195,8 @@ impl<'frame> Jvm<'frame> {
         skipped: usize,
         most_frames: usize,
         frame: impl Fn(MethodId, i64) -> T,
-    ) -> Result<SmallVec<[T; 8]>> {
-        let (mut frames, mut count) = (SmallVec::<[jvmtiFrameInfo; 8]>::with_capacity(most_frames), 0);
+    ) -> Result<Frames<T>> {
+        let (mut frames, mut count) = (Frames::<jvmtiFrameInfo>::with_capacity(most_frames), 0);
         let (thread, [skipped, most]) = (ptr::null_mut(), [skipped, most_frames].map(|number| number as i32));
         // SAFETY: the buffer has room for `most`, of which the call fills `count` with real method ids.
         unsafe {

@@ -18,7 +18,7 @@ use super::memory::Allocated;
 use super::{Error, Global, Jvm, Jvmti, MethodId, Object, Result, contain_panic};
 
 /// A stack at the original agent's depth needs no allocation, which counts when every object is recorded.
-pub type Frames<T> = SmallVec<[T; 5]>;
+pub type Frames<T> = SmallVec<[T; 7]>;
 
 #[derive(Clone, Debug, Default)]
 pub struct ThreadInfo {

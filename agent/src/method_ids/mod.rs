@@ -5,6 +5,7 @@
 //! and we read the names ourselves. Elsewhere a [`Registry`] knows the class of each id, and stacks get
 //! lasting ids, which no other method will ever have, in place of the JVM's.
 
+mod own_stacks;
 mod registry;
 mod table;
 
@@ -14,16 +15,19 @@ use crate::frame::RawFrame;
 use crate::jvmti::monitors::MethodCode;
 use crate::jvmti::{self, Description, Frames, Jvm, LiveMethod, MethodId, Object, ThreadState};
 use crate::vm::Vm;
+use own_stacks::OwnStacks;
+pub use own_stacks::Span;
 use registry::Registry;
 
 pub struct MethodIds {
     vm: &'static dyn Vm,
     registry: OnceLock<Registry>,
+    own_stacks: OnceLock<Option<OwnStacks>>,
 }
 
 impl MethodIds {
     pub fn new(vm: &'static dyn Vm) -> Self {
-        Self { vm, registry: OnceLock::new() }
+        Self { vm, registry: OnceLock::new(), own_stacks: OnceLock::new() }
     }
 
     /// Before the first stack is taken, and after [`Self::class_prepared`] has begun to be called.
@@ -41,37 +45,41 @@ impl MethodIds {
         self.registry.get().into_iter().for_each(|registry| registry.watch(jvm, class));
     }
 
-    /// The innermost frames of a thread, by default the current one.
+    /// From now on [`Self::own_stack`] uses our own walker, where there is one. It comes after [`Self::start`].
+    pub fn walk_own_stacks(&self, jvm: Jvm<'_>) {
+        let walker = || self.registry.get().is_none().then(|| self.vm.callback_walker(jvm)).flatten();
+        self.own_stacks.get_or_init(|| walker().map(OwnStacks::new));
+    }
+
+    fn own_stacks(&self) -> Option<&OwnStacks> {
+        self.own_stacks.get()?.as_ref()
+    }
+
+    /// Frames of the current thread. There are none if the JVM gives none.
+    pub fn own_stack(&self, jvm: Jvm<'_>, span: Span) -> Frames<RawFrame> {
+        self.own_stacks().and_then(|stacks| stacks.take(jvm, span)).unwrap_or_else(|| {
+            let frames =
+                jvm.stack_trace_from(span.skipped, span.most, RawFrame::at_location).unwrap_or_default();
+            match self.registry.get() {
+                None => frames,
+                // SAFETY: they are the current thread's.
+                Some(registry) => unsafe { registry.own_frames(jvm, frames) },
+            }
+        })
+    }
+
+    /// The innermost frames of a thread.
     pub fn stack_trace(
         &self,
         jvm: Jvm<'_>,
-        thread: Option<Object<'_>>,
+        thread: Object<'_>,
         most_frames: usize,
     ) -> jvmti::Result<Frames<RawFrame>> {
-        let take = |jvm: Jvm<'_>| jvm.stack_trace(thread, most_frames, RawFrame::at_location);
+        let take = |jvm: Jvm<'_>| jvm.stack_trace(Some(thread), most_frames, RawFrame::at_location);
         match self.registry.get() {
             None => take(jvm),
-            Some(registry) if thread.is_some() => {
-                registry.take_stacks(jvm, take, |frames, visit| visit(frames))
-            }
-            // SAFETY: they are the current thread's.
-            Some(registry) => take(jvm).map(|frames| unsafe { registry.own_frames(jvm, frames) }),
+            Some(registry) => registry.take_stacks(jvm, take, |frames, visit| visit(frames)),
         }
-    }
-
-    /// The current thread's stack without its innermost frames.
-    pub fn stack_trace_from(
-        &self,
-        jvm: Jvm<'_>,
-        skipped: usize,
-        most_frames: usize,
-    ) -> jvmti::Result<impl AsRef<[RawFrame]> + Default> {
-        let frames = jvm.stack_trace_from(skipped, most_frames, RawFrame::at_location)?;
-        Ok(match self.registry.get() {
-            None => frames,
-            // SAFETY: they are the current thread's.
-            Some(registry) => unsafe { registry.own_frames(jvm, frames) },
-        })
     }
 
     /// The state and the innermost frames of each thread. It stops the world.
@@ -143,12 +151,14 @@ impl MethodIds {
         self.registry.get().map(|_| registry::CLASSES.load(std::sync::atomic::Ordering::Relaxed) as u32)
     }
 
-    /// Forgets the classes that have been unloaded. `collections` is how many there have been.
-    pub fn sweep(&self, jvm: Jvm<'_>, collections: u32) {
+    /// Called in each round. Forgets the classes that have been unloaded. `collections` is how many there have been.
+    pub fn maintain(&self, jvm: Jvm<'_>, collections: u32) {
+        self.own_stacks().into_iter().for_each(|stacks| stacks.walker.maintain());
         self.registry.get().into_iter().for_each(|registry| registry.sweep(jvm, collections));
     }
 
     pub fn release(&self) {
+        self.own_stacks().into_iter().for_each(OwnStacks::release);
         self.registry.get().into_iter().for_each(Registry::release);
     }
 }

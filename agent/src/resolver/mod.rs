@@ -68,7 +68,7 @@ impl Resolver {
             self.threads.end(thread.index, &mut self.records);
             self.context.threads.release(&thread);
         }
-        self.context.method_ids.sweep(jvm, self.context.gc.count());
+        self.context.method_ids.maintain(jvm, self.context.gc.count());
         // After the names: a call into the JVM waits out a collection, which may unload their classes.
         self.read_memory(jvm, is_final);
 

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use hprofrs_model::notes::Note;
 use hprofrs_options::protocol::{self, OWN_THREAD_PREFIX, RESOLVER_THREAD};
-use hprofrs_options::{Defaults, HELP, OnFailure, Options};
+use hprofrs_options::{Defaults, HELP, OnFailure, Options, Sampler};
 use parking_lot::{Mutex, RwLock};
 
 use crate::console::{self, Refusal};
@@ -246,6 +246,9 @@ impl Session {
             jvmti.enable(event)?;
         }
         self.context.method_ids.start(jvm)?;
+        if (options.heap_sites || options.monitor) && options.sampler != Sampler::Jvmti {
+            self.context.method_ids.walk_own_stacks(jvm);
+        }
         self.pipeline.sources.iter().try_for_each(|source| source.start(jvm))?;
         if !options.writes_profile() {
             return Ok(());

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::walker::SignalWalker;
+use super::walker::{CallbackWalker, SignalWalker};
 use crate::budget::Budget;
 use crate::frame::Marker;
 use crate::jvmti::monitors::MethodCode;
@@ -88,6 +88,11 @@ pub trait Vm: Send + Sync {
         _native: Option<&'static Budget>,
     ) -> Result<Box<dyn SignalWalker>, String> {
         Err("this JVM is neither HotSpot nor OpenJ9".into())
+    }
+
+    /// The JVM is running.
+    fn callback_walker(&self, _jvm: Jvm<'_>) -> Option<Box<dyn CallbackWalker>> {
+        None
     }
 
     /// For a thread that started before the agent could see it.

@@ -10,7 +10,7 @@ use crate::jvmti::Jvmti;
 pub use interface::{
     AllocationEvents, HaltFlags, MonitorOwner, NativeIds, OwnMemory, SamplePoints, Vm, VmPart,
 };
-pub use walker::{NO_NATIVE_FRAMES, SignalWalker, Walk};
+pub use walker::{CallbackWalker, NO_NATIVE_FRAMES, SignalWalker, Walk};
 
 struct OtherVm;
 

@@ -1,4 +1,4 @@
-//! Walking the stack of the thread that a signal has interrupted.
+//! Walking the stack of the current thread, which a signal has interrupted or which is in a callback.
 
 use crate::jvmti::{Jvm, Object};
 use crate::os::Interrupted;
@@ -68,4 +68,16 @@ pub trait SignalWalker: Send + Sync {
 
     /// Frees what only this session needed.
     fn release(&self) {}
+}
+
+/// For a thread that is in a callback or a native method of the agent's.
+pub trait CallbackWalker: Send + Sync {
+    /// Adds the frames that JVMTI would give, with lines for their positions. `None` if it cannot be sure of all.
+    fn walk(&self, jvm: Jvm<'_>, stack: &mut StackBuffer) -> Option<()>;
+
+    /// Called several times a second.
+    fn maintain(&self);
+
+    /// Frees what only this session needed.
+    fn release(&self);
 }

@@ -20,6 +20,7 @@ use crate::context::Context;
 use crate::frame::{Marker, RawFrame};
 use crate::jvmti::{self, Capability, ClassSignature, Event, Frames, Jvm, Object, Weak};
 use crate::labels;
+use crate::method_ids::Span;
 use crate::os::OsThread;
 use crate::own_work;
 use crate::resolver::Resolver;
@@ -230,8 +231,9 @@ impl Source for Allocations {
     fn object_sampled(&self, jvm: Jvm<'_>, object: Object<'_>, class: Object<'_>, bytes: u64) {
         let (weight, is_own) = (self.interval.weigh(jvm, bytes), own_work::claim_sample());
         let Some(weight) = weight.filter(|_| !is_own) else { return };
-        let frames = self.context.method_ids.stack_trace(jvm, None, self.context.options.frames_to_capture());
-        self.record(jvm, object, class, frames.unwrap_or_default(), bytes, weight);
+        let frames =
+            self.context.method_ids.own_stack(jvm, Span::of(self.context.options.frames_to_capture()));
+        self.record(jvm, object, class, frames, bytes, weight);
     }
 
     fn gc_finished(&self) {

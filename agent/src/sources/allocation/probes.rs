@@ -13,7 +13,7 @@ use crate::frame::{FrameKind, Position, RawFrame};
 use crate::jvmti::probes::AllocationListener;
 use crate::jvmti::rewriting::is_helper;
 use crate::jvmti::{Capability, Description, Frames, Jvm, Object};
-use crate::method_ids::MethodIds;
+use crate::method_ids::{MethodIds, Span};
 use crate::rewriting::Rewriter;
 
 /// Besides that of `Object`, most objects run no more.
@@ -75,11 +75,13 @@ impl ProbeSampler {
             _ => (helper_frames, 0),
         };
         loop {
-            let all = self.ids.stack_trace_from(jvm, skipped, spare + wanted).unwrap_or_default();
-            let all = all.as_ref();
-            let frames = &all[all.iter().take_while(|&&frame| self.is_inner(jvm, frame)).count()..];
-            if frames.len() >= wanted || all.len() < spare + wanted {
-                return Frames::from_slice(&frames[..wanted.min(frames.len())]);
+            let span = Span { skipped, with_bytecodes: spare + 1, most: spare + wanted };
+            let mut frames = self.ids.own_stack(jvm, span);
+            let inner = frames.iter().take_while(|&&frame| self.is_inner(jvm, frame)).count();
+            if inner <= spare {
+                frames.drain(..inner);
+                frames.truncate(wanted);
+                return frames;
             }
             spare = 2 * spare + 2;
         }

@@ -215,9 +215,7 @@ fn describe(
     let name = name.unwrap_or_else(|| format!("#{id}"));
     let frames = match &edge.blocking {
         Some(blocking) => blocking.place.frames.clone(),
-        None => {
-            ids.stack_trace(jvm, Some(thread.object()), MOST_FRAMES + MOST_INNER_FRAMES).unwrap_or_default()
-        }
+        None => ids.stack_trace(jvm, thread.object(), MOST_FRAMES + MOST_INNER_FRAMES).unwrap_or_default(),
     };
     let described =
         DeadlockedThread { name, lock_class: edge.lock_class.clone(), kind: edge.kind, stack: Vec::new() };

@@ -27,6 +27,7 @@ use crate::jvmti::monitors::{LockFields, MONITOR_EVENTS, MonitorListener, ParkLi
 use crate::jvmti::rewriting::ClassHook;
 use crate::jvmti::{Capability, Event, FIRST_WITH_VIRTUAL_THREADS, Jvm, Jvmti, Object};
 use crate::labels;
+use crate::method_ids::Span;
 use crate::resolver::Resolver;
 use crate::threads::ThreadIndex;
 use crate::writer::{Record, Row};
@@ -125,7 +126,9 @@ impl Locks {
             }
             most_frames += MOST_INNER_FRAMES;
         }
-        let mut frames = self.context.method_ids.stack_trace(jvm, None, most_frames).unwrap_or_default();
+        // The trimmer moves the innermost frame back from a `monitorenter`.
+        let span = Span { with_bytecodes: (kind == LockKind::Monitor).into(), ..Span::of(most_frames) };
+        let mut frames = self.context.method_ids.own_stack(jvm, span);
         frames.extend(labels::current());
         frames.shrink_to_fit();
         // A carrier may end during the wait, and leave its index to another thread.

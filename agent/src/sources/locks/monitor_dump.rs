@@ -31,7 +31,7 @@ pub fn take(
     for thread in context.threads.running() {
         let Some(serial) = resolver.thread_serial(jvm, thread.index) else { continue };
         let object = thread.object.object();
-        let frames = context.method_ids.stack_trace(jvm, Some(object), context.options.frames_to_capture());
+        let frames = context.method_ids.stack_trace(jvm, object, context.options.frames_to_capture());
         let of_trace = resolver.thread(jvm, thread.index);
         let stack = resolver.stack(jvm, of_trace, &frames.unwrap_or_default());
         threads.push((serial, stack, status(jvm.thread_state(object))));

@@ -141,7 +141,7 @@ impl Inspector {
         let Context { threads, method_ids, options, .. } = self.context;
         let thread = threads.get(index)?;
         let of = |jvm: Jvm<'_>, object: Object<'_>| {
-            method_ids.stack_trace(jvm, Some(object), options.frames_to_capture()).ok()
+            method_ids.stack_trace(jvm, object, options.frames_to_capture()).ok()
         };
         let carriers =
             (thread.info.group.as_deref() == Some("CarrierThreads")).then(|| Carriers::find(jvm.jvmti));

@@ -76,7 +76,7 @@ impl StackTaker {
 
     fn stack(&self, jvm: Jvm<'_>, thread: &JavaThread) -> Option<Frames> {
         let of = |jvm: Jvm<'_>, object: Object<'_>| {
-            let frames = self.ids.stack_trace(jvm, Some(object), self.most_frames).ok()?;
+            let frames = self.ids.stack_trace(jvm, object, self.most_frames).ok()?;
             Some(with_wait(thread, &frames, || jvm.thread_state(object)))
         };
         let object = thread.object.object();
@@ -99,7 +99,7 @@ impl StackTaker {
             stacks
         } else {
             let take = |&thread| {
-                let frames = self.ids.stack_trace(inside, Some(thread), most_frames).unwrap_or_default();
+                let frames = self.ids.stack_trace(inside, thread, most_frames).unwrap_or_default();
                 (inside.thread_state(thread), frames)
             };
             threads.iter().map(take).collect()

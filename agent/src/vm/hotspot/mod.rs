@@ -20,7 +20,7 @@ use std::sync::OnceLock;
 
 use super::asgct::AsyncGetCallTrace;
 use super::interface::{AllocationEvents, MonitorOwner, NativeIds, SamplePoints, Vm, VmPart, classify};
-use super::walker::SignalWalker;
+use super::walker::{CallbackWalker, SignalWalker};
 use crate::budget::Budget;
 use crate::frame::Marker;
 use crate::jvmti::monitors::MethodCode;
@@ -73,6 +73,10 @@ impl Vm for HotSpot {
         let plain = PlainWalker { internals: &self.internals, asgct: AsyncGetCallTrace::find(jvmti)? };
         self.keep_precise_debug_info(jvmti)?;
         walker::new(plain, native)
+    }
+
+    fn callback_walker(&self, jvm: Jvm<'_>) -> Option<Box<dyn CallbackWalker>> {
+        walker::for_callbacks(&self.internals, jvm)
     }
 
     fn native_ids(&self, jvm: Jvm<'_>, thread: Object<'_>) -> Option<NativeIds> {

@@ -137,8 +137,7 @@ impl PortableSampler {
         let Context { method_ids, options, .. } = self.context;
         // The thread stops where it next sets a label, if not sooner. By the time that we go on, so has it.
         let labels = Labels::from_iter(thread.labels().frames());
-        let Ok(mut frames) =
-            method_ids.stack_trace(jvm, Some(thread.object.object()), options.frames_to_capture())
+        let Ok(mut frames) = method_ids.stack_trace(jvm, thread.object.object(), options.frames_to_capture())
         else {
             return;
         };

@@ -60,7 +60,7 @@ impl Looker {
 
     pub fn sight(&mut self, Scene { jvm, ids, .. }: Scene<'_>, owner: Owner) -> Sight {
         let (progress, labels, most_frames) = (owner.progress(), owner.labels(jvm), self.most_frames());
-        let of = |jvm: Jvm<'_>, thread: Object<'_>| ids.stack_trace(jvm, Some(thread), most_frames).ok();
+        let of = |jvm: Jvm<'_>, thread: Object<'_>| ids.stack_trace(jvm, thread, most_frames).ok();
         let frames = match owner
             .listed()
             .filter(|thread| is_carrier(thread))

@@ -2,6 +2,8 @@
 //!
 //! Any pointer that it follows may be garbage, so all but this file read memory through [`Memory`] alone.
 
+mod caches;
+mod callbacks;
 mod code;
 mod continuations;
 #[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
@@ -20,23 +22,20 @@ mod search;
 mod tests;
 mod unwind;
 
-use std::sync::{LazyLock, OnceLock};
-
 use parking_lot::Mutex;
 
-use super::flags::Flag;
-use super::internals::jni_env_offset;
 use super::plain::PlainWalker;
 use super::reader::{Address, Reader};
 use crate::budget::Budget;
 use crate::frame::Marker;
-use crate::jvmti::{FIRST_WITH_VIRTUAL_THREADS, Jvm, Object};
+use crate::jvmti::{Jvm, Object};
 use crate::native::{self, LIBRARIES, Tables};
 use crate::os::{self, CopiedMemory, GuardedMemory, Interrupted, Memory, Registers, ThreadMemory};
 use crate::stack_buffer::StackBuffer;
 use crate::vm::walker::{NO_NATIVE_FRAMES, SignalWalker, Walk};
+use caches::{CACHES, Caches};
+pub use callbacks::new as for_callbacks;
 use code::VmView;
-use continuations::ContinuationLayout;
 use layout::Layout;
 use memo::Memo;
 use search::Outcome;
@@ -44,27 +43,6 @@ use search::Outcome;
 /// The system calls of one walk that cannot load directly. They must take less than a tick of the CPU timer,
 /// or the thread would do nothing else.
 const MOST_COPIES: u32 = 1000;
-
-/// What holds for as long as the JVM runs, and so serves one session after another.
-static CACHES: LazyLock<Caches> = LazyLock::new(Caches::default);
-
-#[derive(Default)]
-struct Caches {
-    /// `None` on a JVM whose tables we do not know.
-    layout: OnceLock<Option<Layout>>,
-    /// They are only ever tried, so nobody waits for one and unlocking wakes nobody.
-    memos: [Mutex<Memo>; 8],
-}
-
-impl Caches {
-    fn layout(&self) -> Option<&Layout> {
-        self.layout.get()?.as_ref()
-    }
-
-    fn replace_memos(&self, make: fn() -> Memo) {
-        self.memos.iter().filter_map(Mutex::try_lock).for_each(|mut memo| *memo = make());
-    }
-}
 
 pub fn new(fallback: PlainWalker, native: Option<&'static Budget>) -> Result<Box<dyn SignalWalker>, String> {
     if native.is_some() && !fallback.internals.is_known_release() {
@@ -81,19 +59,6 @@ struct Walker {
 }
 
 impl Walker {
-    fn find_layout(&self, jvm: Jvm<'_>, memory: impl Memory) -> Option<Layout> {
-        let (tables, release) = (self.fallback.internals.known_structs()?, self.fallback.internals.release);
-        let read = Reader::new(memory, 1_000_000);
-        let mut layout = Layout::new(tables, release, jni_env_offset(jvm)?, &read)?;
-        if release >= FIRST_WITH_VIRTUAL_THREADS {
-            layout.continuations = Some(ContinuationLayout::new(jvm, tables, release, &read)?);
-        }
-        // A release that has changed its methods or their ids in some way that the tables hide fails here.
-        let id = Address(jvm.thread_run()?.id().0);
-        let is_understood = VmView { read, layout: &layout, native: None }.is_method_id(id);
-        is_understood.then_some(layout)
-    }
-
     fn refresh_libraries(&self) {
         if let Some(budget) = self.native {
             LIBRARIES.refresh_within(budget);
@@ -213,18 +178,10 @@ impl Visitor for JavaThread<'_> {
 
 impl SignalWalker for Walker {
     fn start(&self, jvm: Jvm<'_>) -> Result<(), String> {
-        // That option makes the JVM print a warning if its fault handler is not the first.
-        if !self.fallback.internals.is_on(Flag::CheckJniCalls) {
-            os::catch_own_faults();
-        }
-        let layout = self.caches.layout.get_or_init(|| match GuardedMemory::on_current_thread() {
-            Some(memory) => self.find_layout(jvm, memory),
-            None => self.find_layout(jvm, CopiedMemory::in_handler(u32::MAX)),
-        });
+        let layout = self.caches.start(self.fallback.internals, jvm);
         if layout.is_none() && self.native.is_some() {
             return Err("C frames cannot be had here, because the agent cannot read this JVM's tables".into());
         }
-        self.caches.replace_memos(Memo::new);
         self.refresh_libraries();
         self.fallback.start(jvm)
     }
@@ -285,7 +242,7 @@ impl SignalWalker for Walker {
     }
 
     fn release(&self) {
-        self.caches.replace_memos(Memo::default);
+        self.caches.release();
         LIBRARIES.release();
     }
 }

@@ -1,0 +1,52 @@
+//! The walk of a thread that is in one of the agent's callbacks. The JVM has recorded its last Java frame, so there is
+//! nothing to guess.
+
+use parking_lot::Mutex;
+
+use super::caches::CACHES;
+use super::code::VmView;
+use super::layout::Layout;
+use super::search::fuel_for;
+use super::unwind::Unwinder;
+use crate::frame::{FrameKind, RawFrame};
+use crate::jvmti::Jvm;
+use crate::os::{self, GuardedMemory};
+use crate::stack_buffer::StackBuffer;
+use crate::vm::hotspot::internals::Internals;
+use crate::vm::hotspot::reader::{Address, Reader};
+use crate::vm::hotspot::stand_ins::is_stand_in;
+use crate::vm::walker::CallbackWalker;
+
+pub fn new(internals: &Internals, jvm: Jvm<'_>) -> Option<Box<dyn CallbackWalker>> {
+    Some(Box::new(Walker { layout: CACHES.start(internals, jvm)? }))
+}
+
+struct Walker {
+    layout: &'static Layout,
+}
+
+impl CallbackWalker for Walker {
+    fn walk(&self, jvm: Jvm<'_>, stack: &mut StackBuffer) -> Option<()> {
+        let (layout, memory) = (self.layout, GuardedMemory::on_current_thread()?);
+        let vm = VmView { read: Reader::new(memory, fuel_for(stack.limit())), layout, native: None };
+        let thread = Address(jvm.env_address().wrapping_sub(layout.thread.jni_env));
+        let mut memo = CACHES.memos.iter().find_map(Mutex::try_lock)?;
+        // A collection may run meanwhile, and move the frames that a virtual thread has in the heap.
+        let mut unwinder =
+            Unwinder::new(&vm, thread, &mut memo, stack).filter(|it| it.continuation.is_none())?;
+        if let Some(last) = unwinder.anchored(thread + layout.thread.anchor)? {
+            unwinder.unwind(last)?;
+        }
+        // JVMTI makes the missing ids, and the next walk finds them.
+        let has_id = |frame: &RawFrame| matches!(frame.kind(), FrameKind::Java(id, _) if !is_stand_in(id));
+        stack.frames().iter().all(has_id).then_some(())
+    }
+
+    fn maintain(&self) {
+        os::check_fault_handler();
+    }
+
+    fn release(&self) {
+        CACHES.release();
+    }
+}
