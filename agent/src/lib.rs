@@ -10,6 +10,12 @@
     allow(dead_code, unused_imports, reason = "much serves only our own stack walker")
 )]
 
+#[cfg(all(own_walker, any(target_arch = "aarch64", test)))]
+#[cfg_attr(
+    not(target_arch = "aarch64"),
+    allow(dead_code, unused_imports, reason = "here only its tests run")
+)]
+mod a64;
 mod archive;
 mod budget;
 mod console;

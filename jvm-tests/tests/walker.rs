@@ -116,7 +116,8 @@ fn under_check_jni_the_stacks_are_whole_and_the_jvm_has_nothing_new_to_say() {
 #[test]
 fn the_jvm_still_gets_its_own_faults_whoever_else_handles_them() {
     for jdk in hotspots(8) {
-        let chaining = ["lib/libjsig.so", "jre/lib/amd64/libjsig.so"].map(|path| jdk.home.join(path));
+        let chaining =
+            ["lib", "jre/lib/amd64", "jre/lib/aarch64"].map(|path| jdk.home.join(path).join("libjsig.so"));
         let chaining = chaining.into_iter().find(|library| library.exists()).expect("a JDK has libjsig");
         for (mode, preloaded) in
             [("alone", None), ("handler", None), ("libjsig", Some(("LD_PRELOAD", chaining)))]

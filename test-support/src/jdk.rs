@@ -102,6 +102,18 @@ impl Jdk {
         command
     }
 
+    /// A library of the system that the JDK runs on. If it is missing, the test is reported as skipped.
+    pub fn system_library(&self, name: &str) -> Option<PathBuf> {
+        // scripts/setup/aarch64-jdk links the files of an emulated system there.
+        let emulated = self.home.join("root/usr/lib/aarch64-linux-gnu");
+        let own = PathBuf::from(format!("/usr/lib/{}-linux-gnu", env::consts::ARCH));
+        let found = Some(if emulated.is_dir() { emulated } else { own }.join(name)).filter(|it| it.exists());
+        if found.is_none() {
+            skip(&format!("{name} is not installed"));
+        }
+        found
+    }
+
     /// `java`, with the programs of `jvm-tests/programs/GROUP` on its class path.
     pub fn java(&self, group: &str) -> Command {
         let mut command = self.tool("java");

@@ -4,11 +4,12 @@
 
 use gimli::{
     BaseAddresses, CallFrameInstruction, CommonInformationEntry, EhFrame, EhFrameHdr, EhFrameOffset,
-    EndianSlice, FrameDescriptionEntry, LittleEndian, Register, UnwindExpression, UnwindSection, X86_64,
+    EndianSlice, FrameDescriptionEntry, LittleEndian, Register, UnwindSection,
 };
 
+use super::cpu::{self, Rule};
 use super::image::Image;
-use super::table::{Rule, SavedFp, Table};
+use super::table::Table;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -50,6 +51,7 @@ pub fn evaluate(
         common: None,
         remembered: Vec::new(),
     };
+    evaluator.section.set_vendor(cpu::VENDOR);
     let mut table = Table::default();
     for &entry in entries {
         evaluator.add_function(entry, &offset, &mut table);
@@ -59,56 +61,47 @@ pub fn evaluate(
 }
 
 #[derive(Clone, Copy)]
-enum FrameEnd {
+pub enum FrameEnd {
     Above(Register, i64),
     Computed(Rule),
 }
 
-#[derive(Clone, Copy)]
-enum ReturnAddress {
-    AtEnd,
-    None,
+/// Where the caller's value of a register is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kept {
+    Nowhere,
+    InRegister,
+    /// So many words below the frame's end.
+    Below(u16),
+    /// In a place that we cannot follow.
     Elsewhere,
 }
 
 #[derive(Clone, Copy)]
-struct State {
-    end: FrameEnd,
-    fp: SavedFp,
-    return_address: ReturnAddress,
+pub struct State {
+    pub end: FrameEnd,
+    pub fp: Kept,
+    pub return_address: Kept,
 }
 
 impl State {
     const EMPTY: Self = Self {
         end: FrameEnd::Computed(Rule::Unknown),
-        fp: SavedFp::IN_REGISTER,
-        return_address: ReturnAddress::None,
+        fp: Kept::InRegister,
+        return_address: cpu::RETURN_ADDRESS_AT_FIRST,
     };
 
-    fn rule(self) -> Rule {
-        match (self.return_address, self.end) {
-            (ReturnAddress::None, _) => Rule::Bottom,
-            (ReturnAddress::Elsewhere, _) => Rule::Unknown,
-            (ReturnAddress::AtEnd, FrameEnd::Computed(rule)) => rule,
-            (ReturnAddress::AtEnd, FrameEnd::Above(register, bytes)) => match (register, words(bytes)) {
-                (X86_64::RSP, Some(words)) => Rule::AboveSp { words, fp: self.fp },
-                (X86_64::RBP, Some(words)) => Rule::AboveFp { words, fp: self.fp },
-                _ => Rule::Unknown,
-            },
+    fn keep(&mut self, register: Register, place: Kept) {
+        match register {
+            cpu::FRAME_POINTER => self.fp = place,
+            cpu::RETURN_ADDRESS => self.return_address = place,
+            _ => {}
         }
     }
 
-    /// `bytes` count from the frame's end, and are `None` for a place that we cannot follow.
-    fn save(&mut self, register: Register, bytes: Option<i64>) {
-        let below =
-            bytes.and_then(|bytes| words(bytes.wrapping_neg())).and_then(|words| words.try_into().ok());
-        match (register, below) {
-            (X86_64::RBP, Some(words @ 1..)) => self.fp = SavedFp(words),
-            (X86_64::RBP, _) => self.fp = SavedFp::LOST,
-            (X86_64::RA, Some(1)) => self.return_address = ReturnAddress::AtEnd,
-            (X86_64::RA, _) => self.return_address = ReturnAddress::Elsewhere,
-            _ => {}
-        }
+    /// `bytes` count from the frame's end.
+    fn save(&mut self, register: Register, bytes: i64) {
+        self.keep(register, words(bytes.wrapping_neg()).map_or(Kept::Elsewhere, Kept::Below));
     }
 
     fn move_end(&mut self, register: Option<Register>, bytes: Option<i64>) {
@@ -118,7 +111,7 @@ impl State {
     }
 }
 
-fn words(bytes: i64) -> Option<u16> {
+pub fn words(bytes: i64) -> Option<u16> {
     (bytes / WORD).try_into().ok().filter(|_| bytes % WORD == 0)
 }
 
@@ -150,12 +143,12 @@ impl<'a> Evaluator<'a> {
             let last_rule = loop {
                 match instructions.next() {
                     Ok(Some(CallFrameInstruction::AdvanceLoc { delta })) => {
-                        table.add(at, state.rule());
+                        table.add(at, Rule::of(state));
                         at = at.saturating_add(delta.saturating_mul(code_factor)).min(end);
                     }
                     Ok(Some(CallFrameInstruction::SetLoc { .. })) | Err(_) => break Rule::Unknown,
                     Ok(Some(instruction)) => self.apply(instruction, function.cie(), initial, &mut state),
-                    Ok(None) => break state.rule(),
+                    Ok(None) => break Rule::of(state),
                 }
             };
             table.add(at, last_rule);
@@ -172,6 +165,9 @@ impl<'a> Evaluator<'a> {
                 (section.cie_from_offset(&bases, partial.cie_offset()).ok()?, State::EMPTY);
             for instruction in common.instructions(&section, &bases) {
                 self.apply(instruction.ok()?, &common, State::EMPTY, &mut state);
+            }
+            if common.return_address_register() != cpu::RETURN_ADDRESS {
+                state.return_address = Kept::Elsewhere;
             }
             self.common = Some((common, state));
         }
@@ -197,44 +193,23 @@ impl<'a> Evaluator<'a> {
             DefCfaOffset { offset } => state.move_end(None, Some(offset as i64)),
             DefCfaOffsetSf { factored_offset } => state.move_end(None, Some(scaled(factored_offset))),
             DefCfaExpression { expression } => {
-                state.end = FrameEnd::Computed(self.recognize(expression).unwrap_or(Rule::Unknown));
+                let rule = expression.get(&self.section).ok().and_then(|it| Rule::computed_by(it.0.slice()));
+                state.end = FrameEnd::Computed(rule.unwrap_or(Rule::Unknown));
             }
-            Offset { register, factored_offset } => {
-                state.save(register, Some(scaled(factored_offset as i64)))
-            }
-            OffsetExtendedSf { register, factored_offset } => {
-                state.save(register, Some(scaled(factored_offset)))
-            }
-            Undefined { register: X86_64::RA } => state.return_address = ReturnAddress::None,
-            SameValue { register: X86_64::RBP } => state.fp = SavedFp::IN_REGISTER,
-            Restore { register: X86_64::RBP } => state.fp = initial.fp,
-            Restore { register: X86_64::RA } => state.return_address = initial.return_address,
-            Undefined { register }
-            | SameValue { register }
-            | ValOffset { register, .. }
+            Offset { register, factored_offset } => state.save(register, scaled(factored_offset as i64)),
+            OffsetExtendedSf { register, factored_offset } => state.save(register, scaled(factored_offset)),
+            Undefined { register } => state.keep(register, Kept::Nowhere),
+            SameValue { register } => state.keep(register, Kept::InRegister),
+            Restore { register: cpu::FRAME_POINTER } => state.fp = initial.fp,
+            Restore { register: cpu::RETURN_ADDRESS } => state.return_address = initial.return_address,
+            ValOffset { register, .. }
             | ValOffsetSf { register, .. }
             | Register { dest_register: register, .. }
             | Expression { register, .. }
-            | ValExpression { register, .. } => state.save(register, None),
+            | ValExpression { register, .. } => state.keep(register, Kept::Elsewhere),
             RememberState => self.remembered.push(*state),
             RestoreState => *state = self.remembered.pop().unwrap_or(*state),
             _ => {}
-        }
-    }
-
-    /// The two expressions that linkers and compilers write.
-    fn recognize(&self, expression: UnwindExpression<usize>) -> Option<Rule> {
-        const LITERAL_0: u8 = gimli::DW_OP_lit0.0;
-        match *expression.get(&self.section).ok()?.0.slice() {
-            // rsp + 8 + ((rip & 15) >= LITERAL) << 3
-            [0x77, 8, 0x80, 0, 0x3F, 0x1A, literal, 0x2A, 0x33, 0x24, 0x22] => {
-                Some(Rule::Plt { pushed_from: literal.checked_sub(LITERAL_0)? })
-            }
-            // *(rbp + OFFSET), with a negative offset of seven bits
-            [0x76, offset @ 0x40..0x80, 0x06] => {
-                Some(Rule::Realigned { words: words(0x80 - i64::from(offset))? })
-            }
-            _ => None,
         }
     }
 }

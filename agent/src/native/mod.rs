@@ -1,7 +1,10 @@
-//! `native=y` and `heap=native`: the frames of C and C++ functions, on Linux for x86-64. `docs/native-frames.md` explains it.
+//! `native=y` and `heap=native`: the frames of C and C++ functions, on Linux. `docs/native-frames.md` explains it.
 //!
 //! The resolver thread makes a table for each library, and names functions. The signal handler only reads tables.
 
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+mod cpu;
 mod dynamic;
 mod eh_frame;
 mod image;
@@ -22,11 +25,12 @@ use parking_lot::{Mutex, RwLock};
 use crate::budget::{self, Budget};
 use crate::frame::NativeFunction;
 use crate::os;
+pub use cpu::Frame;
 use image::Image;
 pub use redirect::{Export, Redirection, exports};
 use symbols::Symbols;
 use table::Table;
-pub use unwind::{Frame, Tables};
+pub use unwind::Tables;
 
 pub static LIBRARIES: LazyLock<Libraries> = LazyLock::new(Libraries::default);
 

@@ -9,6 +9,7 @@ use std::ops::Range;
 use object::read::elf::{Rela, Sym};
 use object::{LittleEndian, elf};
 
+use super::cpu;
 use super::dynamic::{Dynamic, name_at};
 use super::image::Image;
 use crate::os::{self, LoadedLibrary, Replacement};
@@ -131,8 +132,8 @@ impl Redirection {
     /// yet bound, or is bound to another allocator or another tool, and will be left as it is.
     fn bound_words(&self, image: &Image, direction: Direction) -> Option<Vec<Replacement>> {
         let dynamic = Dynamic::of(image)?;
-        let kinds = [elf::R_X86_64_JUMP_SLOT, elf::R_X86_64_GLOB_DAT, elf::R_X86_64_64];
-        let imports = dynamic.relocations().filter(|it| kinds.contains(&it.r_type(LittleEndian, false)));
+        let imports =
+            dynamic.relocations().filter(|it| cpu::IMPORTS.contains(&it.r_type(LittleEndian, false)));
         let imports =
             Vec::from_iter(imports.map(|it| (it.r_offset(LittleEndian), it.r_sym(LittleEndian, false))));
         let symbols = dynamic.first_symbols(imports.iter().map(|import| import.1).max()? as usize + 1)?;

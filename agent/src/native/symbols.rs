@@ -7,6 +7,7 @@ use object::elf::{self, Rela64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, ReadCache, ReadRef};
 
+use super::cpu;
 use super::dynamic::{Dynamic, Elf, name_at};
 use super::image::Image;
 
@@ -102,26 +103,22 @@ impl Symbols {
 
     /// Each entry jumps through a slot, and the slot's relocation names the function.
     fn add_plt(&mut self, image: &Image, sections: &Sections<'_>, file: &ReadCache<File>) -> Option<()> {
-        const ENTRY_BYTES: usize = 16;
-        const JUMP: [u8; 2] = [0xFF, 0x25];
         let section = |name: &[u8]| sections.section_by_name(LittleEndian, name).map(|(_, section)| section);
         let (targets, target_names) = SymbolSections::find(sections, b".dynsym")?.read(file)?;
         let slots: &[Rela64<LittleEndian>] = section(b".rela.plt")?.data_as_array(LittleEndian, file).ok()?;
         let slots: hprofrs_model::Map<u64, u32> =
             slots.iter().map(|slot| (slot.r_offset(LittleEndian), slot.r_sym(LittleEndian, false))).collect();
         let plt = section(b".plt.sec").or_else(|| section(b".plt"))?;
-        for (index, entry) in plt.data(LittleEndian, file).ok()?.chunks_exact(ENTRY_BYTES).enumerate() {
-            let address = plt.sh_addr(LittleEndian).wrapping_add((index * ENTRY_BYTES) as u64);
-            let target = entry.windows(6).enumerate().find_map(|(place, instruction)| {
-                let distance = i32::from_le_bytes(instruction.strip_prefix(&JUMP)?.try_into().ok()?);
-                let slot = address.wrapping_add(place as u64 + 6).wrapping_add_signed(distance.into());
-                let name =
-                    name_at(target_names, targets.get(*slots.get(&slot)? as usize)?.st_name(LittleEndian));
-                (!name.is_empty()).then_some(name)
-            });
-            if let Some(target) = target {
-                let (start, name) = (image.offset_of_linked(address)?, self.names.len().try_into().ok()?);
-                self.functions.push(Function { start, bytes: ENTRY_BYTES as u32, name });
+        for (entry, slot) in cpu::plt_entries(plt.data(LittleEndian, file).ok()?, plt.sh_addr(LittleEndian)) {
+            let target = slots.get(&slot).and_then(|&symbol| targets.get(symbol as usize));
+            let target = target.map(|symbol| name_at(target_names, symbol.st_name(LittleEndian)));
+            if let Some(target) = target.filter(|name| !name.is_empty()) {
+                let (start, name) = (image.offset_of_linked(entry.start)?, self.names.len().try_into().ok()?);
+                self.functions.push(Function {
+                    start,
+                    bytes: entry.end.wrapping_sub(entry.start) as u32,
+                    name,
+                });
                 self.names.extend([target, PLT_SUFFIX.as_bytes(), b"\0"].concat());
             }
         }

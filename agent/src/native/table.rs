@@ -1,40 +1,6 @@
 //! For each instruction of a library, how to find the caller of the frame that is at it.
 
-/// Where a frame ends, which is its caller's stack pointer. The return address is just below that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
-    /// The library does not say, or says something that needs more than these rules.
-    Unknown,
-    /// A thread's first function.
-    Bottom,
-    AboveSp {
-        words: u16,
-        fp: SavedFp,
-    },
-    AboveFp {
-        words: u16,
-        fp: SavedFp,
-    },
-    /// The function has aligned its stack, and noted the end so many words below its frame pointer.
-    Realigned {
-        words: u16,
-    },
-    /// An entry of the PLT, which from this one of its 16 bytes on has pushed a word.
-    Plt {
-        pushed_from: u8,
-    },
-    /// The kernel's frame under a signal handler.
-    Signal,
-}
-
-/// How many words below the frame's end the caller's frame pointer is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SavedFp(pub u8);
-
-impl SavedFp {
-    pub const IN_REGISTER: Self = Self(0);
-    pub const LOST: Self = Self(u8::MAX);
-}
+use super::cpu::Rule;
 
 /// Rules by offset from the start of the code.
 #[derive(Default)]

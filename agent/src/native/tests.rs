@@ -3,12 +3,13 @@
 use std::arch::asm;
 use std::hint::black_box;
 
+use super::cpu::Rule;
 use super::image::Image;
 use super::symbols::readable;
-use super::table::{Rule, Table};
+use super::table::Table;
 use super::{Frame, Libraries, eh_frame};
 use crate::frame::FrameKind;
-use crate::os::{self, CopiedMemory, Memory};
+use crate::os::{self, CopiedMemory, Memory, Registers};
 use crate::stack_buffer::StackBuffer;
 
 fn libraries(most_bytes: usize) -> Libraries {
@@ -32,16 +33,18 @@ fn stack_under(depth: usize, libraries: &Libraries) -> StackBuffer {
     if depth > 0 {
         return black_box(stack_under(depth - 1, libraries));
     }
-    let (mut stack, (pc, sp, fp)) = (StackBuffer::new(100), (0, 0, 0));
-    let mut frame = Frame { pc, sp, fp, has_called: false };
+    let (mut stack, mut frame) = (StackBuffer::new(100), Frame::at(&Registers::default()));
     // SAFETY: it only copies registers.
     unsafe {
+        #[cfg(target_arch = "x86_64")]
         asm!(
             "lea rax, [rip]; mov rcx, rsp; mov rdx, rbp",
             out("rax") frame.pc,
             out("rcx") frame.sp,
             out("rdx") frame.fp,
         );
+        #[cfg(target_arch = "aarch64")]
+        asm!("adr {}, .; mov {}, sp; mov {}, x29", out(reg) frame.pc, out(reg) frame.sp, out(reg) frame.fp);
     }
     libraries.tables().expect("nobody replaces them").unwind(
         &CopiedMemory::in_handler(1000),
@@ -73,6 +76,8 @@ fn without_room_for_symbols_a_library_stands_for_its_functions() {
     assert_eq!(name(&libraries(0), 4096), None);
 }
 
+/// That for aarch64 has no rules.
+#[cfg(target_arch = "x86_64")]
 #[test]
 fn the_vdso_has_rules_and_names_though_it_has_no_file() {
     let is_vdso = |library: &os::LoadedLibrary| library.path.starts_with("linux-vdso.so.1");
@@ -83,6 +88,17 @@ fn the_vdso_has_rules_and_names_though_it_has_no_file() {
     let entry = code.find(|&address| name(&libraries, address).as_deref() == Some("clock_gettime"));
     let rule = table.rule(entry.and_then(|entry| vdso.offset(entry)).expect("it has that function"));
     assert!(matches!(rule, Rule::AboveSp { words: 1, .. }), "{rule:?}");
+}
+
+#[cfg(target_arch = "aarch64")]
+#[test]
+fn entries_of_a_plt_are_found_with_and_without_branch_protection() {
+    let (adrp, add, br) = (0xF0FF_FFF0, 0x9100_6210, 0xD61F_0220);
+    let plain = [adrp, 0xF940_0E11, add, br];
+    let protected = [0xD503_245F, adrp, 0xF940_1211, add, 0xD503_219F, br];
+    let code = Vec::from_iter(plain.into_iter().chain(protected).flat_map(u32::to_le_bytes));
+    let entries = Vec::from_iter(super::cpu::plt_entries(&code, 0x5100));
+    assert_eq!(entries, [(0x5100..0x5110, 0x4018), (0x5110..0x5128, 0x4020)]);
 }
 
 #[test]
@@ -105,7 +121,7 @@ fn a_table_finds_the_last_rule_at_or_before_each_offset() {
     for _ in 0..500 {
         let step = [3, 50, 10_000][random(3)];
         offset += random(step) as u32;
-        rows.push((offset, Rule::Realigned { words: random(3) as u16 }));
+        rows.push((offset, [Rule::Unknown, Rule::Bottom, Rule::Signal][random(3)]));
         table.add(offset, rows[rows.len() - 1].1);
     }
     for at in rows.iter().flat_map(|&(start, _)| [start - 1, start, start + 3000]).chain([0, u32::MAX]) {
@@ -153,7 +169,7 @@ fn no_garbage_on_a_stack_makes_unwinding_panic_or_run_on() {
         let memory: Vec<usize> = (0..512).map(|_| garbage()).collect();
         for _ in 0..100 {
             let (frame, mut stack) = (
-                Frame { pc: garbage(), sp: garbage(), fp: garbage(), has_called: false },
+                Frame::at(&Registers { pc: garbage(), sp: garbage(), fp: garbage(), ..Registers::default() }),
                 StackBuffer::new(20),
             );
             tables.unwind(&memory, frame, |_| false, &mut stack);

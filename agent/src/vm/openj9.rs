@@ -17,6 +17,7 @@ use crate::os::{self, Interrupted, OsThread};
 use crate::stack_buffer::StackBuffer;
 
 /// The releases, each with its JDK, on which the signal sampler has passed two hours of `scripts/soak-openj9`.
+/// That was on Linux for x86-64.
 const SOAKED: [(&str, u32); 1] = [("openj9-0.53.", 21)];
 
 pub struct OpenJ9 {
@@ -28,7 +29,9 @@ impl OpenJ9 {
         let version = jvmti.property(c"java.vm.version").unwrap_or_default();
         let is_this =
             |&(release, jdk): &(&str, u32)| version.contains(release) && jvmti.major_version() == jdk;
-        Self { is_soaked: cfg!(own_walker) && SOAKED.iter().any(is_this) }
+        Self {
+            is_soaked: cfg!(all(target_os = "linux", target_arch = "x86_64")) && SOAKED.iter().any(is_this),
+        }
     }
 }
 

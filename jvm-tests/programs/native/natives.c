@@ -21,7 +21,11 @@ static long cpu_millis(void) {
 static APART void scramble(void) __asm__("_ZN5codec8scrambleEv");
 static APART void scramble(void) {
     for (int i = 0; i < 300000; i++) {
+#ifdef __aarch64__
+        __asm__ volatile("mov x29, #0x5a5a" ::: "x29");
+#else
         __asm__ volatile("mov $0x5a5a, %%ebp" ::: "rbp");
+#endif
         sink = sink * 31 + i;
     }
 }

@@ -1,11 +1,10 @@
 //! `heap=native`, on a program each of whose sites allocates 100 MB.
 
 use std::fs;
-use std::path::Path;
 use std::sync::OnceLock;
 
 use hprofrs_jvm_tests::{Scene, Stacks, assert_near, side_by_side};
-use hprofrs_test_support::{Jdk, Running, finish, hotspot, hprofrs, hprofrs_json, jdks, skip, tool};
+use hprofrs_test_support::{Jdk, Running, finish, hotspot, hprofrs, hprofrs_json, jdks, tool};
 use serde_json::Value;
 
 const SITE: f64 = 100e6;
@@ -165,10 +164,7 @@ fn every_way_to_allocate_is_found_with_its_stack_after_a_kill() {
 fn a_preloaded_allocator_is_followed_and_its_own_mappings_are_left_out() {
     let Some((jdk, scene)) = hotspot(21).and_then(|jdk| Some((jdk, prepare(jdk)?))) else { return };
     for name in ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"] {
-        let library = Path::new("/usr/lib/x86_64-linux-gnu").join(name);
-        if !library.exists() {
-            return skip(&format!("{name} is not installed"));
-        }
+        let Some(library) = jdk.system_library(name) else { return };
         let mut java = scene.java(jdk, "native-memory", "heap=native,file=p.hprof", "Holds");
         let mut jvm = Running::start(java.env("LD_PRELOAD", library));
         step(&mut jvm, "load mallocs news mappings");

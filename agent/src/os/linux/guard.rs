@@ -169,15 +169,16 @@ mod tests {
 
     /// A readable page that holds 7, then one without access, then one past the end of its file.
     fn three_pages() -> [usize; 3] {
+        let page = crate::os::page_size();
         // SAFETY: the mapping is new, and is never freed.
         unsafe {
             let file = libc::memfd_create(c"pages".as_ptr(), 0);
-            libc::ftruncate(file, 2 * 4096);
+            libc::ftruncate(file, 2 * page as i64);
             let access = libc::PROT_READ | libc::PROT_WRITE;
-            let start = libc::mmap(ptr::null_mut(), 3 * 4096, access, libc::MAP_SHARED, file, 0);
+            let start = libc::mmap(ptr::null_mut(), 3 * page, access, libc::MAP_SHARED, file, 0);
             start.cast::<usize>().write(7);
-            libc::mprotect(start.add(4096), 4096, libc::PROT_NONE);
-            [0, 4096, 2 * 4096].map(|offset| start as usize + offset)
+            libc::mprotect(start.add(page), page, libc::PROT_NONE);
+            [0, page, 2 * page].map(|offset| start as usize + offset)
         }
     }
 

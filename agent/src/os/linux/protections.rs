@@ -6,9 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::loaded::LoadedLibrary;
-use super::pages::{Mapping, each_mapping};
-
-const PAGE_BYTES: usize = 4096;
+use super::pages::{Mapping, each_mapping, page_size};
 
 pub struct Replacement {
     pub address: usize,
@@ -63,9 +61,10 @@ impl Protections {
             return Ok(());
         };
         let protect = |wanted| {
-            let page = (address - address % PAGE_BYTES) as *mut libc::c_void;
+            let page = (address - address % page_size()) as *mut libc::c_void;
             // SAFETY: the page keeps all the access that it had, so code on it goes on running.
-            match access & libc::PROT_WRITE != 0 || unsafe { libc::mprotect(page, PAGE_BYTES, wanted) } == 0 {
+            match access & libc::PROT_WRITE != 0 || unsafe { libc::mprotect(page, page_size(), wanted) } == 0
+            {
                 true => Ok(()),
                 false => Err(io::Error::last_os_error()),
             }

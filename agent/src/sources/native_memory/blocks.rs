@@ -50,6 +50,7 @@ pub fn clear() {
 
 #[cfg(test)]
 mod tests {
+    use super::super::stubs::ADDRESS_BITS;
     use super::*;
 
     #[test]
@@ -70,6 +71,8 @@ mod tests {
             }
         });
         assert!(COUNTS.iter().all(|count| count.load(Relaxed) == 0));
-        assert_eq!([0, 1 << 47].map(add), [None, None]);
+        assert_eq!([0, 1 << ADDRESS_BITS].map(add), [None, None]);
+        let highest = (1 << ADDRESS_BITS) - 16;
+        assert_eq!(add(highest).inspect(|&block| remove(block)).map(Entry::key), Some(highest as u64));
     }
 }

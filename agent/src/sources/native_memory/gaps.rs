@@ -3,9 +3,10 @@
 //! A thread-local may allocate when it is first used, so a thread counts down in the lane that its address hashes to.
 //! Such gaps have no memory, so it biases nothing when threads share a lane.
 
-use std::arch::asm;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use super::stubs::thread_pointer;
 
 pub const LANE_BITS: u32 = 11;
 /// The thread pointer times this has the number of its lane in the top bits of 32.
@@ -40,12 +41,7 @@ pub struct Hit {
 
 impl Lane {
     fn current() -> &'static Self {
-        let thread: u32;
-        // SAFETY: by the ABI the first word of a thread's segment is its address.
-        unsafe {
-            asm!("mov {:e}, fs:[0]", out(reg) thread, options(pure, readonly, nostack, preserves_flags))
-        };
-        &LANES[(thread.wrapping_mul(LANE_FACTOR as u32) >> (u32::BITS - LANE_BITS)) as usize]
+        &LANES[(thread_pointer().wrapping_mul(LANE_FACTOR as u32) >> (u32::BITS - LANE_BITS)) as usize]
     }
 
     /// Gives the random bits that are left over.

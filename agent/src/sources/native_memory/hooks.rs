@@ -4,29 +4,27 @@
 //! function, with no frame and no register of the caller's changed. Otherwise it takes the long way, through Rust.
 //! The program may keep a stub's address, so stubs work for as long as the process runs.
 
-use std::arch::naked_asm;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use hprofrs_model::NativeKind;
 
-use super::blocks::{self, Blocks};
+use super::blocks;
 use super::functions::{Effect, FUNCTIONS, Size};
-use super::gaps::{self, Hit, LANE_BITS, LANE_FACTOR, Lane};
+use super::gaps::{self, Hit};
 use super::mappings::Change;
 use super::sample::Allocation;
 use super::sampler::{Caller, Sampler};
-use super::table::KEY_FACTOR;
+use super::stubs::{self, stub};
 use super::thinning::Fingerprint;
 use crate::native::{self, Redirection};
-use crate::os::{self, Registers};
+use crate::os;
 
 const WORD: usize = size_of::<usize>();
-const PAGE_BYTES: usize = 4096;
 
 /// The address of each of [`FUNCTIONS`], set before its stub can be called.
-static ORIGINALS: [AtomicUsize; FUNCTIONS.len()] = [const { AtomicUsize::new(0) }; _];
+pub static ORIGINALS: [AtomicUsize; FUNCTIONS.len()] = [const { AtomicUsize::new(0) }; _];
 static SAMPLER: AtomicPtr<Sampler> = AtomicPtr::new(ptr::null_mut());
 /// Orders the changes to mappings.
 static SERIAL: AtomicU64 = AtomicU64::new(1);
@@ -93,7 +91,7 @@ static STUBS: [extern "C" fn(); FUNCTIONS.len()] = stubs!(
 );
 
 /// The one argument that is the size, counted from 1. 4 is the product of the first two, and 0 anything else.
-const fn size_code(effect: Effect) -> usize {
+pub const fn size_code(effect: Effect) -> usize {
     match effect.size() {
         Some(Size::Argument(number @ 0..3)) => number + 1,
         Some(Size::Product(0, 1)) => 4,
@@ -101,104 +99,24 @@ const fn size_code(effect: Effect) -> usize {
     }
 }
 
-/// It does what [`blocks::find`] and [`gaps::pass`] begin with, in the three registers that hold no argument.
-#[unsafe(naked)]
-extern "C" fn stub<const NUMBER: usize>() {
-    naked_asm!(
-        ".cfi_startproc",
-        ".if {takes_block}",
-        "movabs rax, {key_factor}",
-        "imul rax, rdi",
-        "shr rax, {hash_shift}",
-        "lea r10, [rip + {counts}]",
-        "cmp byte ptr [r10 + rax], 0",
-        "jne 2f",
-        ".endif",
-        ".if {size}",
-        "imul eax, dword ptr fs:[0], {lane_factor}",
-        "shr eax, {lane_shift}",
-        "and eax, {lane_mask}",
-        "lea r10, [rip + {lanes}]",
-        ".if {size} == 4",
-        "add r10, rax",
-        "mov rax, rdi",
-        "imul rax, rsi",
-        "mov r11, [r10]",
-        "sub r11, rax",
-        "jbe 2f",
-        "mov [r10], r11",
-        ".else",
-        "mov r11, [r10 + rax]",
-        ".if {size} == 1",
-        "sub r11, rdi",
-        ".elseif {size} == 2",
-        "sub r11, rsi",
-        ".else",
-        "sub r11, rdx",
-        ".endif",
-        "jbe 2f",
-        "mov [r10 + rax], r11",
-        ".endif",
-        ".endif",
-        ".if {has_short_way}",
-        "jmp qword ptr [rip + {originals} + {offset}]",
-        ".endif",
-        "2:",
-        "mov eax, {number}",
-        "jmp {long_way}",
-        ".cfi_endproc",
-        takes_block = const matches!(FUNCTIONS[NUMBER].effect, Effect::Frees | Effect::Resizes(_)) as u8,
-        size = const size_code(FUNCTIONS[NUMBER].effect),
-        has_short_way =
-            const (matches!(FUNCTIONS[NUMBER].effect, Effect::Frees) || size_code(FUNCTIONS[NUMBER].effect) != 0) as u8,
-        key_factor = const KEY_FACTOR as i64,
-        hash_shift = const Blocks::HASH_SHIFT,
-        counts = sym blocks::COUNTS,
-        lane_factor = const LANE_FACTOR,
-        lane_shift = const u32::BITS - LANE_BITS - size_of::<Lane>().ilog2(),
-        lane_mask = const -(size_of::<Lane>() as i32),
-        lanes = sym gaps::LANES,
-        originals = sym ORIGINALS,
-        offset = const NUMBER * WORD,
-        number = const NUMBER,
-        long_way = sym long_way,
-    )
+pub const fn takes_block(effect: Effect) -> bool {
+    matches!(effect, Effect::Frees | Effect::Resizes(_))
+}
+
+pub const fn has_short_way(effect: Effect) -> bool {
+    matches!(effect, Effect::Frees) || size_code(effect) != 0
 }
 
 /// As it lies on the caller's stack.
 #[repr(C)]
-struct Call {
+pub struct Call {
     arguments: [usize; 6],
     fp: usize,
     return_address: usize,
 }
 
-/// Makes a [`Call`], for the function whose number is in rax. An exception of `operator new` unwinds through it.
-#[unsafe(naked)]
-extern "C" fn long_way() {
-    naked_asm!(
-        ".cfi_startproc",
-        "push rbp",
-        ".cfi_def_cfa_offset 16",
-        ".cfi_offset rbp, -16",
-        "mov rbp, rsp",
-        ".cfi_def_cfa_register rbp",
-        "push r9; push r8; push rcx; push rdx; push rsi; push rdi",
-        "mov rdi, rsp",
-        "mov esi, eax",
-        // Some generated code calls with a stack that is not aligned.
-        "and rsp, -16",
-        "call {observe}",
-        "leave",
-        ".cfi_def_cfa rsp, 8",
-        "ret",
-        ".cfi_endproc",
-        observe = sym observe,
-    )
-}
-
 /// Nothing is held while the function runs, so it may throw, jump out, fork or call another of them.
-extern "C-unwind" fn observe(call: &Call, number: usize) -> usize {
+pub extern "C-unwind" fn observe(call: &Call, number: usize) -> usize {
     type Original = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
     let original = || {
         let [a, b, c, d, e, f] = call.arguments;
@@ -249,7 +167,8 @@ extern "C-unwind" fn observe(call: &Call, number: usize) -> usize {
 }
 
 fn pages(start: usize, bytes: usize) -> std::ops::Range<usize> {
-    start..start.saturating_add(bytes).saturating_add(PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES
+    let page = os::page_size();
+    start..start.saturating_add(bytes).saturating_add(page - 1) & !(page - 1)
 }
 
 impl Call {
@@ -328,14 +247,8 @@ impl Call {
                 block: None,
                 change,
             };
-            // To a walker, the thread is at the start of a function that has no frame.
-            let registers = Registers {
-                pc: long_way as *const () as usize,
-                sp: self.sp(),
-                fp: self.fp,
-                ..Registers::default()
-            };
-            let caller = Caller { registers, return_address: self.return_address };
+            let frame = native::Frame::calling(self.return_address, self.sp() + WORD, self.fp);
+            let caller = Caller { registers: stubs::registers_at_entry(frame), frame };
             os::keeping_errno(|| sampler.sample(&caller, &mut allocation, address));
         }
         is_taken
@@ -346,6 +259,8 @@ impl Call {
     #[inline(always)]
     fn fingerprint(&self, bytes: u64) -> Fingerprint {
         const MOST_CALLERS: usize = 6;
+        /// The smallest that there are.
+        const PAGE_BYTES: usize = 4096;
         let (mut below, mut fp, last) = (self.sp(), self.fp, (self.sp() | (PAGE_BYTES - 1)) - (2 * WORD - 1));
         let callers = std::iter::from_fn(|| {
             (fp > below && fp <= last && fp.is_multiple_of(2 * WORD)).then(|| {

@@ -14,6 +14,9 @@ mod java_threads;
 mod mappings;
 mod sample;
 mod sampler;
+#[cfg_attr(target_arch = "aarch64", path = "stubs_aarch64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "stubs_x86_64.rs")]
+mod stubs;
 mod table;
 mod thinning;
 mod totals;

@@ -115,7 +115,7 @@ impl Head {
             origin: index.try_into().map_or(Origin::Other(name), |index| Origin::Java(ThreadIndex(index))),
             ticket,
             inner_frames,
-            resume_at: native::Frame { pc, sp, fp, has_called: true },
+            resume_at: native::Frame::calling(pc, sp, fp),
             copied_words,
         })
     }

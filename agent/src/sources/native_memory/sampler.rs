@@ -42,7 +42,7 @@ pub enum JavaStacks {
 /// A call of the allocator, at the first instruction of the function.
 pub struct Caller {
     pub registers: Registers,
-    pub return_address: usize,
+    pub frame: native::Frame,
 }
 
 struct Buffer {
@@ -245,9 +245,7 @@ impl Sampler {
         memory: ThreadMemory<'_>,
         stack: &mut StackBuffer,
     ) -> (native::Frame, Option<native::Frame>) {
-        let Registers { sp, fp, .. } = caller.registers;
-        let first =
-            native::Frame { pc: caller.return_address, sp: sp + size_of::<usize>(), fp, has_called: true };
+        let first = caller.frame;
         stack.clear();
         let outside = match LIBRARIES.tables() {
             Some(tables) => tables.unwind(&memory, first, |pc| !tables.has(pc), stack),

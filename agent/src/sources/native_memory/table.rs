@@ -3,9 +3,11 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
+use super::stubs::ADDRESS_BITS;
+
 /// A key times this has its hash in the top bits.
 pub const KEY_FACTOR: u64 = 0x9E37_79B9_7F4A_7C15;
-const TAG_BITS: u32 = 17;
+const TAG_BITS: u32 = u64::BITS - ADDRESS_BITS;
 pub const TAGS: u32 = 1 << TAG_BITS;
 /// A key has so many places, so a removal leaves no mark behind.
 const WAYS: usize = 16;
@@ -47,7 +49,7 @@ impl<const SIZE: usize> Table<SIZE> {
         (first..).zip(&self.0[first..first + WAYS])
     }
 
-    /// `None` if its places are taken, or the key is 0 or has more than the 47 bits of an address.
+    /// `None` if its places are taken, or the key is 0 or has more bits than an address.
     pub fn insert(&self, key: u64, tag: u32) -> Option<Entry> {
         let entry = Entry { place: 0, word: key << TAG_BITS | u64::from(tag % TAGS) };
         let take = |word: &AtomicU64| {

@@ -249,6 +249,7 @@ impl InterpreterLayout {
             }
             at = next;
         }
-        Some(Self { code: start..end, frameless, bytecode_slot: cpu::bytecode_slot(release) })
+        let layout = Self { code: start..end, frameless, bytecode_slot: cpu::bytecode_slot(release) };
+        cpu::builds_expected_frames(vm, &layout).then_some(layout)
     }
 }

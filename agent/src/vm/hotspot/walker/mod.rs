@@ -45,6 +45,9 @@ use search::Outcome;
 const MOST_COPIES: u32 = 1000;
 
 pub fn new(fallback: PlainWalker, native: Option<&'static Budget>) -> Result<Box<dyn SignalWalker>, String> {
+    if !cpu::is_tried_on(fallback.internals.release) {
+        return native.map_or(Ok(Box::new(fallback)), |_| Err(NO_NATIVE_FRAMES.into()));
+    }
     if native.is_some() && !fallback.internals.is_known_release() {
         return Err(NO_NATIVE_FRAMES.into());
     }
@@ -134,8 +137,8 @@ impl Visitor for NativeFrames {
         interrupted: &mut Interrupted<'_>,
         stack: &mut StackBuffer,
     ) {
-        let Registers { pc, sp, fp, .. } = interrupted.registers();
-        stack.prepend(|stack| vm.add_native(native::Frame { pc, sp, fp, has_called: false }, stack));
+        let frame = native::Frame::at(&interrupted.registers());
+        stack.prepend(|stack| vm.add_native(frame, stack));
     }
 }
 

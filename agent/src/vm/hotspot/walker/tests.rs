@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::code::VmView;
 use super::continuations::ContinuationLayout;
+use super::cpu;
 use super::layout::*;
 use super::memo::Memo;
 use super::search::{self, Outcome};
@@ -109,7 +110,7 @@ fn layout() -> Layout {
         interpreter: InterpreterLayout {
             code: Address(INTERPRETER)..Address(CODE + 0x400),
             frameless: [Address(INTERPRETER + 0x100)..Address(INTERPRETER + 0x140)].into(),
-            bytecode_slot: -8,
+            bytecode_slot: cpu::bytecode_slot(21),
         },
         continuations: Some(ContinuationLayout {
             thread_entry: 40,
@@ -153,7 +154,7 @@ impl Image {
         image.put_interpreted(STACK + 0x100, 1, STACK + 0x110, RETURN_TO_COMPILED, 0);
         image.put(STACK + 0x130, &[STACK + 0x200, INTERPRETER]);
         image.put_interpreted(STACK + 0x200, 0, STACK + 0x220, CALL_STUB_RETURN, STACK + 0x300);
-        image.put(STACK + 0x300 - 6 * WORD, &[STACK + 0x340]);
+        image.put(Address(STACK + 0x300).slot(cpu::CALL_WRAPPER_SLOT).0, &[STACK + 0x340]);
         image
     }
 
@@ -181,10 +182,8 @@ impl Image {
     }
 
     fn put_interpreted(&mut self, fp: usize, number: usize, caller_sp: usize, pc: usize, caller_fp: usize) {
-        self.put(
-            fp - 8 * WORD,
-            &[bytecode(number, 9), 0, 0, 0, 0, method(number), 0, caller_sp, caller_fp, pc],
-        );
+        self.put(Address(fp).slot(cpu::bytecode_slot(21)).0, &[bytecode(number, 9)]);
+        self.put(fp - 3 * WORD, &[method(number), 0, caller_sp, caller_fp, pc]);
     }
 
     /// Gives the frames as ids and positions.
@@ -223,6 +222,55 @@ fn interpreted_compiled_and_inlined_frames_are_found_the_same_way_twice() {
     assert!(image.loads.get() < first_loads / 2, "{:?} after {first_loads}", image.loads);
 }
 
+#[cfg(target_arch = "aarch64")]
+#[test]
+fn a_frame_is_found_at_each_stage_of_its_life() {
+    let (mut image, memo) = (Image::new(), &mut Memo::default());
+    let entry = COMPILED + 0x100;
+    // sub sp, sp, #48; stp x29, x30, [sp, #32], and then ldp x29, x30, [sp, #32]; add sp, sp, #48; ret
+    image.put(entry, &[0xA902_7BFD_D100_C3FF]);
+    image.put(entry + 0x40, &[0x9100_C3FF_A942_7BFD, 0xD65F_03C0]);
+    for (offset, sp, fp, lr) in [
+        (0, 0x140, 0x200, INTERPRETER),
+        (4, 0x110, 0x200, INTERPRETER),
+        (0x40, 0x110, 0, RETURN_TO_COMPILED),
+        (0x44, 0x110, 0x200, INTERPRETER),
+        (0x48, 0x140, 0x200, INTERPRETER),
+    ] {
+        image.assert_walks(Registers { lr, ..at(entry + offset, sp, fp) }, memo, Outcome::Whole, &[30, 11]);
+    }
+    image.assert_walks(at(entry + 0x10, 0x110, 0), memo, Outcome::Whole, &[40, 31, 11]);
+    // add x29, sp, #80; stp xzr, x13, [sp, #64]
+    image.put(INTERPRETER + 0x138, &[0xA904_37FF_9101_43FD]);
+    let entering = Registers {
+        lr: RETURN_TO_COMPILED,
+        x12: method(1),
+        x13: STACK + 0x110,
+        ..at(INTERPRETER + 0x108, 0x80, 0)
+    };
+    image.assert_walks(entering, memo, Outcome::Whole, &[20, 40, 31, 11]);
+}
+
+#[cfg(target_arch = "aarch64")]
+#[test]
+fn an_interpreter_that_builds_other_frames_fails_the_check() {
+    let mut image = Image::new();
+    // `add x29, sp, #80` or `#96`, and the caller's sp from x13, x19 or x14.
+    for (code, is_expected) in [
+        (0xA904_37FF_9101_43FD, true),
+        (0xA904_4FFF_9101_43FD, true),
+        (0xA904_37FF_9101_83FD, false),
+        (0xA904_3BFF_9101_43FD, false),
+    ] {
+        image.put(INTERPRETER + 0x138, &[code]);
+        assert_eq!(
+            cpu::builds_expected_frames(&Reader::new(&image, 100), &layout().interpreter),
+            is_expected
+        );
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
 #[test]
 fn a_frame_is_found_at_each_stage_of_its_life() {
     let (mut image, memo) = (Image::new(), &mut Memo::default());
@@ -278,6 +326,18 @@ fn frozen_frames_follow_those_on_the_stack() {
     image.assert_walks(in_interpreter(), &mut Memo::new(), Outcome::OnlyThawed, &[21, 40, 31]);
 }
 
+#[cfg(target_arch = "x86_64")]
+fn wild_registers(mut garbage: impl FnMut() -> usize) -> Registers {
+    let [pc, sp, fp, rax, rbx, rdx, rdi, r11, r13] = [(); _].map(|()| garbage());
+    Registers { pc, sp, fp, rax, rbx, rdx, rdi, r11, r13 }
+}
+
+#[cfg(target_arch = "aarch64")]
+fn wild_registers(mut garbage: impl FnMut() -> usize) -> Registers {
+    let [pc, sp, fp, lr, x3, x12, x13, x19, x20, x22] = [(); _].map(|()| garbage());
+    Registers { pc, sp, fp, lr, x3, x12, x13, x19, x20, x22 }
+}
+
 /// A walk must end, without a panic, and give only ids that point to something that claims them.
 #[test]
 fn no_garbage_makes_a_walk_panic_or_run_on() {
@@ -300,10 +360,9 @@ fn no_garbage_makes_a_walk_panic_or_run_on() {
             let index = if round % 5 < 3 { used[choice % used.len()] } else { choice % image.words.len() };
             image.words[index] = garbage(&image);
         }
-        let [pc, sp, fp, rax, rbx, rdx, rdi, r11, r13] = [(); 9].map(|()| garbage(&image));
-        let wild = Registers { pc, sp, fp, rax, rbx, rdx, rdi, r11, r13 };
+        let wild = wild_registers(|| garbage(&image));
         let mut memo = if round % 16 < 2 { Memo::new() } else { Memo::default() };
-        for registers in [in_interpreter(), wild, Registers { pc, ..in_interpreter() }] {
+        for registers in [in_interpreter(), wild, Registers { pc: wild.pc, ..in_interpreter() }] {
             let (outcome, frames) = image.walk(registers, &mut memo);
             assert!(image.loads.take() <= 2 * search::fuel_for(16), "round {round}");
             let vm = VmView { read: Reader::new(&image, 10_000), layout: &layout(), native: None };

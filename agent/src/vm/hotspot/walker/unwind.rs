@@ -117,7 +117,7 @@ impl<'a, M: Memory> Unwinder<'a, M> {
         let Some(anchored) = self.anchored(anchor)? else { return Some(Step::Bottom) };
         let caller = self.vm.native.and_then(|_| cpu::caller(&self.vm.read, stub.fp.slot(cpu::LINK_WORDS)));
         if let Some(Frame { pc, sp, fp }) = caller {
-            self.vm.add_native(native::Frame { pc: pc.0, sp: sp.0, fp: fp.0, has_called: true }, self.stack);
+            self.vm.add_native(native::Frame::calling(pc.0, sp.0, fp.0), self.stack);
         }
         Some(Step::To(anchored))
     }

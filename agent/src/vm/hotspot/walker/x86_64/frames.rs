@@ -23,6 +23,10 @@ pub const LOCALS_SLOT: isize = -7;
 /// In words from the pointer of the frame by which the JVM calls Java code.
 pub const CALL_WRAPPER_SLOT: isize = -6;
 
+pub fn is_tried_on(_release: u32) -> bool {
+    true
+}
+
 pub fn bytecode_slot(release: u32) -> isize {
     if release < 9 { -7 } else { -8 }
 }

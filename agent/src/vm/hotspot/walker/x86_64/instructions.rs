@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::os::Memory;
 use crate::vm::hotspot::reader::{Address, Reader};
+use crate::vm::hotspot::walker::layout::InterpreterLayout;
 
 const PUSH_RBP: u8 = 0x55;
 const POP_RBP: u8 = 0x5D;
@@ -17,6 +18,11 @@ pub fn after_frame_setup(read: &Reader<impl Memory>, code: Range<Address>) -> Ad
         matches!(last_four.to_be_bytes(), [PUSH_RBP, 0x48, 0x8B, 0xEC] | [PUSH_RBP, 0x48, 0x89, 0xE5])
     };
     (1..code.end.since(code.start)).find(is_after_it).map_or(code.end, |length| code.start + length)
+}
+
+/// The slots are pushed one by one here, so no instruction tells their number.
+pub fn builds_expected_frames(_read: &Reader<impl Memory>, _interpreter: &InterpreterLayout) -> bool {
+    true
 }
 
 /// Whether a compiled method's frame is just the return address and the saved rbp.

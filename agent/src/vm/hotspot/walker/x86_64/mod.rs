@@ -4,4 +4,4 @@ mod frames;
 pub mod instructions;
 
 pub use frames::*;
-pub use instructions::after_frame_setup;
+pub use instructions::{after_frame_setup, builds_expected_frames};
