@@ -1,11 +1,15 @@
 //! What the tests in `tests/` share: a folder to run a JVM in, and its profile as users would read it.
 
+mod cgroup;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hprofrs_test_support::{Finished, Jdk, agent_arg, finish, hprofrs, hprofrs_json, tool, workspace};
 use serde_json::Value;
 use tempfile::TempDir;
+
+pub use cgroup::Cgroup;
 
 /// An empty working folder, removed at the end of the test.
 pub struct Scene(TempDir);

@@ -3,9 +3,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use hprofrs_jvm_tests::{Scene, assert_near};
+use hprofrs_jvm_tests::{Cgroup, Scene, assert_near};
 use hprofrs_test_support::{Jdk, Running, finish, hotspot, hotspots, hprofrs, openj9s, skip, skip_optional};
 use serde_json::Value;
 
@@ -239,44 +238,10 @@ fn a_climb_is_written_at_once_and_outlasts_a_kill_rotation_and_a_merge() {
     assert_part(&report["runs"][0]["gauges"][0]["memory"], "malloc", 0.0, 20.0, "the first file");
 }
 
-/// A group beneath the test's own, and one within that. Both are removed at the end.
-struct Cgroup(PathBuf);
-
-impl Cgroup {
-    /// Each setting is a file and its text; the first of each version is the limit.
-    fn make(controller: &str, v1: &[(&str, &str)], v2: &[(&str, &str)]) -> Option<Self> {
-        let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
-        let groups =
-            Vec::from_iter(groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':')));
-        let in_v1 = groups.iter().find(|(names, _)| names.split(',').any(|name| name == controller));
-        let (names, own) = in_v1.or(groups.iter().find(|(names, _)| names.is_empty()))?;
-        let group = Self(format!("/sys/fs/cgroup/{names}{own}/hprofrs-test-{}", std::process::id()).into());
-        fs::create_dir(&group.0).and_then(|()| fs::create_dir(group.0.join("inner"))).ok()?;
-        let set = |(file, text): &(&str, &str)| fs::write(group.0.join(file), text).is_ok();
-        Vec::from_iter(if in_v1.is_some() { v1 } else { v2 }.iter().map(set))[0].then_some(group)
-    }
-
-    fn around(&self, java: &Command) -> Running {
-        let mut shell = Command::new("sh");
-        shell.args(["-ec", r#"echo $$ >"$0"; exec "$@""#]).arg(self.0.join("inner/cgroup.procs"));
-        shell.arg(java.get_program()).args(java.get_args()).current_dir(java.get_current_dir().unwrap());
-        Running::start(&mut shell)
-    }
-}
-
-impl Drop for Cgroup {
-    fn drop(&mut self) {
-        let _ = (fs::remove_dir(self.0.join("inner")), fs::remove_dir(&self.0));
-    }
-}
-
 #[test]
 fn the_kernels_kill_leaves_the_limit_and_the_cause() {
     let Some(jdk) = hotspot(21) else { return };
-    let v1 = [("memory.limit_in_bytes", "256M"), ("memory.swappiness", "0")];
-    let Some(group) = Cgroup::make("memory", &v1, &[("memory.max", "256M"), ("memory.swap.max", "0")]) else {
-        return skip_optional("this user may not make a cgroup with a limit of memory");
-    };
+    let Some(group) = Cgroup::with_memory("256M") else { return };
     let scene = Scene::default();
     let mut java =
         group.around(&scene.java(jdk, "memory", "file=p.hprof,flush=3600", "-Xmx64m Consumer leak:200"));
