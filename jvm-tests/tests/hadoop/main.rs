@@ -2,6 +2,9 @@
 
 mod aggregated;
 mod checks;
+mod guide;
+#[path = "../manual/page.rs"]
+mod page;
 mod plugin;
 mod plugin_clusters;
 mod site;
