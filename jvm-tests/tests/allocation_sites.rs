@@ -287,7 +287,11 @@ fn our_walker_gives_the_stacks_and_lines_that_jvmti_gives() {
             scene.run(jdk, "sites", &options, "-Xbatch Routes");
             let stacks = Stacks::of(&scene.path("java.hprof"), &["--lines", "--metric", "allocated"]).0;
             let items = stacks.into_iter().filter(|stack| stack.leaf() == "Routes$Item");
-            BTreeMap::from_iter(items.map(|stack| (stack.frames, stack.count)))
+            // A hidden class has its address in its name.
+            let hidden = |frame: &String| frame.split(".0x").next().map(str::to_owned);
+            BTreeMap::from_iter(
+                items.map(|it| (Vec::from_iter(it.frames.iter().filter_map(hidden)), it.count)),
+            )
         });
         assert!(given.len() > 30, "{jdk}: {given:?}");
         assert_eq!(walked, given, "{jdk}");
