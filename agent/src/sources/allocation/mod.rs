@@ -35,7 +35,9 @@ use probes::ProbeSampler;
 const QUEUE_LENGTH: usize = 16 * 1024;
 /// A thread that waits for room may hold a lock which the resolver needs.
 const QUEUE_PATIENCE: Duration = Duration::from_secs(10);
+/// A deep stack counts as several, so that what is queued stays small and its memory is used again.
 const SAMPLES_PER_WAKE: u64 = 1024;
+const FRAMES_PER_SAMPLE: u64 = 32;
 const MOST_TRACKED: usize = 1 << 17;
 const MOST_TRACKED_IF_EXACT: usize = 1 << 20;
 /// With a smaller `maxmemory=`, fewer are tracked in proportion.
@@ -134,6 +136,7 @@ impl Allocations {
         let Ok(class) = jvm.class_signature(class) else { return };
         frames.extend(frames.is_empty().then_some(Marker::Vm.into()));
         labels::current().for_each(|label| frames.push(label));
+        let size = 1 + frames.len() as u64 / FRAMES_PER_SAMPLE;
         let sample = Sample {
             class,
             frames,
@@ -150,7 +153,7 @@ impl Allocations {
             amount.add(weight, bytes);
         }
         // With `allocinterval=0` a wake for each sample would cost more than the sample.
-        if self.queued.fetch_add(1, Relaxed).is_multiple_of(SAMPLES_PER_WAKE) {
+        if self.queued.fetch_add(size, Relaxed) % SAMPLES_PER_WAKE + size >= SAMPLES_PER_WAKE {
             self.context.pace.wake();
         } else if weight > 1000.0 {
             self.context.pace.burst_sample_queued();
