@@ -71,8 +71,10 @@ impl StackBuffer {
     }
 
     /// False, with nothing added, once the buffer is full.
+    #[inline(always)]
     pub fn push(&mut self, frame: RawFrame) -> bool {
-        let has_room = self.frames.len() < self.limit;
+        // The second test never fails, and spares each caller the code that would grow the vector.
+        let has_room = self.frames.len() < self.limit && self.frames.len() < self.frames.capacity();
         if has_room {
             self.frames.push(frame);
         }

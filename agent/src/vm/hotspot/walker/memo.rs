@@ -86,12 +86,17 @@ impl Memo {
         }
         let (owner, count) = (entry.owner, entry.frame_count as usize);
         match entry.frames.get(..count) {
-            Some(frames) => frames.iter().for_each(|&frame| _ = stack.push(frame)),
+            Some(frames) => {
+                for &frame in frames {
+                    stack.push(frame);
+                }
+            }
             None => self.recall_chain(key, count, stack)?,
         }
         Some(owner)
     }
 
+    #[inline(never)]
     fn recall_chain(&self, key: Address, count: usize, stack: &mut StackBuffer) -> Option<()> {
         let entries = (0..count.div_ceil(FRAMES_PER_ENTRY)).map(|number| {
             let (place, key) = part(key, number);

@@ -47,18 +47,27 @@ impl<'a, M: Memory> Unwinder<'a, M> {
     }
 
     /// Adds the frames from this one down. `None` if one of them makes no sense.
-    pub fn unwind(&mut self, mut frame: Frame) -> Option<()> {
+    ///
+    /// The frame is kept as three words: a struct is copied through memory, and each step then waits for those stores.
+    pub fn unwind(&mut self, Frame { mut pc, mut sp, mut fp }: Frame) -> Option<()> {
         /// However few frames are wanted, it takes some to show that the start was right.
         const FEWEST_STEPS: usize = 4;
-        let (mut is_return, mut steps) = (true, 0);
+        let (vm, mut is_return, mut steps) = (self.vm, true, 0);
         while steps < FEWEST_STEPS || !self.stack.is_full() {
-            let below = frame.sp;
-            (frame, is_return) = match self.step(frame, is_return)? {
-                Step::To(caller) => (caller, true),
-                Step::Past(caller) => (caller, false),
-                Step::Bottom => break,
-            };
-            if frame.sp <= below || frame.sp > self.stack_base {
+            let (below, was_return) = (sp, std::mem::replace(&mut is_return, true));
+            if vm.is_interpreter(pc) {
+                self.add_interpreted(Some(fp).filter(|&fp| fp > sp)?, None)?;
+                Frame { pc, sp, fp } = cpu::interpreted_caller(&vm.read, fp)?;
+            } else if let Some(frame_bytes) = self.add_remembered(pc) {
+                Frame { pc, sp, fp } = cpu::caller(&vm.read, sp + frame_bytes)?;
+            } else {
+                match self.step_anew(Frame { pc, sp, fp }, was_return)? {
+                    Step::To(caller) => Frame { pc, sp, fp } = caller,
+                    Step::Past(caller) => (Frame { pc, sp, fp }, is_return) = (caller, false),
+                    Step::Bottom => break,
+                }
+            }
+            if sp <= below || sp > self.stack_base {
                 return None;
             }
             steps += 1;
@@ -66,19 +75,7 @@ impl<'a, M: Memory> Unwinder<'a, M> {
         Some(())
     }
 
-    #[inline(always)]
-    fn step(&mut self, frame: Frame, is_return: bool) -> Option<Step> {
-        let vm = self.vm;
-        if vm.is_interpreter(frame.pc) {
-            self.add_interpreted(Some(frame.fp).filter(|&fp| fp > frame.sp)?, None)?;
-            return cpu::interpreted_caller(&vm.read, frame.fp).map(Step::To);
-        }
-        match self.add_remembered(frame.pc) {
-            Some(frame_bytes) => cpu::caller(&vm.read, frame.sp + frame_bytes).map(Step::To),
-            None => self.step_anew(frame, is_return),
-        }
-    }
-
+    #[inline(never)]
     fn step_anew(&mut self, frame: Frame, is_return: bool) -> Option<Step> {
         let (vm, layout) = (self.vm, self.vm.layout);
         if frame.pc == layout.thread.call_stub_return {
@@ -163,6 +160,7 @@ impl<'a, M: Memory> Unwinder<'a, M> {
         Some(())
     }
 
+    #[inline(never)]
     fn decode_interpreted(
         &mut self,
         owner: Address,
