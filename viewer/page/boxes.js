@@ -1,6 +1,7 @@
 // The boxes of a flame graph. A box's children are worked out when first needed, so cost follows what is visible.
 
-import { methodAt } from "./weights.js";
+import { callerOf, findInChains, lastNode, methodAt } from "./tree.js";
+import { methodAboveClass } from "./weights.js";
 /** @import { Profile } from "./types.js" */
 /** @import { Weights } from "./weights.js" */
 
@@ -11,7 +12,8 @@ import { methodAt } from "./weights.js";
  * @property {number} depth
  * @property {number} value
  * @property {number[]} nodes The nodes of the call tree that it merges.
- * @property {number[]} origins Whose weight each of those carries: its own, or in an inverted graph where its walk began.
+ * @property {number[]} chains The chain of each of those.
+ * @property {number[]} origins The chain whose weight each carries: its own, or in an inverted graph where its walk began.
  * @property {Box[] | null} children
  */
 
@@ -30,9 +32,13 @@ export class Boxes {
     this.profile = profile;
     this.weights = weights;
     this.shape = shape;
+    /** In each chain, the call of the focused method from which the graph starts. */
+    this.calls = shape.focus
+      ? findInChains(profile, (method) => method === shape.focus, shape.inverted ? "outermost" : "innermost")
+      : null;
     this.#latestByKey = new Array(profile.frames.method.length).fill(null);
     /** @type {Box} */
-    this.root = { key: 0, parent: null, depth: 0, value: 0, nodes: [0], origins: [0], children: null };
+    this.root = { key: 0, parent: null, depth: 0, value: 0, nodes: [0], chains: [0], origins: [0], children: null };
     this.root.value = shape.focus
       ? this.children(this.root).reduce((sum, child) => sum + child.value, 0)
       : weights.total[0];
@@ -45,22 +51,24 @@ export class Boxes {
     const figures = this.#figures(this.weights);
     /** @type {Box[]} */
     const found = [];
-    this.#step(box, (node, origin) => {
+    this.#step(box, (node, chain, origin) => {
       const key = lines ? this.profile.tree.frame[node] : methodAt(this.profile, node);
       const known = this.#latestByKey[key];
       if (known?.parent === box) {
         known.value += figures[origin];
         known.nodes.push(node);
+        known.chains.push(chain);
         if (inverted) known.origins.push(origin);
       } else {
-        const nodes = [node];
-        const origins = inverted ? [origin] : nodes;
+        const chains = [chain];
+        const origins = inverted ? [origin] : chains;
         const child = {
           key,
           parent: box,
           depth: box.depth + 1,
           value: figures[origin],
-          nodes,
+          nodes: [node],
+          chains,
           origins,
           children: null,
         };
@@ -77,39 +85,50 @@ export class Boxes {
   /**
    * Visits the nodes one row below a box. Those of no weight are kept, because `sum` may use other weights.
    * @param {Box} box
-   * @param {(node: number, origin: number) => void} visit
+   * @param {(node: number, chain: number, origin: number) => void} visit
    */
   #step(box, visit) {
-    const { parent, end } = this.profile.tree;
-    const { inverted, focus } = this.shape;
-    if (box === this.root && focus) {
-      for (let node = 1; node < end.length;) {
-        const found = methodAt(this.profile, node) === focus;
-        if (found) visit(node, node);
-        node = found && inverted ? end[node] : node + 1;
+    const { tree } = this.profile;
+    const { parent, end, first, frame } = tree;
+    const { calls } = this;
+    const { inverted } = this.shape;
+    if (box === this.root && calls) {
+      for (let chain = 1; chain < end.length; chain = calls[chain] && inverted ? end[chain] : chain + 1) {
+        if (calls[chain]) visit(calls[chain], chain, chain);
       }
     } else if (!inverted) {
-      for (const node of box.nodes) {
-        for (let child = node + 1; child < end[node]; child = end[child]) {
-          if (methodAt(this.profile, child) !== focus) visit(child, child);
+      for (let at = 0; at < box.nodes.length; at++) {
+        const chain = box.chains[at];
+        if (box.nodes[at] < lastNode(tree, chain)) {
+          visit(box.nodes[at] + 1, chain, chain);
+          continue;
+        }
+        for (let child = chain + 1; child < end[chain]; child = end[child]) {
+          // An outline has the root's frame in place of what is too narrow to be drawn.
+          if (!calls?.[child] && frame[first[child]] > 0) visit(first[child], child, child);
         }
       }
     } else if (box === this.root) {
-      for (const node of stackEnds(this.profile)) visit(node, node);
+      for (const chain of stackEnds(this.profile)) visit(lastNode(tree, chain), chain, chain);
     } else {
-      box.nodes.forEach((node, at) => parent[node] > 0 && visit(parent[node], box.origins[at]));
+      box.nodes.forEach((node, at) => {
+        const chain = box.chains[at];
+        const caller = callerOf(tree, node, chain);
+        if (caller > 0) visit(caller, node > first[chain] ? chain : parent[chain], box.origins[at]);
+      });
     }
   }
 
   /** Below a focus, a stack belongs to its innermost call of the method, so recursion is folded away. @param {Weights} weights */
   #figures(weights) {
-    const { inverted, focus } = this.shape;
-    if (inverted || !focus) return inverted && !focus ? weights.self : weights.total;
+    const { calls } = this;
+    const { inverted } = this.shape;
+    if (inverted || !calls) return inverted && !calls ? weights.self : weights.total;
     let folded = this.#folded.get(weights);
     if (folded) return folded;
     this.#folded.set(weights, (folded = weights.self.slice()));
-    for (let node = folded.length - 1; node > 0; node--) {
-      if (methodAt(this.profile, node) !== focus) folded[this.profile.tree.parent[node]] += folded[node];
+    for (let chain = folded.length - 1; chain > 0; chain--) {
+      if (!calls[chain]) folded[this.profile.tree.parent[chain]] += folded[chain];
     }
     return folded;
   }
@@ -121,26 +140,34 @@ export class Boxes {
       return parts.reduce((sum, part) => sum + part, 0);
     }
     const figures = this.#figures(weights);
-    return box.origins.reduce((sum, node) => sum + figures[node], 0);
+    return box.origins.reduce((sum, chain) => sum + figures[chain], 0);
   }
 
   /** The part of a box that ends in its own method, or in a class that it allocates or locks. @param {Box} box @param {Weights} weights */
   self(box, { self }) {
     const { profile } = this;
-    const { parent, end } = profile.tree;
+    const { end, first } = profile.tree;
     const { inverted, focus } = this.shape;
-    if (inverted && !focus) return box.depth === 1 ? box.nodes.reduce((sum, node) => sum + self[node], 0) : 0;
     if (box.depth === 0 || (inverted && box.depth > 1)) return 0;
+    if (inverted && !focus) return box.chains.reduce((sum, chain) => sum + self[chain], 0);
+    /** @param {number} node */
+    const isClass = (node) => profile.methods[methodAt(profile, node)].kind === "class";
     let sum = 0;
-    for (const node of box.nodes) {
-      sum += self[node];
-      // The graph of callers starts from a method's outermost calls, and its inner ones lie anywhere below them.
-      for (let inner = node + 1; inner < end[node]; inner = inverted ? inner + 1 : end[inner]) {
-        const method = methodAt(profile, inner);
-        const isClass = profile.methods[method].kind === "class";
-        if (inverted ? (isClass ? methodAt(profile, parent[inner]) : method) === focus : isClass) sum += self[inner];
+    box.nodes.forEach((node, at) => {
+      const chain = box.chains[at];
+      if (inverted) {
+        // The graph of callers starts from a method's outermost calls, and its inner ones lie anywhere below them.
+        for (let inner = chain; inner < end[chain]; inner++) {
+          if (profile.innermost[inner] === focus || methodAboveClass(profile, inner) === focus) sum += self[inner];
+        }
+      } else if (node < lastNode(profile.tree, chain)) {
+        if (isClass(node + 1)) sum += self[chain];
+      } else {
+        sum += self[chain];
+        for (let child = chain + 1; child < end[chain]; child = end[child])
+          if (isClass(first[child])) sum += self[child];
       }
-    }
+    });
     return sum;
   }
 
@@ -166,11 +193,11 @@ export class Boxes {
   }
 }
 
-/** The nodes at which a stack of any measure ends. @param {Profile} profile */
+/** The chains with which a stack of any measure ends. @param {Profile} profile */
 function stackEnds({ tree, measures }) {
   const isEnd = new Uint8Array(tree.end.length);
-  for (const { nodes } of measures) nodes.forEach((node) => (isEnd[node] = 1));
+  for (const { chains } of measures) chains.forEach((chain) => (isEnd[chain] = 1));
   const ends = [];
-  for (let node = 1; node < isEnd.length; node++) if (isEnd[node]) ends.push(node);
+  for (let chain = 1; chain < isEnd.length; chain++) if (isEnd[chain]) ends.push(chain);
   return ends;
 }

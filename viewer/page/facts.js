@@ -3,7 +3,8 @@
 import { byId, cards, definitions, element, fill, muted, warnings } from "./dom.js";
 import { amount, counted, duration, integer, percent } from "./format.js";
 import { AT_SAFEPOINTS } from "./methods.js";
-import { methodAt, waitingTotal } from "./weights.js";
+import { methodAt } from "./tree.js";
+import { waitingTotal } from "./weights.js";
 /** @import { Measure, Profile, Task } from "./types.js" */
 
 const FACT_TITLES = {
@@ -60,11 +61,11 @@ function missingStacks(profile) {
   /** @type {[string, string][]} */
   const found = [];
   for (let top = 1; top < tree.end.length; top = tree.end[top]) {
-    const { kind, owner, name } = methods[methodAt(profile, top)];
+    const { kind, owner, name } = methods[methodAt(profile, tree.first[top])];
     for (const measure of kind === "missing" ? measures : []) {
-      const { nodes, values } = measure;
+      const { chains, values } = measure;
       const sum = values.reduce(
-        (sum, value, row) => (nodes[row] >= top && nodes[row] < tree.end[top] ? sum + value : sum),
+        (sum, value, row) => (chains[row] >= top && chains[row] < tree.end[top] ? sum + value : sum),
         0,
       );
       const figure = `${amount(sum, measure.unit)}, or ${percent(sum, totalOf(measure))} of ${measure.title}`;

@@ -2,11 +2,12 @@
 
 import { KINDS, changeColor, isDark, kindColor, matchColor, methodColor, quietColor } from "./colors.js";
 import { byId, definitions, element, fill, muted, swatch } from "./dom.js";
+import { lineage } from "./flame-layout.js";
 import { amount, counted, percent, signed, splitName } from "./format.js";
 import { wireGraph } from "./graph.js";
 import { openMethod } from "./methods.js";
-import { cached, go } from "./state.js";
-import { methodAt } from "./weights.js";
+import { cached, go, isFirstView } from "./state.js";
+import { kindsPresent } from "./weights.js";
 /** @import { Look } from "./flame-paint.js" */
 /** @import { Box } from "./boxes.js" */
 /** @import { Selection } from "./selection.js" */
@@ -56,7 +57,7 @@ function flameLook(selection) {
         : { prefix: "", short: `${rootName()} · ${amount(box.value, measure().unit)}` };
       return { label: short + line, brief: (method.name || short) + line, aside: prefix.slice(0, -1) };
     },
-    leadsToMatch: leads ? (box) => box.nodes.some((node) => leads[node]) : null,
+    leadsToMatch: leads ? (box) => box.nodes.some((node, at) => leads(node, box.chains[at])) : null,
   };
 }
 
@@ -99,11 +100,8 @@ function boxTooltip(selection, box) {
 
 /** @param {Selection} selection */
 function legend({ profile, weights }) {
-  const present = new Set();
-  weights().total.forEach(
-    (total, node) => node > 0 && total > 0 && present.add(profile.methods[methodAt(profile, node)].kind),
-  );
-  const kinds = /** @type {Kind[]} */ (Object.keys(KINDS)).filter((kind) => present.has(kind));
+  const present = kindsPresent(profile, weights());
+  const kinds = /** @type {Kind[]} */ (Object.keys(KINDS)).filter((kind) => present.includes(kind));
   const entries = profile.comparison
     ? [
         [changeColor(0.7), "Grew"],
@@ -136,9 +134,15 @@ export function flameTab(selection) {
       !profile.comparison && action("Callers and callees", open),
     ];
   }
+  const outlineRoot = profile.outline && boxes().root;
   const drawGraph = wireGraph({
     boxes,
     zoomed,
+    heirOf(box) {
+      const path = lineage(box);
+      const isOutlined = (path[0]?.parent ?? box) === outlineRoot;
+      return isOutlined && isFirstView() ? boxes().find(path.map(({ key }) => key)) : null;
+    },
     look: () => flameLook(selection),
     tooltip: (box) => boxTooltip(selection, box),
     status,

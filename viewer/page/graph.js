@@ -13,6 +13,7 @@ import { cached, go } from "./state.js";
  * @typedef {object} Graph
  * @property {() => BoxTree<B>} boxes
  * @property {() => B} zoomed
+ * @property {(box: B) => B | null} [heirOf] The same box, where the graph was replaced but the view is the same.
  * @property {() => Look<B>} look
  * @property {(box: B) => Child[]} tooltip
  * @property {(box: B) => Child[]} status Of the box where the keyboard is.
@@ -63,7 +64,11 @@ export function wireGraph(view) {
   }
   const followZoom = cached(
     () => [zoomed()],
-    () => moveCursor(zoomed()),
+    () => {
+      const heir = cursor && view.heirOf?.(cursor);
+      if (heir) cursor = heir;
+      else moveCursor(zoomed());
+    },
   );
 
   /** @param {MouseEvent} event */

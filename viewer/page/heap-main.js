@@ -1,12 +1,12 @@
 // Starts the page of a heap dump, in the frame that a profile's page has.
 
-import { inflate } from "./data.js";
 import { byId, element, fill } from "./dom.js";
 import { counted } from "./format.js";
 import { drawHeapFindings } from "./heap-findings.js";
 import { size } from "./heap-parts.js";
 import { classesTab, threadsTab, wasteTab } from "./heap-tables.js";
 import { heapBoxes, treeTab } from "./heap-tree.js";
+import { inflateJson } from "./inflate.js";
 import { matcher } from "./patterns.js";
 import { bindCommands, drawWarningsBadge, loadPage, runTabs } from "./shell.js";
 import { adjust, go, state } from "./state.js";
@@ -50,4 +50,4 @@ function startHeap(heap) {
   });
 }
 
-await loadPage("heap", async (base64) => JSON.parse(new TextDecoder().decode(await inflate(base64))), startHeap);
+await loadPage("heap", inflateJson, startHeap);

@@ -5,21 +5,20 @@ import { factsOf, totalOf } from "./facts.js";
 import { amount, capitalized, duration, integer, percent, splitName } from "./format.js";
 import { go, state } from "./state.js";
 import { shareBar, table } from "./table.js";
-import { methodAt } from "./weights.js";
 /** @import { Column } from "./table.js" */
 /** @import { Cell, Measure, Profile, Task, Unit } from "./types.js" */
 
 const HOTTEST_SHOWN = 3;
 
 /** @param {Profile} profile @param {Measure} measure @param {Cell[]} cells */
-function hottestMethods(profile, { nodes, values }, cells) {
+function hottestMethods(profile, { chains, values }, cells) {
   /** @type {Map<number, number>} */
   const sums = new Map();
   let whole = 0;
   for (const { first, rows, total } of cells) {
     whole += total;
     for (let row = first; row < first + rows; row++) {
-      const method = methodAt(profile, nodes[row]);
+      const method = profile.innermost[chains[row]];
       sums.set(method, (sums.get(method) ?? 0) + values[row]);
     }
   }

@@ -1,24 +1,25 @@
 // Starts the page of a profile or a comparison: its header, its tabs and its keys.
 
 import { VERDICTS, drawChanges, rowSummary } from "./changes.js";
-import { unpack } from "./data.js";
+import { outlinedStacks, readStacks } from "./data.js";
 import { byId, fill } from "./dom.js";
 import { drawFacts } from "./facts.js";
 import { drawFindings } from "./findings.js";
 import { flameTab } from "./flame.js";
 import { counted, duration } from "./format.js";
+import { inflateJson } from "./inflate.js";
 import { drawJob } from "./job.js";
 import { drawMemory } from "./memory.js";
 import { drawMethods } from "./methods.js";
 import { drawQueries } from "./queries.js";
 import { select } from "./selection.js";
-import { bindCommands, drawWarningsBadge, loadPage, runTabs } from "./shell.js";
-import { go, state, toggleShape } from "./state.js";
+import { UNREADABLE, bindCommands, drawWarningsBadge, loadPage, runTabs } from "./shell.js";
+import { go, holdChanges, state, toggleShape } from "./state.js";
 import { timeStrip } from "./strip.js";
 import { drawToolbar, matchSummary } from "./toolbar.js";
 /** @import { Selection } from "./selection.js" */
 /** @import { Tab } from "./shell.js" */
-/** @import { Profile } from "./types.js" */
+/** @import { Header, Profile } from "./types.js" */
 
 /** The first is the graph, and the last one lists the warnings. @param {Selection} selection @returns {Tab[]} */
 function tabsOf(selection) {
@@ -52,7 +53,7 @@ function tabsOf(selection) {
       hasStrip: true,
     },
     ...(spark ? [{ id: "queries", title: "Queries", draw: () => drawQueries(profile, spark) }] : []),
-    ...(isJob ? [{ id: "job", title: "Job", draw: () => drawJob(profile, selection.opening), hasStrip: true }] : []),
+    ...(isJob ? [{ id: "job", title: "Job", draw: () => drawJob(profile, selection.opening()), hasStrip: true }] : []),
     ...(profile.fullestTask ? [{ id: "memory", title: "Memory", draw: () => drawMemory(profile) }] : []),
     { id: "facts", title: "Details", draw: () => drawFacts(profile) },
   ];
@@ -100,8 +101,7 @@ function bindKeys({ profile: { measures }, zoomed, hasLines }) {
 }
 
 /** @param {Profile} profile */
-function start(profile) {
-  if (profile.measures.length === 0) return "This profile has no stacks to show.";
+function show(profile) {
   const selection = select(profile);
   const tabs = tabsOf(selection);
   const drawStrip = timeStrip(selection);
@@ -115,6 +115,28 @@ function start(profile) {
     if (current.matched) drawToolbar(selection, current === tabs[0], current.matched);
     if (!byId("strip").hidden) drawStrip();
   });
+}
+
+/** A link to another view than the first has no use for the outline. @param {string} base64 */
+async function unpack(base64) {
+  /** @type {Header} */
+  const header = await inflateJson(base64);
+  const outline = location.hash ? null : header.outline;
+  return { header, profile: { ...header, ...(outline ? outlinedStacks(header, outline) : await readStacks(header)) } };
+}
+
+/** @param {{ header: Header, profile: Profile }} data */
+async function start({ header, profile }) {
+  if (profile.measures.length === 0) return "This profile has no stacks to show.";
+  show(profile);
+  if (!profile.outline) return;
+  const release = holdChanges();
+  // The first view reaches the screen before more work begins. A hidden tab gets no frames.
+  if (!document.hidden) await new Promise((shown) => requestAnimationFrame(() => setTimeout(shown)));
+  const stacks = await readStacks(header).catch(() => null);
+  if (!stacks) return UNREADABLE;
+  Object.assign(profile, stacks);
+  release();
 }
 
 await loadPage("profile", unpack, start);

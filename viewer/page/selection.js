@@ -5,17 +5,18 @@ import { fullName } from "./format.js";
 import { labelFilter } from "./labels.js";
 import { inPackages, matcher } from "./patterns.js";
 import { cached, state } from "./state.js";
-import { charges, isWaiting, methodAt, openingMeasure, selfByMethod, totalsByKey, under, weigh } from "./weights.js";
+import { findInChains, under } from "./tree.js";
+import { charges, isWaiting, matchFinder, selfByMethod, totalByMethod, weigh } from "./weights.js";
 /** @import { Cell, Profile, Span } from "./types.js" */
 
 /** @typedef {ReturnType<typeof select>} Selection */
 
-/** @param {Profile} profile */
+/** @param {Profile} profile Its stacks may be replaced, which all results follow because they depend on the measure. */
 export function select(profile) {
-  const { tree, measures, methods } = profile;
+  const { methods } = profile;
   const names = methods.map(fullName);
-  const opening = openingMeasure(profile);
-  const measure = () => measures.find(({ id }) => id === state.measure) ?? opening;
+  const opening = () => profile.measures[profile.opening];
+  const measure = () => profile.measures.find(({ id }) => id === state.measure) ?? opening();
 
   /** @param {string} name */
   const methodNamed = (name) => Math.max(names.indexOf(name, 1), 0);
@@ -82,12 +83,12 @@ export function select(profile) {
 
   const hasWaits = () => measure().id === "wall" && methods.some(({ kind }) => kind === "waiting");
   const activity = () => (hasWaits() && ["running", "waiting"].includes(state.activity) ? state.activity : "");
-  /** Chooses stacks by their innermost node, unless all count. */
+  /** Chooses stacks by the chain with which they end, unless all count. */
   const byActivity = cached(
     () => [activity()],
     () => {
       const waits = activity() === "waiting";
-      return activity() ? (/** @type {number} */ node) => isWaiting(profile, node) === waits : undefined;
+      return activity() ? (/** @type {number} */ chain) => isWaiting(profile, chain) === waits : undefined;
     },
   );
 
@@ -95,7 +96,7 @@ export function select(profile) {
   const weighed = (column) =>
     cached(
       () => [cells(), byActivity()],
-      () => weigh(tree, measure(), cells(), column, byActivity()),
+      () => weigh(profile.tree, measure(), cells(), column, byActivity()),
     );
   const [weights, counts] = [weighed("values"), weighed("counts")];
 
@@ -103,26 +104,27 @@ export function select(profile) {
   const sides = cached(
     () => [cells()],
     () => {
-      const [after, before] = measures.map((side) =>
-        side === measure() ? weights() : weigh(tree, side, side.cells, "values"),
+      const [after, before] = profile.measures.map((side) =>
+        side === measure() ? weights() : weigh(profile.tree, side, side.cells, "values"),
       );
       return { before, after };
     },
   );
 
-  /** The method at which the graph is rooted, with the nodes at or below it. None in a measure that lacks it. */
+  /** The method at which the graph is rooted, with the chains that end at or below it. None in a measure that lacks it. */
   const focus = cached(
     () => [measure(), state.focus],
     () => {
       const method = methodNamed(state.focus);
-      const nodes = method ? under(profile, method) : null;
-      return nodes && measure().nodes.some((node) => nodes[node]) ? { method, nodes } : null;
+      if (!method) return null;
+      const calls = findInChains(profile, (it) => it === method, "outermost");
+      const chains = under(profile.tree, calls);
+      return measure().chains.some((chain) => chains[chain]) ? { method, chains } : null;
     },
   );
 
   const atSafepoints = () => profile.atSafepoints.includes(measure().id);
-  const anyLines = profile.frames.line.some(Boolean);
-  const hasLines = () => anyLines && !atSafepoints();
+  const hasLines = () => profile.hasLines && !atSafepoints();
 
   const boxes = cached(
     () => [weights(), state.inverted, state.lines, focus()],
@@ -140,14 +142,14 @@ export function select(profile) {
 
   /** Each cell with its weight, under all choices but one. @param {"group" | "thread" | "labels"} key @param {boolean} forGraph @returns {[Cell, number][]} */
   function weighCells(key, forGraph) {
-    const { nodes, values } = measure();
-    const [isKept, focused] = [byActivity(), forGraph ? focus()?.nodes : undefined];
+    const { chains, values } = measure();
+    const [isKept, focused] = [byActivity(), forGraph ? focus()?.chains : undefined];
     return cellsInRange()
       .filter((cell) => inLane(cell, key))
       .map((cell) => {
         let sum = isKept || focused ? 0 : cell.total;
         for (let row = cell.first; (isKept || focused) && row < cell.first + cell.rows; row++) {
-          if ((isKept?.(nodes[row]) ?? true) && (focused?.[nodes[row]] ?? true)) sum += values[row];
+          if ((isKept?.(chains[row]) ?? true) && (focused?.[chains[row]] ?? true)) sum += values[row];
         }
         return [cell, sum];
       });
@@ -185,7 +187,7 @@ export function select(profile) {
     () => ({
       self: selfByMethod(profile, weights()),
       count: selfByMethod(profile, counts()),
-      total: totalsByKey(tree, weights(), methods.length, (node) => methodAt(profile, node)),
+      total: totalByMethod(profile, weights()),
     }),
   );
   const charged = cached(
@@ -202,25 +204,25 @@ export function select(profile) {
     },
   );
 
-  /** For each node, whether the graph has a match at it or further out. */
+  /** The match in each chain that a graph comes to last: top down, and inverted. */
+  const matchNodes = /** @type {const} */ (["innermost", "outermost"]).map((which) =>
+    cached(
+      () => [matches(), profile.tree],
+      () => {
+        const found = matches() ?? [];
+        return findInChains(profile, (method) => !!found[method], which);
+      },
+    ),
+  );
+
   const leadsToMatch = cached(
     () => [matches(), weights(), state.inverted],
-    () => {
-      const found = matches();
-      if (!found) return null;
-      const { total } = weights();
-      const leads = new Uint8Array(total.length).map((_, node) =>
-        Number(total[node] > 0 && found[methodAt(profile, node)]),
-      );
-      if (state.inverted) for (let node = 1; node < leads.length; node++) leads[node] |= leads[tree.parent[node]];
-      else for (let node = leads.length - 1; node > 0; node--) leads[tree.parent[node]] |= leads[node];
-      return leads;
-    },
+    () => matches() && matchFinder(profile.tree, weights(), matchNodes[state.inverted ? 1 : 0](), !!state.inverted),
   );
 
   return {
     ...{ profile, names, methodNamed, opening, measure, ownPackages, inLane, isTimed, range, hasWaits, activity },
     ...{ byActivity, weights, counts, sides, focus, atSafepoints, hasLines, boxes, zoomed, shares, unfiltered },
-    ...{ rootName, byMethod, charged, matches, leadsToMatch, labels },
+    ...{ rootName, byMethod, charged, matches, matchNodes, leadsToMatch, labels },
   };
 }

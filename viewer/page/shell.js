@@ -53,6 +53,8 @@ export function runTabs(tabs, drawAbove) {
   watchState(redraw);
 }
 
+export const UNREADABLE = "This page's data cannot be read. The file is damaged, or the browser is from before 2023.";
+
 const PART_TITLES = { profile: "Profile", heap: "Heap dump" };
 
 /** Whether this is the part that the URL asks for. Another takes a reload. @param {keyof PART_TITLES} part */
@@ -72,7 +74,7 @@ function choosePart(part) {
  * @template Data
  * @param {keyof PART_TITLES} part
  * @param {(base64: string) => Promise<Data>} read
- * @param {(data: Data) => string | void} start May say instead why there is nothing to show.
+ * @param {(data: Data) => Promise<string | void> | void} start May say why there is nothing to show, or no more.
  */
 export async function loadPage(part, read, start) {
   if (!choosePart(part)) return;
@@ -80,9 +82,7 @@ export async function loadPage(part, read, start) {
   fill(notice, "Loading…");
   const data = await read(document.querySelector(`[data-part="${part}"]`)?.textContent ?? "").catch(() => null);
   notice.hidden = true;
-  const trouble = data
-    ? start(data)
-    : "This page's data cannot be read. The file is damaged, or the browser is from before 2023.";
+  const trouble = data ? await start(data) : UNREADABLE;
   Object.assign(notice, { hidden: !trouble, textContent: trouble || "" });
   document.body.removeAttribute("aria-busy");
 }

@@ -48,6 +48,31 @@ const URL_DELAY_MS = 150;
 export const state = { ...DEFAULTS };
 let onChange = () => {};
 let pendingUrl = 0;
+/** The changes that wait, while the page can show no other view than its first. @type {(() => void)[] | null} */
+let held = null;
+
+export function isFirstView() {
+  return currentUrl() === "#";
+}
+
+/** Whether a change has to wait. @param {() => void} change */
+function isHeld(change) {
+  held?.push(change);
+  if (held) document.body.classList.add("waiting");
+  return !!held;
+}
+
+/** Keeps the view as it is. The function that it gives makes all changes that came meanwhile, and draws once. */
+export function holdChanges() {
+  held = [];
+  return () => {
+    const [changes, listener] = [held ?? [], onChange];
+    [held, onChange] = [null, () => {}];
+    changes.forEach((change) => change());
+    document.body.classList.remove("waiting");
+    (onChange = listener)();
+  };
+}
 
 function readUrl() {
   const given = new URLSearchParams(location.hash.slice(1));
@@ -62,9 +87,12 @@ function currentUrl() {
 export function watchState(listener) {
   onChange = listener;
   const follow = () => {
+    // The URL has the whole view, so no earlier change matters.
+    held &&= [];
+    if (isHeld(follow)) return;
     clearTimeout(pendingUrl);
     readUrl();
-    listener();
+    onChange();
   };
   addEventListener("popstate", follow);
   follow();
@@ -72,6 +100,7 @@ export function watchState(listener) {
 
 /** A step that Back undoes. @param {Partial<State>} change */
 export function go(change) {
+  if (isHeld(() => go(change))) return;
   clearTimeout(pendingUrl);
   const before = currentUrl();
   Object.assign(state, change);
@@ -83,6 +112,7 @@ export function go(change) {
 
 /** One of many small changes, such as a typed letter. @param {Partial<State>} change */
 export function adjust(change) {
+  if (isHeld(() => adjust(change))) return;
   Object.assign(state, change);
   clearTimeout(pendingUrl);
   pendingUrl = setTimeout(() => history.replaceState(null, "", currentUrl()), URL_DELAY_MS);

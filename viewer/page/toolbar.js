@@ -36,19 +36,20 @@ function drawFilter({ measure, shares }, forGraph, key, names, noun) {
 }
 
 /** How much of the graph, or of the table's stacks, the search finds. @param {Selection} selection @param {boolean} forGraph */
-export function matchSummary({ profile, matches, weights, measure, boxes, sides }, forGraph) {
-  const found = matches() ?? [];
-  const shape = forGraph ? boxes().shape : { focus: 0, inverted: false };
-  const weight = matchedWeight(profile, weights(), found, shape);
+export function matchSummary({ profile, matches, matchNodes, weights, measure, boxes, sides }, forGraph) {
+  const shape = { calls: forGraph ? boxes().calls : null, inverted: forGraph && boxes().shape.inverted };
+  const nodes = matchNodes[Number(shape.inverted)]();
+  const weight = matchedWeight(profile.tree, weights(), nodes, shape);
   if (weight > 0) {
-    const share = shape.focus
+    const share = shape.calls
       ? `${percent(weight, boxes().root.value)} of the focus`
       : percent(weight, weights().total[0]);
     return `Matched ${share} · ${amount(weight, measure().unit)}`;
   }
   const other = profile.comparison && Object.entries(sides()).find(([, side]) => side !== weights());
-  if (other && matchedWeight(profile, other[1], found, shape) > 0) return `Matched only in ${capitalized(other[0])}`;
-  return found.includes(true) ? "No match in this view" : "No match";
+  if (other && matchedWeight(profile.tree, other[1], nodes, shape) > 0)
+    return `Matched only in ${capitalized(other[0])}`;
+  return matches()?.includes(true) ? "No match in this view" : "No match";
 }
 
 /** What narrows the view, each with a way to undo it. @param {Selection} selection @param {boolean} forGraph */

@@ -5,7 +5,6 @@ import { KINDS, kindColor } from "./colors.js";
 import { blankCanvas, byId, themed } from "./dom.js";
 import { amount, percent } from "./format.js";
 import { state } from "./state.js";
-import { methodAt } from "./weights.js";
 /** @import { Selection } from "./selection.js" */
 /** @import { Gauge, Kind, Profile, Span } from "./types.js" */
 
@@ -45,12 +44,12 @@ function measureTrack(selection, width) {
   }));
   const layerOf = profile.methods.map(({ kind }) => kinds.indexOf(kind));
   const perMillisecond = measure.unit === "ns" ? 1e6 : 1e-3;
-  for (const { span, first, rows } of measure.cells.filter((cell) => inLane(cell))) {
+  for (const { span, first, rows, byKind } of measure.cells.filter((cell) => inLane(cell))) {
     if (!span) continue;
-    const sums = kinds.map(() => 0);
-    for (let row = first; row < first + rows; row++)
-      if (isKept?.(measure.nodes[row]) ?? true)
-        sums[layerOf[methodAt(profile, measure.nodes[row])]] += measure.values[row];
+    const sums = kinds.map((kind) => byKind?.[kind] ?? 0);
+    for (let row = first; !byKind && row < first + rows; row++)
+      if (isKept?.(measure.chains[row]) ?? true)
+        sums[layerOf[profile.innermost[measure.chains[row]]]] += measure.values[row];
     const scale = width / profile.durationMs;
     sums.forEach((sum, at) => {
       const { values } = layers[at];

@@ -7,16 +7,30 @@
 /** @typedef {{ owner: string, name: string, file: string, kind: Kind }} Method An allocated or locked class has no name. */
 
 /**
- * @typedef {object} Tree The call tree, in preorder. Node 0 is the root.
- * @property {Int32Array} parent
- * @property {Int32Array} frame
- * @property {Int32Array} end The first node after a node's subtree.
+ * @typedef {object} Tree The call tree. A chain is a run of nodes within which no stack branches off or ends. Chain 0 is
+ * the root, node 0.
+ * @property {Int32Array} parent Of each chain.
+ * @property {Int32Array} end The first chain after a chain's subtree.
+ * @property {Int32Array} first The first node of each chain, and last the number of nodes.
+ * @property {Int32Array} frame Of each node.
+ */
+
+/** @typedef {{ method: Int32Array, line: Float64Array }} Frames A line is 0 where unknown. */
+/** @typedef {Partial<Record<Kind, number>>} ByKind By that of the innermost frame. */
+
+/**
+ * @typedef {object} Outline The first view of a large profile, as `src/outline.rs` describes it.
+ * @property {number[]} drops
+ * @property {number[]} methods
+ * @property {{ values: number[], counts: number[] }[]} selves
+ * @property {Kind[]} kinds
+ * @property {ByKind[]} cellsByKind
  */
 
 /** @typedef {{ group: number | null, thread: number | null, labels?: number, span: Span | null, freed?: true, rows: number }} CellHead */
-/** @typedef {CellHead & { first: number, total: number }} Cell Rows that the filters take or leave together. What a level lost is negative. */
+/** @typedef {CellHead & { first: number, total: number, byKind?: ByKind }} Cell Rows that the filters take or leave together. What a level lost is negative. Only an outline has `byKind`. */
 /** @typedef {{ id: string, title: string, unit: Unit, scale: number, noun: string, remark: string, isLevel: boolean, isSamples: boolean }} MeasureHead */
-/** @typedef {MeasureHead & { cells: Cell[], nodes: Int32Array, values: Float64Array, counts: Float64Array }} Measure */
+/** @typedef {MeasureHead & { cells: Cell[], chains: Int32Array, values: Float64Array, counts: Float64Array }} Measure */
 
 /** @typedef {{ span: Span, resident: number | null, heap: number | null, gcUs: number | null, cpuUs: number | null }} Gauge */
 /** @typedef {{ name: string, ns: number, peersNs: number }} Excess */
@@ -108,12 +122,24 @@
  * @property {string | null} fullestTask The one that came nearest to its limit of memory.
  * @property {Spark | null} [spark]
  * @property {Comparison | null} comparison If there is one, the measures are its after and its before.
- * @property {number} nodeCount
+ * @property {number} opening The measure of the first view.
  * @property {Method[]} methods
- * @property {{ method: number[], line: number[] }} frames
+ * @property {boolean} hasLines
+ * @property {number} frameCount
+ * @property {number} chainCount
+ * @property {Outline | null} outline
  * @property {(MeasureHead & { cells: CellHead[] })[]} measures
  */
 
-/** @typedef {Omit<Header, "measures"> & { tree: Tree, measures: Measure[] }} Profile */
+/**
+ * @typedef {object} Stacks
+ * @property {Frames} frames
+ * @property {Tree} tree
+ * @property {Int32Array} innermost The method with which each chain ends.
+ * @property {Measure[]} measures
+ * @property {Outline | null} outline If they are made of it.
+ */
+
+/** @typedef {Omit<Header, "measures"> & Stacks} Profile */
 
 export {};

@@ -1,76 +1,101 @@
-// Sums over the call tree. Nodes are in preorder, so each sum is one pass and nothing recurses.
+// Sums over the call tree. All nodes of a chain have one total, and only its last has a self figure.
 
-/** @import { Cell, Measure, Profile, Tree } from "./types.js" */
+import { callerOf, findInChains, lastNode, methodAt, under } from "./tree.js";
+/** @import { Cell, Kind, Measure, Profile, Tree } from "./types.js" */
 
-/** @typedef {{ self: Float64Array, total: Float64Array }} Weights A figure for each node. */
+/** @typedef {{ self: Float64Array, total: Float64Array }} Weights A figure for each chain. */
 
 /**
  * @param {Tree} tree
  * @param {Measure} measure
  * @param {Cell[]} cells
  * @param {"values" | "counts"} column
- * @param {(node: number) => boolean} [isKept] Chooses stacks by their innermost frame.
+ * @param {(chain: number) => boolean} [isKept] Chooses stacks by the chain with which they end.
  * @returns {Weights}
  */
 export function weigh({ parent }, measure, cells, column, isKept) {
-  const { nodes, [column]: figures } = measure;
+  const { chains, [column]: figures } = measure;
   const self = new Float64Array(parent.length);
   for (const { first, rows } of cells) {
-    for (let row = first; row < first + rows; row++) self[nodes[row]] += figures[row];
+    for (let row = first; row < first + rows; row++) self[chains[row]] += figures[row];
   }
-  for (let node = 0; isKept && node < self.length; node++) if (!isKept(node)) self[node] = 0;
+  for (let chain = 0; isKept && chain < self.length; chain++) if (!isKept(chain)) self[chain] = 0;
   const total = self.slice();
-  for (let node = parent.length - 1; node > 0; node--) total[parent[node]] += total[node];
+  for (let chain = parent.length - 1; chain > 0; chain--) total[parent[chain]] += total[chain];
   return { self, total };
 }
 
-/**
- * For each key, the weight of the stacks that have it. A stack counts once, however often it recurses.
- * @param {Tree} tree
- * @param {Weights} weights
- * @param {number} keyCount
- * @param {(node: number) => number} keyOf Negative for a node without a key.
- */
-export function totalsByKey({ end }, { total }, keyCount, keyOf) {
-  const sums = new Float64Array(keyCount);
-  const countedUntil = new Int32Array(keyCount);
-  for (let node = 1; node < end.length; node = total[node] > 0 ? node + 1 : end[node]) {
-    const key = keyOf(node);
-    if (key >= 0 && countedUntil[key] <= node) {
-      sums[key] += total[node];
-      countedUntil[key] = end[node];
-    }
+/** Sums by key, in which a stack counts once, however often it recurses. Chains must come in their order. */
+class Totals {
+  /** @param {Tree} tree @param {Weights} weights @param {number} keyCount */
+  constructor({ end }, { total }, keyCount) {
+    this.end = end;
+    this.total = total;
+    this.sums = new Float64Array(keyCount);
+    this.countedUntil = new Int32Array(keyCount);
   }
-  return sums;
+
+  /** @param {number} key @param {number} chain */
+  add(key, chain) {
+    if (this.countedUntil[key] > chain) return;
+    this.sums[key] += this.total[chain];
+    this.countedUntil[key] = this.end[chain];
+  }
 }
 
-/** @param {Profile} profile @param {number} node */
-export function methodAt({ tree, frames }, node) {
-  return frames.method[tree.frame[node]];
+/** For each method, the weight of the stacks that have it. @param {Profile} profile @param {Weights} weights */
+export function totalByMethod({ tree, methods, frames: { method } }, weights) {
+  const { end, first, frame } = tree;
+  const totals = new Totals(tree, weights, methods.length);
+  for (let chain = 1; chain < end.length; chain = weights.total[chain] > 0 ? chain + 1 : end[chain]) {
+    if (weights.total[chain] === 0) continue;
+    for (let node = first[chain]; node < first[chain + 1]; node++) totals.add(method[frame[node]], chain);
+  }
+  return totals.sums;
 }
 
-/** @param {Profile} profile @param {number} node */
-export function isWaiting(profile, node) {
-  return profile.methods[methodAt(profile, node)].kind === "waiting";
+/** Of the methods that have any weight. @param {Profile} profile @param {Weights} weights @returns {Kind[]} */
+export function kindsPresent({ tree: { first, frame }, methods, frames, outline }, { total }) {
+  if (outline) return outline.kinds;
+  const kinds = [...new Set(methods.slice(1).map(({ kind }) => kind))];
+  const bitOfMethod = methods.map(({ kind }) => 1 << kinds.indexOf(kind));
+  const bits = frames.method.map((method) => bitOfMethod[method]);
+  let found = 0;
+  for (let chain = 1; chain < total.length && found !== (1 << kinds.length) - 1; chain++) {
+    if (total[chain] > 0) for (let node = first[chain]; node < first[chain + 1]; node++) found |= bits[frame[node]];
+  }
+  return kinds.filter((_, at) => found & (1 << at));
+}
+
+/** @param {Profile} profile @param {number} chain With which a stack ends. */
+export function isWaiting(profile, chain) {
+  return profile.methods[profile.innermost[chain]].kind === "waiting";
 }
 
 /** @param {Profile} profile @param {Measure} measure */
-export function waitingTotal(profile, { nodes, values }) {
-  return values.reduce((sum, value, row) => (isWaiting(profile, nodes[row]) ? sum + value : sum), 0);
+export function waitingTotal(profile, { chains, values }) {
+  return values.reduce((sum, value, row) => (isWaiting(profile, chains[row]) ? sum + value : sum), 0);
+}
+
+/** If the stack that ends with a chain ends in an allocated or locked class, the method above that. Else 0. @param {Profile} profile @param {number} chain */
+export function methodAboveClass(profile, chain) {
+  const { tree, methods } = profile;
+  const isClass = methods[profile.innermost[chain]].kind === "class";
+  return isClass ? methodAt(profile, callerOf(tree, lastNode(tree, chain), chain)) : 0;
 }
 
 /**
- * The self weight of each method. What ends in an allocated or locked class also counts for the method above it.
+ * The self weight of each method. What ends in a class also counts for the method above it.
  * @param {Profile} profile
  * @param {Weights} weights
  */
 export function selfByMethod(profile, { self }) {
   const sums = new Float64Array(profile.methods.length);
-  for (let node = 1; node < self.length; node++) {
-    if (self[node] === 0) continue;
-    const method = methodAt(profile, node);
-    sums[method] += self[node];
-    if (profile.methods[method].kind === "class") sums[methodAt(profile, profile.tree.parent[node])] += self[node];
+  for (let chain = 1; chain < self.length; chain++) {
+    if (self[chain] === 0) continue;
+    sums[profile.innermost[chain]] += self[chain];
+    const above = methodAboveClass(profile, chain);
+    if (above) sums[above] += self[chain];
   }
   return sums;
 }
@@ -84,20 +109,26 @@ export function selfByMethod(profile, { self }) {
 export function charges(profile, { self }) {
   const { tree, methods } = profile;
   const [sums, mostlyIn] = [new Float64Array(methods.length), new Int32Array(methods.length)];
-  /** For each node, the own method that pays for it, and the callee through which. */
+  const own = findInChains(profile, (method) => methods[method].kind === "program", "innermost");
+  /** For the end of each chain, the own method that pays for it, and the callee through which. */
   const [payer, entry] = [new Int32Array(self.length), new Int32Array(self.length)];
   /** @type {Map<number, number>} */
   const byCall = new Map();
-  for (let node = 1; node < self.length; node++) {
-    const [method, above] = [methodAt(profile, node), tree.parent[node]];
-    // The mark of a held lock is no callee.
-    const callee = methods[method].owner === "<lock>" ? 0 : method;
-    if (methods[method].kind === "program") payer[node] = method;
-    else [payer[node], entry[node]] = [payer[above], entry[above] || callee];
-    if (self[node] === 0) continue;
-    sums[payer[node]] += self[node];
-    const call = payer[node] * methods.length + entry[node];
-    byCall.set(call, (byCall.get(call) ?? 0) + self[node]);
+  for (let chain = 1; chain < self.length; chain++) {
+    payer[chain] = own[chain] ? methodAt(profile, own[chain]) : payer[tree.parent[chain]];
+    entry[chain] = own[chain] ? 0 : entry[tree.parent[chain]];
+    for (
+      let node = Math.max(own[chain] + 1, tree.first[chain]);
+      !entry[chain] && node < tree.first[chain + 1];
+      node++
+    ) {
+      // The mark of a held lock is no callee.
+      if (methods[methodAt(profile, node)].owner !== "<lock>") entry[chain] = methodAt(profile, node);
+    }
+    if (self[chain] === 0) continue;
+    sums[payer[chain]] += self[chain];
+    const call = payer[chain] * methods.length + entry[chain];
+    if (entry[chain]) byCall.set(call, (byCall.get(call) ?? 0) + self[chain]);
   }
   for (const [call, sum] of byCall) {
     const method = Math.floor(call / methods.length);
@@ -106,51 +137,46 @@ export function charges(profile, { self }) {
   return { sums, mostlyIn };
 }
 
-/** For each node, whether it or a caller is the method. @param {Profile} profile @param {number} method */
-export function under(profile, method) {
-  const { parent } = profile.tree;
-  const nodes = new Uint8Array(parent.length);
-  for (let node = 1; node < nodes.length; node++) {
-    nodes[node] = nodes[parent[node]] || Number(methodAt(profile, node) === method);
-  }
-  return nodes;
-}
-
 /**
  * The weight of the stacks that have a match among the frames that a graph of this shape draws of them.
- * @param {Profile} profile
+ * @param {Tree} tree
  * @param {Weights} weights
- * @param {boolean[]} found For each method.
- * @param {{ focus: number, inverted: boolean }} shape
+ * @param {Int32Array} matches In each chain: the outermost if the graph is inverted, else the innermost.
+ * @param {{ calls: Int32Array | null, inverted: boolean }} shape With the calls of the focused method, likewise.
  */
-export function matchedWeight(profile, { self }, found, { focus, inverted }) {
-  const focused = focus ? under(profile, focus) : null;
+export function matchedWeight(tree, { self }, matches, { calls, inverted }) {
+  const focused = calls && under(tree, calls);
   const matched = new Uint8Array(self.length);
   let sum = 0;
-  for (let node = 1; node < self.length; node++) {
-    const [method, above] = [methodAt(profile, node), profile.tree.parent[node]];
-    const [isDrawn, isRoot] = [!inverted || !focused?.[above], !inverted && method === focus];
-    matched[node] = Number((isDrawn && found[method]) || (!isRoot && matched[above]));
-    if (matched[node] && (!focused || focused[node])) sum += self[node];
+  for (let chain = 1; chain < self.length; chain++) {
+    const [above, match, call] = [tree.parent[chain], matches[chain], calls ? calls[chain] : 0];
+    const isDrawn = inverted ? !focused?.[above] && (!call || match <= call) : match >= call;
+    const startsAnew = !inverted && call > 0;
+    if ((match > 0 && isDrawn) || (!startsAnew && matched[above])) matched[chain] = 1;
+    if (matched[chain] && (!focused || focused[chain])) sum += self[chain];
   }
   return sum;
 }
 
-/** With fewer samples than this in Java code, a measure has little to show. */
-const FEWEST_TELLING_SAMPLES = 20;
-
-/** The first that has enough of the program in it. A program that waits has next to no CPU samples. @param {Profile} profile */
-export function openingMeasure(profile) {
-  const { tree, methods, measures } = profile;
-  /** @param {number} node */
-  const hasStack = (node) =>
-    tree.parent[node] > 0 || !["jvm", "missing"].includes(methods[methodAt(profile, node)].kind);
-  /** @param {Measure} measure */
-  const known = ({ nodes, values }) =>
-    values.reduce((sum, value, row) => (hasStack(nodes[row]) ? sum + value : sum), 0);
-  /** @param {Measure} measure */
-  const tells = (measure) => known(measure) >= (measure.isSamples ? FEWEST_TELLING_SAMPLES : 1) * measure.scale;
-  return measures.find(tells) ?? measures.find((measure) => known(measure) > 0) ?? measures[0];
+/**
+ * Gives the test of whether the graph has a match at a node or further out.
+ * @param {Tree} tree
+ * @param {Weights} weights
+ * @param {Int32Array} matches As for `matchedWeight`.
+ * @param {boolean} inverted
+ * @returns {(node: number, chain: number) => boolean}
+ */
+export function matchFinder({ parent, first }, { total }, matches, inverted) {
+  // In each chain, the node from which on there is one, or up to which.
+  const limits = matches.slice();
+  for (let chain = 1; chain < limits.length; chain++) if (!(total[chain] > 0)) limits[chain] = 0;
+  if (inverted) {
+    for (let chain = 1; chain < limits.length; chain++) if (limits[parent[chain]]) limits[chain] = first[chain];
+    return (node, chain) => limits[chain] > 0 && node >= limits[chain];
+  }
+  for (let chain = limits.length - 1; chain > 0; chain--)
+    if (limits[chain]) limits[parent[chain]] = first[parent[chain] + 1];
+  return (node, chain) => limits[chain] > 0 && node <= limits[chain];
 }
 
 /**
@@ -159,15 +185,23 @@ export function openingMeasure(profile) {
  * @param {Weights} weights
  * @param {number} method
  */
-export function neighbours(profile, weights, method) {
-  const { tree, methods, frames } = profile;
-  /** @param {number} node */
-  const own = (node) => methodAt(profile, node);
-  /** @param {number} node */
-  const above = (node) => methodAt(profile, tree.parent[node]);
-  return {
-    callers: totalsByKey(tree, weights, methods.length, (node) => (own(node) === method ? above(node) : -1)),
-    callees: totalsByKey(tree, weights, methods.length, (node) => (above(node) === method ? own(node) : -1)),
-    lines: totalsByKey(tree, weights, frames.line.length, (node) => (own(node) === method ? tree.frame[node] : -1)),
-  };
+export function neighbours({ tree, methods, frames, innermost }, weights, method) {
+  const { parent, end, first, frame } = tree;
+  const [callers, callees, lines] = [methods, methods, frames.line].map(
+    ({ length }) => new Totals(tree, weights, length),
+  );
+  for (let chain = 1; chain < end.length; chain = weights.total[chain] > 0 ? chain + 1 : end[chain]) {
+    if (weights.total[chain] === 0) continue;
+    let above = innermost[parent[chain]];
+    for (let node = first[chain]; node < first[chain + 1]; node++) {
+      const own = frames.method[frame[node]];
+      if (own === method) {
+        callers.add(above, chain);
+        lines.add(frame[node], chain);
+      }
+      if (above === method) callees.add(own, chain);
+      above = own;
+    }
+  }
+  return { callers: callers.sums, callees: callees.sums, lines: lines.sums };
 }

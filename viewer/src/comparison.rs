@@ -6,10 +6,10 @@ use hprofrs_analysis::diff::{By, Change, Comparison, Side};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::frames::Leaf;
 use crate::html::{self, Part};
 use crate::payload::{Cell, Legend, Payload, Row, Unit};
 use crate::profile::Request;
-use crate::tree::Leaf;
 
 #[derive(Serialize)]
 struct About<'a> {
@@ -127,8 +127,6 @@ pub fn write_comparison<'a>(
         groups: comparison.groups.iter().map(describe).collect(),
         rows: comparison.rows.iter().map(describe).collect(),
     };
-    html::write(
-        &[(Part::Profile, &payload.pack(About { rest, comparison: changes }, &comparison.symbols)?)],
-        out,
-    )
+    let packed = payload.pack(About { rest, comparison: changes }, &comparison.symbols, &request.own)?;
+    html::write(&[(Part::Profile, &packed.head)], &packed.pieces, out)
 }

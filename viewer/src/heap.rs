@@ -6,8 +6,6 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use flate2::Compression;
-use flate2::write::ZlibEncoder;
 use hprofrs_analysis::is_jdk_class;
 use hprofrs_heap::{
     Amount, Detail, Group, Node, Snapshot, Stack, Suspect, SuspectLoader, Suspicion, Thread, Waste,
@@ -15,6 +13,7 @@ use hprofrs_heap::{
 use hprofrs_model::names;
 use serde_json::{Value, json};
 
+use crate::column::deflate;
 use crate::html;
 
 /// Before base64, which adds a third. It leaves a page of 10 MB room for the script, and for a profile beside the dump.
@@ -50,9 +49,7 @@ impl HeapPage {
         let mut data = parts.all(request);
         clip(&mut data);
         loop {
-            let mut packed = ZlibEncoder::new(Vec::new(), Compression::default());
-            packed.write_all(&serde_json::to_vec(&data)?)?;
-            let packed = packed.finish()?;
+            let packed = deflate(&serde_json::to_vec(&data)?);
             if packed.len() <= MOST_PACKED_BYTES {
                 return Ok(Self(packed));
             }
@@ -65,7 +62,7 @@ impl HeapPage {
 
     /// A page with nothing else.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        html::write(&[(html::Part::Heap, &self.0)], out)
+        html::write(&[(html::Part::Heap, &self.0)], &[], out)
     }
 }
 

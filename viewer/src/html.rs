@@ -17,6 +17,7 @@ const MODULES: &[&str] = &modules![
     "changes",
     "clock",
     "colors",
+    "columns",
     "data",
     "dom",
     "facts",
@@ -26,6 +27,7 @@ const MODULES: &[&str] = &modules![
     "flame-paint",
     "format",
     "graph",
+    "inflate",
     "job",
     "labels",
     "memory",
@@ -39,6 +41,7 @@ const MODULES: &[&str] = &modules![
     "table",
     "toolbar",
     "tracks",
+    "tree",
     "weights",
     "main",
 ];
@@ -46,7 +49,6 @@ const MODULES: &[&str] = &modules![
 /// Likewise, for a heap dump.
 const HEAP_MODULES: &[&str] = &modules![
     "colors",
-    "data",
     "dom",
     "flame-layout",
     "flame-paint",
@@ -56,6 +58,7 @@ const HEAP_MODULES: &[&str] = &modules![
     "heap-parts",
     "heap-tables",
     "heap-tree",
+    "inflate",
     "patterns",
     "shell",
     "state",
@@ -68,6 +71,22 @@ const HEAP_MODULES: &[&str] = &modules![
 pub(crate) enum Part {
     Profile,
     Heap,
+}
+
+impl Part {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Profile => "profile",
+            Self::Heap => "heap",
+        }
+    }
+
+    fn modules(self) -> &'static [&'static str] {
+        match self {
+            Self::Profile => MODULES,
+            Self::Heap => HEAP_MODULES,
+        }
+    }
 }
 
 /// One module of them all, which works as long as no import renames anything.
@@ -91,20 +110,25 @@ pub fn is_page(file: impl Read) -> bool {
         && String::from_utf8_lossy(&head).contains(r#"<meta name="generator" content="hprofrs""#)
 }
 
-/// The page opens on the first part.
-pub(crate) fn write(parts: &[(Part, &[u8])], out: &mut dyn Write) -> io::Result<()> {
-    let parts = parts.iter().map(|&(part, payload)| {
-        let (id, name, modules) = match part {
-            Part::Profile => ("data", "profile", MODULES),
-            Part::Heap => ("heap-data", "heap", HEAP_MODULES),
-        };
-        let (data, script) = (BASE64_STANDARD.encode(payload), script(modules));
-        format!(
-            "<script id=\"{id}\" type=\"application/octet-stream\" data-part=\"{name}\">{data}</script>\n\
-             <script type=\"module\">\n{script}</script>\n"
-        )
-    });
-    out.write_all(
-        TEMPLATE.replace("{{style}}", STYLE).replace("{{parts}}", &String::from_iter(parts)).as_bytes(),
+/// The page opens on the first part. The `pieces` of a profile's stacks come last, and no script waits for the browser to
+/// read them.
+pub(crate) fn write(parts: &[(Part, &[u8])], pieces: &[Vec<u8>], out: &mut dyn Write) -> io::Result<()> {
+    let (start, end) = TEMPLATE.split_once("{{parts}}").expect("the template has a place for the parts");
+    out.write_all(start.replace("{{style}}", STYLE).as_bytes())?;
+    for &(part, data) in parts {
+        write_data(&format!("data-part=\"{}\"", part.name()), data, out)?;
+    }
+    for (part, _) in parts {
+        write!(out, "<script type=\"module\" async>\n{}</script>\n", script(part.modules()))?;
+    }
+    pieces.iter().try_for_each(|piece| write_data("data-piece", piece, out))?;
+    out.write_all(end.as_bytes())
+}
+
+fn write_data(attribute: &str, data: &[u8], out: &mut dyn Write) -> io::Result<()> {
+    writeln!(
+        out,
+        "<script type=\"application/octet-stream\" {attribute}>{}</script>",
+        BASE64_STANDARD.encode(data)
     )
 }

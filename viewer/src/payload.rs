@@ -1,17 +1,24 @@
 //! The data in a page, which `page/data.js` reads and `page/types.js` describes.
 //!
-//! It is one zlib stream: a JSON header, a NUL, the call tree, and then the rows of each cell of each measure. A row
-//! is three LEB128 numbers: its node less the previous row's, its value and its count.
+//! The head is JSON, and has all that the first view needs. Then come [columns](crate::column): those of the frames,
+//! those of the [call tree](crate::tree), and three for the rows of each measure, cell by cell: a row's chain less the
+//! previous row's, its value and its count.
 
-use std::io::{self, Write};
+use std::io;
 
-use flate2::Compression;
-use flate2::write::ZlibEncoder;
-use hprofrs_model::{Map, Set, Symbols};
+use hprofrs_analysis::OwnCode;
+use hprofrs_model::{Map, Symbols};
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use crate::tree::{Columns, Leaf, Method, Tree, push_number};
+use crate::column::{Column, deflate};
+use crate::frames::{Frames, Kind, Leaf, Leaves, Method};
+use crate::outline::Outline;
+use crate::rows::{Rows, Table};
+use crate::stacks::Stacks;
+use crate::tree::Tree;
+
+/// With fewer samples than this in Java code, a measure has little to show.
+const FEWEST_TELLING_SAMPLES: f64 = 20.0;
 
 /// How the page shows a measure, or a side of a comparison.
 #[derive(Serialize)]
@@ -62,73 +69,105 @@ pub(crate) struct Row {
     pub count: u64,
 }
 
-/// What grows with the methods is no [`Value`], in which each object takes most of a kilobyte.
+/// What grows with the methods or the cells is no [`serde_json::Value`], in which each object takes most of a kilobyte.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Header<'a, T> {
     #[serde(flatten)]
     about: T,
-    measures: Vec<Value>,
-    node_count: usize,
+    measures: Vec<MeasureHead<'a>>,
+    opening: usize,
     methods: Vec<Method<'a>>,
-    frames: Columns,
+    has_lines: bool,
+    frame_count: usize,
+    chain_count: usize,
+    outline: Option<Outline>,
 }
 
-/// A leaf by its number, a value and a count.
-type Rows = Vec<(usize, u64, u64)>;
+#[derive(Serialize)]
+struct MeasureHead<'a> {
+    #[serde(flatten)]
+    legend: &'a Legend,
+    cells: Vec<CellHead>,
+}
+
+#[derive(Serialize)]
+struct CellHead {
+    #[serde(flatten)]
+    cell: Cell,
+    rows: usize,
+}
+
+/// Each part is a zlib stream.
+pub(crate) struct Packed {
+    pub head: Vec<u8>,
+    pub pieces: Vec<Vec<u8>>,
+}
 
 #[derive(Default)]
 pub(crate) struct Payload {
-    leaves: Set<Leaf>,
-    measures: Vec<(Legend, Map<Cell, Rows>)>,
+    leaves: Leaves,
+    legends: Vec<Legend>,
+    tables: Vec<Table>,
 }
 
 impl Payload {
     /// A measure without rows is left out.
     pub fn add(&mut self, measure: Legend, rows: impl IntoIterator<Item = Row>) {
         let mut cells: Map<Cell, Rows> = Map::default();
-        for Row { cell, leaf, value, count } in rows.into_iter().filter(|row| row.value > 0 || row.count > 0)
-        {
-            cells.entry(cell).or_default().push((self.leaves.insert_full(leaf).0, value, count));
-        }
+        rows.into_iter().filter(|row| row.value > 0 || row.count > 0).for_each(|row| {
+            cells.entry(row.cell).or_default().push(self.leaves.number(row.leaf), row.value, row.count);
+        });
         if !cells.is_empty() {
-            self.measures.push((measure, cells));
+            self.legends.push(measure);
+            self.tables.push(Table(cells));
         }
     }
 
     /// `about` is an object with all that is not about stacks.
-    pub fn pack(self, about: impl Serialize, symbols: &Symbols) -> io::Result<Vec<u8>> {
-        let Tree { mut bytes, node_count, node_of_leaf, frames } = Tree::of(&self.leaves, symbols);
-        let mut measures = Vec::new();
-        for (measure, cells) in self.measures {
-            let mut heads = Vec::new();
-            for (cell, mut rows) in cells {
-                rows.iter_mut().for_each(|row| row.0 = node_of_leaf[row.0]);
-                rows.sort_unstable();
-                let mut previous = 0;
-                for &(node, value, count) in &rows {
-                    for number in [(node - previous) as u64, value, count] {
-                        push_number(&mut bytes, number);
-                    }
-                    previous = node;
-                }
-                heads.push(with(cell, "rows", json!(rows.len())));
-            }
-            measures.push(with(measure, "cells", heads.into()));
-        }
-        let header =
-            Header { about, measures, node_count, methods: frames.methods(), frames: frames.columns() };
+    pub fn pack(self, about: impl Serialize, symbols: &Symbols, own: &OwnCode) -> io::Result<Packed> {
+        let Self { leaves, legends, tables } = self;
+        let leaves = leaves.into_list();
+        let frames = Frames::of(&leaves, symbols);
+        let methods = frames.methods();
+        let stacks = Stacks::sorted(leaves, &frames);
+        let opening = opening(&legends, &tables, &stacks, &methods);
+        let outline = Outline::of(&stacks, &tables, opening, &methods, own);
 
-        let mut packed = ZlibEncoder::new(Vec::new(), Compression::default());
-        for part in [&serde_json::to_vec(&header)?[..], &[0], &bytes] {
-            packed.write_all(part)?;
-        }
-        packed.finish()
+        let tree = Tree::of(&stacks);
+        let chain_of_leaf = |leaf| tree.chain_of_stack[stacks.of_leaf(leaf)];
+        let rows = tables.iter().flat_map(|table| table.columns(chain_of_leaf));
+        let columns = frames.columns().into_iter().chain(tree.columns).chain(rows);
+        let pieces = columns.flat_map(Column::into_pieces).collect();
+
+        let measures = legends.iter().zip(&tables).map(|(legend, Table(cells))| MeasureHead {
+            legend,
+            cells: cells.iter().map(|(&cell, rows)| CellHead { cell, rows: rows.len() }).collect(),
+        });
+        let header = Header {
+            about,
+            measures: measures.collect(),
+            opening,
+            methods,
+            has_lines: frames.has_lines(),
+            frame_count: frames.count(),
+            chain_count: tree.chain_count,
+            outline,
+        };
+        Ok(Packed { head: deflate(&serde_json::to_vec(&header)?), pieces })
     }
 }
 
-fn with(object: impl Serialize, key: &str, value: Value) -> Value {
-    let mut object = json!(object);
-    object[key] = value;
-    object
+/// The first measure that has enough of the program in it. A program that waits has next to no CPU samples.
+fn opening(legends: &[Legend], tables: &[Table], stacks: &Stacks, methods: &[Method]) -> usize {
+    let has_stack = |stack| {
+        stacks.length(stack) > 1
+            || !matches!(methods[stacks.method(stack, 0)].kind, Kind::Jvm | Kind::Missing)
+    };
+    let known = |table: &Table| -> f64 {
+        table.changes().filter(|row| has_stack(stacks.of_leaf(row.leaf))).map(|row| row.value).sum()
+    };
+    let enough = |legend: &Legend| if legend.is_samples { FEWEST_TELLING_SAMPLES } else { 1.0 };
+    let telling = legends.iter().zip(tables).position(|(legend, table)| known(table) >= enough(legend));
+    telling.or_else(|| tables.iter().position(|table| known(table) > 0.0)).unwrap_or(0)
 }

@@ -7,12 +7,12 @@ use hprofrs_model::{self as model, Fact, Measure, Set, Site, Symbols, ThreadId, 
 use serde_json::{Value, json};
 
 use crate::axis::Axis;
+use crate::frames::Leaf;
 use crate::heap::HeapPage;
 use crate::html::{self, Part};
 use crate::labels::Labels;
 use crate::payload::{Cell, Legend, Payload, Row, Unit};
 use crate::tasks;
-use crate::tree::Leaf;
 
 /// What the user asked for.
 #[derive(Default)]
@@ -60,12 +60,12 @@ pub fn write_profile(profile: &Aggregate, request: &Request, out: &mut dyn Write
         "spark": profile.spark.as_ref().map(crate::spark::describe),
         "comparison": null,
     });
-    let packed = payload.pack(header, &profile.symbols)?;
-    let mut parts = vec![(Part::Profile, packed.as_slice())];
+    let packed = payload.pack(header, &profile.symbols, &request.own)?;
+    let mut parts = vec![(Part::Profile, packed.head.as_slice())];
     if let Some(HeapPage(heap)) = &request.heap {
         parts.insert(usize::from(!request.opens_on_heap), (Part::Heap, heap));
     }
-    html::write(&parts, out)
+    html::write(&parts, &packed.pieces, out)
 }
 
 fn finding(finding: &Finding, symbols: &Symbols) -> Value {

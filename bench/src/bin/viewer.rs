@@ -1,13 +1,14 @@
 //! The page of 100,000 distinct stacks, and of ten times as many: its size, and the time to write, draw and use it.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use hprofrs_bench::{Cost, is_wanted, measure, median, report};
+use hprofrs_bench::{Cost, Row, contest, is_wanted, measure, report, row};
 use hprofrs_model::{
     Fact, Frame, FrameId, Line, Measure, Profile, Run, Section, SectionHead, Span, Thread, Values,
 };
+use hprofrs_statistics::{Rounds, Verdict};
 use hprofrs_test_support::{hprofrs, tool, workspace};
 
 const STACKS: usize = 100_000;
@@ -16,7 +17,7 @@ const CALLEES: usize = 6;
 const THREADS: usize = 16;
 const SLICES: u64 = 60;
 const WRITE_INPUT: &str = "--write-input";
-const ROUNDS: usize = 3;
+const MOST_PAGE_MB: f64 = 5.0;
 /// A response within this feels immediate.
 const VISIBLE_PAUSE_MS: f64 = 100.0;
 /// Ten times the input may cost this many times as much, which allows for sorting and for caches.
@@ -65,45 +66,103 @@ fn profile(stacks: usize) -> Profile {
     profile
 }
 
-struct Figures {
-    input_mb: f64,
-    page_mb: f64,
-    writing: Vec<Cost>,
-    browsing: Vec<Cost>,
+/// What it cost to write a page, and to use it.
+struct Costs {
+    writing: Cost,
+    browsing: Cost,
 }
 
-impl Figures {
-    fn of(stacks: usize, folder: &Path) -> Self {
-        let (input, page) = (folder.join("input.hprof"), folder.join("page.html"));
+struct Figure {
+    name: &'static str,
+    unit: &'static str,
+    of: fn(&Costs) -> f64,
+    /// For each size of input.
+    limits: [Option<f64>; 2],
+}
+
+const fn in_ms(name: &'static str, of: fn(&Costs) -> f64, limits: [Option<f64>; 2]) -> Figure {
+    Figure { name, unit: "ms", of, limits }
+}
+
+const FIGURES: [Figure; 10] = [
+    in_ms("first draw", |it| it.browsing.value("draw_ms"), [Some(500.0), Some(1500.0)]),
+    in_ms("until it answers every interaction", |it| it.browsing.value("ready_ms"), [None; 2]),
+    in_ms("longest freeze between the two, or 50 ms", |it| it.browsing.value("freeze_ms"), [None; 2]),
+    in_ms("slowest zoom", |it| it.browsing.value("zoom_ms"), [Some(VISIBLE_PAUSE_MS); 2]),
+    in_ms("search", |it| it.browsing.value("search_ms"), [None; 2]),
+    in_ms("inverting", |it| it.browsing.value("invert_ms"), [None; 2]),
+    in_ms("method table", |it| it.browsing.value("table_ms"), [None; 2]),
+    Figure {
+        name: "browser's memory",
+        unit: "MB",
+        of: |it| it.browsing.value("memory_mb"),
+        limits: [None; 2],
+    },
+    in_ms("`view`, time", |it| it.writing.wall_seconds * 1000.0, [None, Some(5000.0)]),
+    Figure {
+        name: "`view`, memory",
+        unit: "MB",
+        of: |it| it.writing.peak_resident_mb,
+        limits: [None, Some(400.0)],
+    },
+];
+
+const SIZES: [&str; 2] = ["100,000 stacks", "1,000,000 stacks"];
+
+struct Input {
+    profile: PathBuf,
+    page: PathBuf,
+}
+
+impl Input {
+    fn write(stacks: usize, folder: &Path) -> Self {
+        let [profile, page] = ["hprof", "html"].map(|ending| folder.join(format!("{stacks}.{ending}")));
         // In a child, because every later child would start with this process's peak of memory as its own.
         let this = std::env::current_exe().expect("this program's path");
-        measure(Command::new(this).arg(WRITE_INPUT).arg(stacks.to_string()).arg(&input));
-        let rounds = |command: &mut Command| (0..ROUNDS).map(|_| measure(command)).collect();
-        let writing = rounds(hprofrs().arg("view").arg(&input).arg("-o").arg(&page));
+        measure(Command::new(this).arg(WRITE_INPUT).arg(stacks.to_string()).arg(&profile));
+        Self { profile, page }
+    }
+
+    fn view(&self) -> Costs {
+        let writing = measure(hprofrs().arg("view").arg(&self.profile).arg("-o").arg(&self.page));
         let mut node = Command::new(tool("node").expect("Node is installed"));
-        node.arg(workspace().join("viewer/tests/browser/timing.js")).arg(&page);
-        let browsing = rounds(node.env("CHROMIUM", tool("chromium").expect("Chromium is installed")));
-        let megabytes = |path| fs::metadata(path).expect("a written file").len() as f64 / 1e6;
-        Self { input_mb: megabytes(&input), page_mb: megabytes(&page), writing, browsing }
+        node.arg(workspace().join("viewer/tests/browser/timing.js")).arg(&self.page);
+        let browsing = measure(node.env("CHROMIUM", tool("chromium").expect("Chromium is installed")));
+        Costs { writing, browsing }
     }
+}
 
-    fn in_browser(&self, name: &str) -> f64 {
-        median(&self.browsing, |cost| cost.value(name))
-    }
+/// Every figure of the smaller input, and then of the larger if there is one.
+fn rows<const N: usize>(rounds: &Rounds<Costs, N>) -> Vec<Row> {
+    let of_size = |size: usize| {
+        FIGURES.iter().map(move |Figure { name, unit, of, limits }| {
+            let series = rounds.of(of);
+            let (value, growth) =
+                (series[size].estimate(), (size > 0).then(|| series[size].over(&series[0])));
+            let targets = [
+                limits[size].map(|limit| (format!("under {limit} {unit}"), value.under(limit))),
+                growth.map(|growth| (format!("under {IN_PROPORTION} times"), growth.under(IN_PROPORTION))),
+            ];
+            let (targets, verdicts): (Vec<_>, Vec<_>) = targets.into_iter().flatten().unzip();
+            let times = growth.map_or(String::new(), |growth| format!(", {}", growth.show(1, " times")));
+            let ours = value.show(0, &format!(" {unit}")) + &times;
+            let verdict = verdicts.into_iter().reduce(Verdict::and);
+            row(format!("{}: {name}", SIZES[size]), targets.join(", "), ours, "", verdict)
+        })
+    };
+    (0..N).flat_map(of_size).collect()
+}
 
-    /// Each with its unit.
-    fn costs(&self) -> [(&'static str, f64, &'static str); 9] {
-        [
-            ("page size", self.page_mb, "MB"),
-            ("first draw", self.in_browser("draw_ms"), "ms"),
-            ("slowest zoom", self.in_browser("zoom_ms"), "ms"),
-            ("search", self.in_browser("search_ms"), "ms"),
-            ("inverting", self.in_browser("invert_ms"), "ms"),
-            ("method table", self.in_browser("table_ms"), "ms"),
-            ("browser's memory", self.in_browser("memory_mb"), "MB"),
-            ("`view`, time", median(&self.writing, |cost| cost.wall_seconds * 1000.0), "ms"),
-            ("`view`, memory", median(&self.writing, |cost| cost.peak_resident_mb), "MB"),
-        ]
+fn compare<const N: usize>(stacks: [usize; N]) {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let inputs = stacks.map(|stacks| Input::write(stacks, folder.path()));
+    contest(&inputs, Input::view, rows);
+    let megabytes = |path| fs::metadata(path).expect("a written file").len() as f64 / 1e6;
+    let limits = [MOST_PAGE_MB, IN_PROPORTION * megabytes(&inputs[0].page)];
+    for ((Input { profile, page }, size), limit) in inputs.iter().zip(SIZES).zip(limits) {
+        let (target, ours) = (format!("under {limit:.1} MB"), format!("{:.1} MB", megabytes(page)));
+        let beside = format!("the hprof file: {:.1} MB", megabytes(profile));
+        report(&format!("{size}: page size"), &target, &ours, &beside, megabytes(page) < limit);
     }
 }
 
@@ -115,22 +174,5 @@ fn main() {
         return hprofrs_writer::write_binary(&profile, File::create(path).expect("a new file"))
             .expect("space");
     }
-    let folder = tempfile::tempdir().expect("a temporary folder");
-    let figures = Figures::of(STACKS, folder.path());
-    let limits = [5.0, 1000.0, VISIBLE_PAUSE_MS];
-    for (at, (name, value, unit)) in figures.costs().into_iter().enumerate() {
-        let target = limits.get(at).map_or(String::new(), |limit| format!("under {limit} {unit}"));
-        let beside =
-            if at == 0 { format!("the hprof file: {:.1} MB", figures.input_mb) } else { String::new() };
-        let met = limits.get(at).is_none_or(|&limit| value < limit);
-        report(&format!("100,000 stacks: {name}"), &target, &format!("{value:.1} {unit}"), &beside, met);
-    }
-    if is_wanted("tenfold") {
-        let tenfold = Figures::of(10 * STACKS, folder.path());
-        for ((name, value, unit), (_, base, _)) in tenfold.costs().into_iter().zip(figures.costs()) {
-            let ours = format!("{value:.1} {unit}, {:.1} times", value / base);
-            let target = format!("under {IN_PROPORTION} times");
-            report(&format!("1,000,000 stacks: {name}"), &target, &ours, "", value < IN_PROPORTION * base);
-        }
-    }
+    if is_wanted("tenfold") { compare([STACKS, 10 * STACKS]) } else { compare([STACKS]) }
 }

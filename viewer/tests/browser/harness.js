@@ -74,6 +74,19 @@ class Viewer {
     await this.page.mouse.click(...(await this.point("#graph", across, (row + 0.5) * ROW_HEIGHT)));
   }
 
+  /** All that the page shows, with a checksum for each canvas. */
+  snapshot() {
+    return this.page.evaluate(() => {
+      const checksum = (canvas) =>
+        new Int32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer).reduce(
+          (sum, pixel) => (Math.imul(sum, 31) + pixel) | 0,
+        );
+      const canvases = [...document.querySelectorAll("canvas")].filter((it) => it.getClientRects().length > 0);
+      const options = [...document.querySelectorAll("option")].map((it) => it.textContent);
+      return { text: document.body.innerText, options, canvases: canvases.map(checksum) };
+    });
+  }
+
   /** What is painted above the text of a box. */
   async colorAt(across, row) {
     const read = (canvas, [across, y]) => [
@@ -114,6 +127,37 @@ export function onPage(name, title, body) {
       await body(viewer, page, running);
     } finally {
       assert.deepEqual(troubles, []);
+    }
+  });
+}
+
+/** Lets a page unpack its head at once, and its stacks only after `resume()`. */
+function stallStacks() {
+  const resumed = new Promise((resume) => (window.resume = resume));
+  const Unstalled = DecompressionStream;
+  let streams = 0;
+  window.DecompressionStream = function (format) {
+    const { readable, writable } = new Unstalled(format);
+    if (streams++ === 0) return { readable, writable };
+    return { readable: readable.pipeThrough(new TransformStream({ start: () => resumed })), writable };
+  };
+}
+
+/** A test in a tab of its own, on a page that stays busy until `finish` is called. */
+export function onBusyPage(name, title, body) {
+  test(title, async () => {
+    const [tab, errors] = [await context.newPage(), []];
+    tab.on("pageerror", (error) => errors.push(error.stack));
+    try {
+      await tab.setViewportSize({ width: 1200, height: 700 });
+      await tab.addInitScript(stallStacks);
+      const [file, fragment = ""] = name.split(/(?=#)/);
+      await tab.goto(pathToFileURL(`${process.env.PAGES}/${file}.html`).href + fragment);
+      const viewer = new Viewer(tab);
+      await body(viewer, tab, () => tab.evaluate(() => window.resume()).then(() => viewer.ready()));
+    } finally {
+      await tab.close();
+      assert.deepEqual(errors, []);
     }
   });
 }

@@ -1,13 +1,14 @@
 //! Writes pages of profiles whose figures are known, and has the `*.test.js` files use them in each browser.
 
+mod large;
 mod profiles;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
 
-use hprofrs_analysis::GroupBy;
 use hprofrs_analysis::diff::{By, Comparer, Side};
+use hprofrs_analysis::{GroupBy, OwnCode};
 use hprofrs_test_support::{Running, agent_arg, finish, hotspot, hprofrs, skip, tool};
 use hprofrs_viewer::{Request, write_comparison, write_profile};
 
@@ -21,7 +22,7 @@ fn use_pages(browser: &str, variable: &str, script: &str, write_pages: impl FnOn
     if !crate_folder.join("node_modules/playwright-core").is_dir() {
         return skip("playwright-core is not installed: run scripts/setup/test-browser");
     }
-    std::fs::create_dir_all(&pages).unwrap();
+    fs::create_dir_all(&pages).unwrap();
     write_pages(&pages);
     let mut command = Command::new(node);
     command.arg("--test-reporter=spec").arg(crate_folder.join(format!("tests/browser/{script}.test.js")));
@@ -51,6 +52,11 @@ fn own_methods_and_every_width_work_in_firefox() {
 }
 
 #[test]
+fn a_large_page_is_true_while_it_loads_and_after() {
+    use_pages("chromium", "CHROMIUM", "large", write_large_pages);
+}
+
+#[test]
 fn the_page_of_a_heap_dump_works() {
     let Some(jdk) = hotspot(21) else { return };
     use_pages("chromium", "CHROMIUM", "heap", |folder| {
@@ -60,7 +66,7 @@ fn the_page_of_a_heap_dump_works() {
         jvm.wait_for_output("ready");
         // Only a dump of the running program has its threads.
         let taken = folder.join("growing.hprof.1.hprof");
-        _ = std::fs::remove_file(&taken);
+        _ = fs::remove_file(&taken);
         jvm.signal(SIGQUIT);
         jvm.wait_until("the dump", |_| taken.exists());
         for (page, options) in [("heap.html", &[][..]), ("heap-values.html", &["--values"])] {
@@ -99,4 +105,27 @@ fn write_pages(folder: &Path) {
     for (name, limit) in [("diff", 2.0), ("diff-near", 38.0), ("diff-far", 90.0)] {
         write_comparison(&comparison, &Request::default(), Some(limit), &mut file(name)).unwrap();
     }
+}
+
+fn write_large_pages(folder: &Path) {
+    let path = |name| folder.join(name).with_extension("html");
+    let own = OwnCode::new(&["org.apache".into()]);
+    for (name, profile, own) in [
+        ("large", large::samples(), OwnCode::default()),
+        ("large-live", large::live(), own),
+        ("chained", large::tangled(false), OwnCode::default()),
+        ("unchained", large::tangled(true), OwnCode::default()),
+    ] {
+        let request = Request { own, ..Default::default() };
+        write_profile(&profile, &request, &mut File::create(path(name)).unwrap()).unwrap();
+    }
+    let page = fs::read_to_string(path("large")).unwrap();
+    fs::write(path("large-cut"), &page[..page.rfind("<script").unwrap()]).unwrap();
+
+    let mut comparer = Comparer::new(By::Time);
+    comparer.add(Side::Before, &large::samples()).unwrap();
+    comparer.add(Side::After, &profiles::known()).unwrap();
+    comparer.add(Side::After, &large::samples()).unwrap();
+    let mut file = File::create(path("large-diff")).unwrap();
+    write_comparison(&comparer.finish().unwrap(), &Request::default(), None, &mut file).unwrap();
 }

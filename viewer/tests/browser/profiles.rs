@@ -15,10 +15,10 @@ fn span_of(second: u64) -> Span {
 }
 
 #[derive(Default)]
-struct Builder(Profile);
+pub struct Builder(Profile);
 
 impl Builder {
-    fn begin_run(&mut self, facts: &[(Fact, &str)]) {
+    pub fn begin_run(&mut self, facts: &[(Fact, &str)]) {
         let facts =
             facts.iter().chain(&[(Fact::Agent, "1.0")]).map(|&(fact, value)| (fact, value.to_owned()));
         self.0.runs.push(Run { facts: facts.collect(), ..Default::default() });
@@ -50,7 +50,7 @@ impl Builder {
     }
 
     /// One second of a measure that is not samples. A row is a class, a stack, a weight and a count.
-    fn slice(
+    pub fn slice(
         &mut self,
         measure: Measure,
         second: u64,
@@ -67,7 +67,7 @@ impl Builder {
     }
 
     /// One second of samples, taken every 10 ms. A row is a thread, a stack and a count.
-    fn second(&mut self, clock: Measure, second: u64, rows: &[(&str, &str, u64)]) {
+    pub fn second(&mut self, clock: Measure, second: u64, rows: &[(&str, &str, u64)]) {
         let span = span_of(second);
         let head = SectionHead { interval: Some(10_000_000), span: Some(span), ..SectionHead::new(clock) };
         let rows = rows
@@ -87,7 +87,7 @@ impl Builder {
         }
     }
 
-    fn add_up(self, group_by: Option<GroupBy>) -> Aggregate {
+    pub fn add_up(self, group_by: Option<GroupBy>) -> Aggregate {
         let mut collection = Collection::new(
             Selection { group_by: Vec::from_iter(group_by), ..Default::default() },
             Vec::new(),

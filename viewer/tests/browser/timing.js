@@ -9,12 +9,20 @@ page.setDefaultTimeout(300_000);
 await page.addInitScript(() => {
   window.nextFrame = () =>
     new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
-  window.drawn = new Promise((done) => {
-    new MutationObserver(() => done(window.nextFrame())).observe(document, {
-      subtree: true,
-      attributeFilter: ["aria-busy"],
+  const frameOnce = (selector) =>
+    new Promise((done) => {
+      const observer = new MutationObserver(() => {
+        if (!document.querySelector(selector)) return;
+        observer.disconnect();
+        done(window.nextFrame());
+      });
+      observer.observe(document, { subtree: true, attributeFilter: ["hidden", "aria-busy"] });
     });
-  });
+  // A large profile is drawn from its outline first. It zooms, searches and so on only once it is no longer busy.
+  window.drawn = frameOnce("#flame:not([hidden])");
+  window.ready = frameOnce("body:not([aria-busy])");
+  window.longTasks = [];
+  new PerformanceObserver((list) => window.longTasks.push(...list.getEntries())).observe({ type: "longtask" });
   for (const type of ["click", "input"]) {
     const time = ({ timeStamp }) => (window.answered = window.nextFrame().then((shown) => shown - timeStamp));
     addEventListener(type, time, { capture: true });
@@ -22,6 +30,15 @@ await page.addInitScript(() => {
 });
 await page.goto(pathToFileURL(process.argv[2]).href);
 console.log(`draw_ms=${await page.evaluate(() => window.drawn)}`);
+console.log(`ready_ms=${await page.evaluate(() => window.ready)}`);
+async function longestFreeze() {
+  await window.nextFrame();
+  const drawn = await window.drawn;
+  const later = window.longTasks.filter(({ startTime }) => startTime >= drawn);
+  // The browser tells of no shorter task.
+  return Math.max(50, ...later.map(({ duration }) => duration));
+}
+console.log(`freeze_ms=${await page.evaluate(longestFreeze)}`);
 
 async function answerTime(action) {
   await action();
