@@ -2,12 +2,13 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
-use std::slice;
+use std::{ptr, slice};
 
 use jni::sys::jmethodID;
 use jvmti_sys::{jvmtiAddrLocationMap, jvmtiEnv};
 
-use super::{Error, Event, JavaVm, Jvm, Jvmti, MethodId, Result, Subscription};
+use super::memory::Allocated;
+use super::{Error, Event, JavaVm, Jvm, Jvmti, LiveMethod, MethodId, Result, Subscription};
 
 pub trait CodeListener: Sync {
     fn method_compiled(&self, jvm: Jvm<'_>, compiled: &Compiled<'_>);
@@ -101,6 +102,21 @@ unsafe fn array<'a, T>(start: *const T, length: i32) -> &'a [T] {
 }
 
 impl Compiled<'_> {
+    /// As `CLASS.METHOD`.
+    ///
+    /// # Safety
+    /// The JVM keeps the method's class loaded during the event.
+    pub unsafe fn name(&self, jvm: Jvm<'_>) -> Option<String> {
+        let (mut name, unwanted) = (Allocated::new(jvm.jvmti), ptr::null_mut::<*mut c_char>());
+        // SAFETY: the caller vouches for the id, and the descriptors may be left out.
+        let method = unsafe {
+            let method = LiveMethod::assume(self.method);
+            call!(jvm.jvmti, GetMethodName, method.0, name.out(), unwanted, unwanted).ok()?;
+            method
+        };
+        Some(jvm.class_signature(jvm.declaring_class(method)?).ok()?.java_name() + "." + &name.text())
+    }
+
     /// As the specification has them, which shows no inlined method. OpenJ9 gives none.
     pub fn origins(&self) -> Vec<Origin> {
         let origin = |entry: &jvmtiAddrLocationMap| Origin {

@@ -140,6 +140,19 @@ fn an_attach_names_the_code_from_before_it() {
 }
 
 #[test]
+fn code_has_its_name_although_its_class_is_dropped_before_the_event() {
+    for jdk in [17, 25].into_iter().filter_map(hotspot) {
+        let scene = Scene::default();
+        let (jvm, map) =
+            start(&scene, &mut scene.java(jdk, "jit", "jit=perfmap", "-Xbatch -Xmx32m Fleeting 150"));
+        jvm.wait().succeeded();
+        let symbols = formats::perf_map(&map.text());
+        let count = |name: &str| symbols.iter().filter(|symbol| symbol.name == name).count();
+        assert!(count("Fleeting$Copy.run") >= 50 && count("<unloaded>.method") == 0, "{jdk}: {}", map.text());
+    }
+}
+
+#[test]
 fn links_under_the_files_names_are_not_followed() {
     let Some(jdk) = hotspot(21) else { return };
     let scene = Scene::default();

@@ -6,6 +6,10 @@ mod oprofile;
 mod outputs;
 mod perf_map;
 
+use std::borrow::Cow;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use hprofrs_model::Run;
 use hprofrs_options::JitFormat;
 use hprofrs_writer::printable;
@@ -24,6 +28,8 @@ struct JitSymbols {
     context: &'static Context,
     jvmti: Jvmti,
     wants_code_and_lines: bool,
+    /// The JVM may be asked about the method of an event.
+    may_ask: AtomicBool,
     outputs: Outputs,
 }
 
@@ -60,6 +66,7 @@ pub fn new(context: &'static Context, run: &mut Run) -> Result<&'static dyn Sour
         context,
         jvmti,
         wants_code_and_lines: wanted.iter().any(|&format| format != JitFormat::PerfMap),
+        may_ask: AtomicBool::new(false),
         outputs: Outputs::start(formats)?,
     }));
     CODE_EVENTS.listen(vm, symbols)?;
@@ -71,9 +78,19 @@ pub fn new(context: &'static Context, run: &mut Run) -> Result<&'static dyn Sour
 }
 
 impl JitSymbols {
-    fn add(&self, name: &str, code: Code<'_>, lines: LineTable) {
+    /// To ask the JVM is far cheaper than to read its memory safely, with a system call for each piece.
+    fn name(&self, jvm: Jvm<'_>, compiled: &Compiled<'_>) -> Option<String> {
+        // SAFETY: `start` has seen to that.
+        let asked = self.may_ask.load(Relaxed).then(|| unsafe { compiled.name(jvm) }).flatten();
+        asked.or_else(|| {
+            let Description { info, .. } = self.context.method_ids.describe(jvm, compiled.method)?;
+            Some(format!("{}.{}", info.class, info.name))
+        })
+    }
+
+    fn add(&self, name: String, code: Code<'_>, lines: LineTable) {
         self.outputs.send(Entry::Add(Symbol {
-            name: printable(name).into_owned(),
+            name: if let Cow::Owned(changed) = printable(&name) { changed } else { name },
             address: code.address(),
             size: code.size(),
             code: if self.wants_code_and_lines { code.to_vec() } else { Vec::new() },
@@ -94,6 +111,10 @@ impl Source for JitSymbols {
             self.jvmti.enable(event)?;
             self.jvmti.replay(event)?;
         }
+        // HotSpot keeps the class of new code loaded until its event is over, since JDK-8173361. A replay may have code
+        // whose class is on its way out.
+        let is_hotspot = self.context.vm.gives_inline_records();
+        self.may_ask.store(is_hotspot && self.jvmti.major_version() >= 17, Relaxed);
         Ok(())
     }
 
@@ -110,9 +131,8 @@ impl Source for JitSymbols {
 impl CodeListener for JitSymbols {
     fn method_compiled(&self, jvm: Jvm<'_>, compiled: &Compiled<'_>) {
         // The class may be gone already. The entry still takes the place of older code's.
-        let ids = &self.context.method_ids;
-        let Some(Description { info, .. }) = ids.describe(jvm, compiled.method) else {
-            return self.add("<unloaded>.method", compiled.code, LineTable::default());
+        let Some(name) = self.name(jvm, compiled) else {
+            return self.add("<unloaded>.method".into(), compiled.code, LineTable::default());
         };
         let lines = if self.wants_code_and_lines {
             let origins = if self.context.vm.gives_inline_records() {
@@ -121,11 +141,11 @@ impl CodeListener for JitSymbols {
             } else {
                 compiled.origins()
             };
-            LineTable::new(jvm, ids, compiled, &origins)
+            LineTable::new(jvm, &self.context.method_ids, compiled, &origins)
         } else {
             LineTable::default()
         };
-        self.add(&format!("{}.{}", info.class, info.name), compiled.code, lines);
+        self.add(name, compiled.code, lines);
     }
 
     fn method_unloaded(&self, address: usize) {
@@ -133,6 +153,6 @@ impl CodeListener for JitSymbols {
     }
 
     fn stub_generated(&self, name: &str, code: Code<'_>) {
-        self.add(name, code, LineTable::default());
+        self.add(name.into(), code, LineTable::default());
     }
 }
