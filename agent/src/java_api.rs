@@ -23,6 +23,7 @@ pub fn natives() -> Vec<Native> {
             Native::new(("stop", "()Z"), stop as _),
             Native::new(("handle", "(Ljava/lang/String;Ljava/lang/String;)J"), handle as _),
             Native::new(("swap", "(JJ)J"), swap as _),
+            Native::new(("cell", "()Ljava/nio/ByteBuffer;"), cell as _),
             Native::new(("label", "(Ljava/lang/Thread;Ljava/lang/String;Ljava/lang/String;)Z"), label as _),
             Native::new(("note", "(Ljava/lang/String;)Z"), note as _),
         ]
@@ -73,6 +74,11 @@ extern "system" fn handle(caller: Caller<'_>, _: Class<'_>, key: Text<'_>, value
 extern "system" fn swap(caller: Caller<'_>, _: Class<'_>, handle: i64, virtual_thread: i64) -> i64 {
     let previous = contain_panic(|| labels::swap(caller.vm(), Handle(handle), virtual_thread));
     previous.flatten().map_or(NO_HANDLE, |handle| handle.0)
+}
+
+extern "system" fn cell<'call>(caller: Caller<'call>, _: Class<'_>) -> Instance<'call> {
+    // SAFETY: a cell is all atomic integers, of which any value is harmless.
+    contain_panic(labels::open_cell).flatten().map_or(Instance::NULL, |cell| unsafe { caller.buffer(cell) })
 }
 
 extern "system" fn label(

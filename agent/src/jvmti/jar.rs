@@ -33,12 +33,14 @@ pub struct Class<'call>(jobject, PhantomData<&'call ()>);
 #[repr(transparent)]
 pub struct Text<'call>(jobject, PhantomData<&'call ()>);
 
-/// Any other argument that is an object, or null.
+/// Any other argument or result that is an object, or null.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Instance<'call>(jobject, PhantomData<&'call ()>);
 
 impl<'call> Instance<'call> {
+    pub const NULL: Self = Self(ptr::null_mut(), PhantomData);
+
     pub fn object(self) -> Option<Object<'call>> {
         // SAFETY: the reference lasts for the call.
         unsafe { Object::from_raw(self.0) }
@@ -72,6 +74,16 @@ impl<'call> Caller<'call> {
         let chars = Vec::from_iter(text.encode_utf16());
         // SAFETY: the JNIEnv is this thread's, and the buffer has that length.
         Text(unsafe { jni!(self.0, NewString, chars.as_ptr(), chars.len() as i32) }, PhantomData)
+    }
+
+    /// A direct `ByteBuffer` over the value, or null if this JVM has none. Without room for it, the native method throws.
+    ///
+    /// # Safety
+    /// Java may store anything in it, at any time.
+    pub unsafe fn buffer<T: Sync>(self, value: &'static T) -> Instance<'call> {
+        let (start, bytes) = (ptr::from_ref(value).cast_mut().cast(), size_of::<T>() as i64);
+        // SAFETY: the JNIEnv is this thread's, every JVM has JNI 1.4, and the memory is never freed.
+        Instance(unsafe { ((**self.0).v1_4.NewDirectByteBuffer)(self.0, start, bytes) }, PhantomData)
     }
 
     /// For a class that is initialising itself. Gives this copy's mark, as [`Jvm::announce_to_jar`] leaves it.

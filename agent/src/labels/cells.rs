@@ -17,16 +17,29 @@ use crate::os::OsThread;
 /// As [frames](RawFrame::label).
 pub type Labels = SmallVec<[RawFrame; 4]>;
 
+/// The jar's class `Cell` knows this layout, and stores to `values`.
 #[derive(Default)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct ThreadLabels {
     /// By the place of the key.
     values: [AtomicU32; MOST_KEYS],
     /// Whose they are, or 0.
     virtual_thread: AtomicI64,
+    /// That of the handles which the jar may store here by itself, or 0.
+    open_generation: AtomicU32,
 }
 
+const _: () = assert!(MOST_KEYS == 32 && cfg!(target_endian = "little"), "as Cell.java has it");
+
 impl ThreadLabels {
+    pub(super) fn open_for(&self, generation: u32) {
+        self.open_generation.store(generation, Relaxed);
+    }
+
+    pub(super) fn shut(&self) {
+        self.open_for(0);
+    }
+
     /// Safe in a signal handler.
     pub fn frames(&self) -> impl Iterator<Item = RawFrame> {
         self.ids().map(|id| RawFrame::label(id.0))
@@ -59,7 +72,7 @@ impl ThreadLabels {
     }
 }
 
-/// No cell is ever freed, since a signal handler may be reading it.
+/// No cell is ever freed, since a signal handler or the jar may be reading it.
 #[derive(Default)]
 struct Cells {
     /// Each with the number of its claims.
@@ -93,6 +106,7 @@ impl Drop for Claim {
         if *claims == 0 {
             claimed.swap_remove(&self.thread);
             self.cell.clear();
+            self.cell.shut();
             free.push(self.cell);
         }
     }

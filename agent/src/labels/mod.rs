@@ -73,6 +73,15 @@ pub fn swap(vm: JavaVm, handle: Handle, virtual_thread: i64) -> Option<Handle> {
     Some(Handle::new(generation, previous))
 }
 
+/// Lets the jar do the work of [`swap`] in the current thread's cell, until the file ends or an observer comes.
+pub fn open_cell() -> Option<&'static ThreadLabels> {
+    let own = cells::own()?;
+    // Cells are shut under this lock too, so none is left open.
+    let _table = TABLE.lock();
+    let may_open = is_recording() && OBSERVER.load(Acquire).is_null();
+    may_open.then_some(own).inspect(|own| own.open_for(GENERATION.load(Relaxed)))
+}
+
 /// Gives a key of another platform thread that value. `None` for one key too many.
 pub fn set(thread: &ThreadLabels, key: &str, value: Option<&str>) -> Option<()> {
     // Under the lock, so that no turn of the table forgets the value before the thread has it.
@@ -99,6 +108,8 @@ fn follow_virtual_threads(vm: JavaVm) -> bool {
 
 pub fn observe(observer: Option<&'static dyn Observer>) {
     OBSERVER.store(observer.map_or(ptr::null_mut(), |it| Box::leak(Box::new(it))), Release);
+    let _table = TABLE.lock();
+    cells::for_each(ThreadLabels::shut);
 }
 
 pub fn is_recording() -> bool {
@@ -118,6 +129,7 @@ pub fn begin_file() {
     let in_use = cells::ids_in_use().chain(virtual_threads::ids_in_use()).collect();
     let mut table = TABLE.lock();
     table.turn(&in_use);
+    cells::for_each(ThreadLabels::shut);
     CANNOT_FOLLOW.store(false, Relaxed);
     // At random, so that no handle of another copy of the library is taken for ours.
     GENERATION.store(fastrand::u32(1..1 << 31), Relaxed);

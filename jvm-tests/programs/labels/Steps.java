@@ -6,6 +6,7 @@ import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.concurrent.Callable;
+import java.util.concurrent.locks.LockSupport;
 
 /** Uses the API in the way that its argument names. Each step allocates once, so a profile shows the labels it had. */
 @SuppressWarnings("try")
@@ -113,6 +114,64 @@ public class Steps {
             step("2");
         }
         step("3");
+    }
+
+    /** From here on, the jar stores this thread's labels without a call of the agent. */
+    static void getBusy() {
+        for (int turn = 0; turn < 200; turn++) {
+            Profiler.label("k", "passing").close();
+        }
+    }
+
+    static void busySteps(String first, String second) {
+        try (Label outer = Profiler.label("k", "outer")) {
+            step(first);
+            getBusy();
+            try (Label inner = Profiler.label("j", "inner")) {
+                step(second);
+            }
+        }
+    }
+
+    static void busy() throws Exception {
+        Profiler.start(SITES + "first.hprof");
+        getBusy();
+        busySteps("1", "2");
+        Label late = Profiler.label("late", "x");
+        Profiler.stop();
+        late.close();
+
+        // A second copy of the agent has other cells.
+        anotherProfiler().getMethod("start", String.class).invoke(null, SITES + "second.hprof");
+        busySteps("3", "4");
+        step("5");
+        Profiler.stop();
+    }
+
+    /** The threads outnumber their carriers, and each comes back to one that another has had. */
+    static void busyAndVirtual() throws Exception {
+        Profiler.start(SITES + "first.hprof");
+        Thread[] threads = new Thread[6];
+        for (int number = 0; number < threads.length; number++) {
+            String name = "" + number;
+            Runnable work = () -> {
+                for (int turn = 0; turn < 10; turn++) {
+                    getBusy();
+                    LockSupport.parkNanos(100_000);
+                    try (Label own = Profiler.label("k", name)) {
+                        getBusy();
+                        LockSupport.parkNanos(100_000);
+                        step(name);
+                    }
+                    step("none");
+                }
+            };
+            threads[number] = (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, work);
+        }
+        for (Thread thread : threads) {
+            thread.join();
+        }
+        Profiler.stop();
     }
 
     /** The API as another web application would have it. */

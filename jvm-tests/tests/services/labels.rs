@@ -130,3 +130,27 @@ fn open_labels_outlast_rotations() {
     finish(scene.java_with_jar(jdk, jar).args(["Steps", "rotating"])).succeeded();
     assert_eq!(labels_of_steps(scene.folder()), ["at:1, held:x, k:inner", "at:2, held:x, k:outer", "at:3"]);
 }
+
+#[test]
+fn a_thread_that_stores_its_own_labels_follows_the_profile_to_another_copy_of_the_agent() {
+    let Some(jar) = jar() else { return };
+    for jdk in [8, 25].into_iter().filter_map(hotspot).chain(openj9s()) {
+        let scene = Scene::default();
+        finish(scene.java_with_jar(jdk, jar).args(["Steps", "busy"])).succeeded();
+        let [first, second] = ["first.hprof", "second.hprof"].map(|file| labels_of_steps(&scene.path(file)));
+        assert_eq!(first, ["at:1, k:outer", "at:2, j:inner, k:outer"], "{jdk}");
+        assert_eq!(second, ["at:3, k:outer", "at:4, j:inner, k:outer", "at:5"], "{jdk}");
+    }
+}
+
+#[test]
+fn a_virtual_thread_stores_no_label_on_a_carrier_that_it_has_left() {
+    let Some(jar) = jar() else { return };
+    for jdk in jdks(21) {
+        let scene = Scene::default();
+        let arguments = ["-Djdk.virtualThreadScheduler.parallelism=3", "Steps", "busyAndVirtual"];
+        finish(scene.java_with_jar(jdk, jar).args(arguments)).succeeded();
+        let expected = (0..6).map(|number| format!("at:{number}, k:{number}")).chain(["at:none".into()]);
+        assert_eq!(labels_of_steps(&scene.path("first.hprof")), Vec::from_iter(expected), "{jdk}");
+    }
+}

@@ -1,5 +1,7 @@
 package hprofrs;
 
+import java.nio.ByteBuffer;
+
 /**
  * The agent's native methods. Their other side is {@code agent/src/java_api.rs}.
  *
@@ -55,6 +57,9 @@ final class Agent {
 
     /** Gives the current thread's key that value, and returns the one it had. A platform thread has the id 0. */
     static native long swap(long handle, long virtualThread);
+
+    /** The {@link Cell} of the current thread or its carrier, open until the file ends. Null if each change must be told. */
+    static native ByteBuffer cell();
 
     /** Gives a key of another platform thread this value, or none for null. False if the agent does not know the thread. */
     static native boolean label(Thread thread, String key, String value);

@@ -6,13 +6,9 @@ public final class Label implements AutoCloseable {
 
     /** A program that never closes its labels must not fill the heap with them. */
     private static final int LONGEST_CHAIN = 64;
-    /** Null before Java 19. */
-    private static final Class<?> VIRTUAL_THREAD = virtualThreadClass();
-    /** Each thread's innermost open label. An array holds it, so that no idle thread keeps our class loader alive. */
-    private static final ThreadLocal<Object[]> INNERMOST = new ThreadLocal<>();
 
     private final Thread thread;
-    private final Object[] innermost;
+    private final Object[] state;
     private final Handles.Entry entry;
     /** The handle of what the key had before, which may be a label of another class loader's. */
     private long hidden;
@@ -21,26 +17,22 @@ public final class Label implements AutoCloseable {
     /** Another thread has closed it, and left the rest to ours. */
     private boolean isAbandoned;
 
-    private Label(Thread thread, Object[] innermost, Handles.Entry entry, long hidden) {
+    private Label(Thread thread, Object[] state, Handles.Entry entry, long hidden) {
         this.thread = thread;
-        this.innermost = innermost;
+        this.state = state;
         this.entry = entry;
         this.hidden = hidden;
     }
 
     static Label open(String key, String value) {
-        Object[] innermost = INNERMOST.get();
-        if (innermost == null) {
-            innermost = new Object[1];
-            INNERMOST.set(innermost);
-        }
-        Label outer = closeAbandoned(innermost);
+        Object[] state = Cell.state();
+        Label outer = closeAbandoned(state);
         Thread thread = Thread.currentThread();
         // All that may throw for want of memory comes before the thread has the label.
-        Label label = new Label(thread, innermost, Handles.find(key, value), 0);
-        label.hidden = Agent.swap(label.entry.handle, idIfVirtual(thread));
+        Label label = new Label(thread, state, Handles.find(key, value), 0);
+        label.hidden = Cell.swap(state, thread, label.entry.handle);
         if (label.hidden == Agent.NO_HANDLE) {
-            label.hidden = setAfresh(label.entry, thread);
+            label.hidden = label.setAfresh(label.entry);
             if (label.hidden == Agent.NO_HANDLE) {
                 return NONE;
             }
@@ -51,7 +43,7 @@ public final class Label implements AutoCloseable {
             last = last.outer;
         }
         last.outer = null;
-        innermost[0] = label;
+        state[Cell.INNERMOST] = label;
         return label;
     }
 
@@ -67,38 +59,38 @@ public final class Label implements AutoCloseable {
             }
         } else if (!isClosed) {
             remove();
-            closeAbandoned(innermost);
+            closeAbandoned(state);
         }
     }
 
     /** Gives the innermost label that is left. */
-    private static Label closeAbandoned(Object[] innermost) {
-        for (Label label = (Label) innermost[0]; label != null; ) {
+    private static Label closeAbandoned(Object[] state) {
+        for (Label label = (Label) state[Cell.INNERMOST]; label != null; ) {
             Label next = label.outer;
             if (label.isAbandoned) {
                 label.remove();
             }
             label = next;
         }
-        return (Label) innermost[0];
+        return (Label) state[Cell.INNERMOST];
     }
 
     private void remove() {
         isClosed = true;
         Label hiding = null;
-        if (innermost[0] == this) {
-            innermost[0] = outer;
+        if (state[Cell.INNERMOST] == this) {
+            state[Cell.INNERMOST] = outer;
         } else {
             hiding = unlink();
         }
         if (hiding != null) {
             hiding.hidden = hidden;
-        } else if (Agent.swap(hidden, idIfVirtual(thread)) == Agent.NO_HANDLE) {
+        } else if (Cell.swap(state, thread, hidden) == Agent.NO_HANDLE) {
             Label same = outer;
             while (same != null && !same.entry.key.equals(entry.key)) {
                 same = same.outer;
             }
-            setAfresh(same != null ? same.entry : Handles.find(entry.key, null), thread);
+            setAfresh(same != null ? same.entry : Handles.find(entry.key, null));
         }
         outer = null;
     }
@@ -106,7 +98,7 @@ public final class Label implements AutoCloseable {
     /** Takes it out of the middle of the chain. Gives the next label further in that has the same key, if any. */
     private Label unlink() {
         Label hiding = null;
-        for (Label inner = (Label) innermost[0]; inner != null; inner = inner.outer) {
+        for (Label inner = (Label) state[Cell.INNERMOST]; inner != null; inner = inner.outer) {
             if (inner.entry.key.equals(entry.key)) {
                 hiding = inner;
             }
@@ -119,29 +111,16 @@ public final class Label implements AutoCloseable {
     }
 
     /** For an entry that has no handle yet, or one of an earlier file. */
-    private static long setAfresh(Handles.Entry entry, Thread thread) {
+    private long setAfresh(Handles.Entry entry) {
         // A file may end between the two calls, but hardly twice.
         for (int tries = 0; tries < 3; tries++) {
             long handle = Agent.handle(entry.key, entry.value);
-            long hidden = Agent.swap(handle, idIfVirtual(thread));
+            long hidden = Cell.swap(state, thread, handle);
             if (hidden != Agent.NO_HANDLE || handle == Agent.NO_HANDLE) {
                 entry.handle = handle;
                 return hidden;
             }
         }
         return Agent.NO_HANDLE;
-    }
-
-    @SuppressWarnings("deprecation")
-    private static long idIfVirtual(Thread thread) {
-        return thread.getClass() == VIRTUAL_THREAD ? thread.getId() : 0;
-    }
-
-    private static Class<?> virtualThreadClass() {
-        try {
-            return Class.forName("java.lang.VirtualThread", false, null);
-        } catch (ClassNotFoundException | SecurityException none) {
-            return null;
-        }
     }
 }
