@@ -7,7 +7,7 @@ use crate::binary::Lookup;
 use crate::objects::Objects;
 use crate::phd::{self, PortableDump};
 use crate::text::{TextDump, TextParser};
-use crate::{Dump, Error, Fault, Histogram, Progress, Snapshot, Source, binary};
+use crate::{Dump, Error, Fault, Histogram, Progress, Snapshot, Source, Stamp, binary};
 
 /// A profile's last heap dump. It is empty if the profile's `contents` list none.
 pub struct Heap {
@@ -91,7 +91,7 @@ impl Heap {
             match &self.dump {
                 AnyDump::Binary(dump) => Snapshot::build(
                     &**dump,
-                    Some(Lookup::new(dump, &store)?),
+                    Some(Lookup::new(dump, options.stamp.map(Stamp::path), &store)?),
                     parsed,
                     source,
                     store,

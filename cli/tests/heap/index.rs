@@ -102,6 +102,10 @@ fn a_compressed_dump_has_its_values_in_its_index() {
     for before in ["", "export TMPDIR=missing"] {
         assert_eq!(desk.ask(before, "packed --object 201")["heap"]["object"]["preview"], "\"a secret\"");
     }
+    // Without the dump, nobody can read them there.
+    for file in fs::read_dir(&desk.indexes()[0]).unwrap().map(|entry| entry.unwrap().path()) {
+        assert!(!fs::read(&file).unwrap().windows(8).any(|bytes| bytes == NAME_BYTES), "{file:?}");
+    }
 }
 
 #[test]

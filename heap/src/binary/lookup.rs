@@ -1,7 +1,6 @@
 //! Reads objects from their places in a binary dump, with no survey.
 
 use std::fs::File;
-use std::io::{self, Seek, Write};
 use std::path::Path;
 
 use foldhash::HashMap;
@@ -12,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::dump::{Dump, changed};
 use super::record::{Record, Value, uint};
 use super::scanner::{Contents, Scanner};
-use super::window::{Source, Window};
+use super::sealed::{Key, Unsealed};
+use super::window::Window;
 use crate::Error;
 use crate::store::{Store, private_file};
 
@@ -45,15 +45,20 @@ struct Fields {
 
 pub(crate) struct Lookup {
     file: PlainFile,
+    /// If the file is the copy in an index.
+    key: Option<Key>,
     pub schema: Schema,
 }
 
 impl Lookup {
-    /// A lasting store gets the copy of a dump that is in no plain file.
-    pub fn new(dump: &Dump, store: &Store) -> Result<Self, Error> {
+    /// A lasting store gets the copy of a dump that is in no plain file. `input` is the file that it came from.
+    pub fn new(dump: &Dump, input: Option<&Path>, store: &Store) -> Result<Self, Error> {
         let (&PlainFile { ref file, offset, length }, catalog) = (&dump.file, &dump.catalog);
-        if let Some(folder) = store.folder.as_ref().filter(|_| store.is_lasting && dump.is_copy) {
-            copy_sparsely(&dump.file, private_file(&folder.join(COPY))?).map_err(Error::Index)?;
+        if let Some((folder, input)) =
+            store.folder.as_ref().zip(input).filter(|_| store.is_lasting && dump.is_copy)
+        {
+            let copy = private_file(&folder.join(COPY))?;
+            Key::of(input, folder).and_then(|key| key.seal(&dump.file, copy)).map_err(Error::Index)?;
         }
         let index = |name: u64| catalog.field_names.get_index_of(&name).map(|index| index as u32);
         let classes = catalog.shapes.iter().map(|(&id, shape)| {
@@ -65,12 +70,17 @@ impl Lookup {
         let statics = statics.filter_map(|&(name, _)| Some((name, index(name)?))).collect();
         let Dump { id_size, is_copy, .. } = *dump;
         let schema = Schema { id_size, offset, length, is_copy, classes: classes.collect(), statics };
-        Ok(Self { file: PlainFile { file: file.try_clone()?, offset, length }, schema })
+        Ok(Self { file: PlainFile { file: file.try_clone()?, offset, length }, key: None, schema })
     }
 
     pub fn open(schema: Schema, dump: &Path, index: &Path) -> Option<Self> {
         let file = if schema.is_copy { File::open(index.join(COPY)) } else { File::open(dump) }.ok()?;
-        Some(Self { file: PlainFile { file, offset: schema.offset, length: schema.length }, schema })
+        let key = schema.is_copy.then(|| Key::of(dump, index)).transpose().ok()?;
+        Some(Self { file: PlainFile { file, offset: schema.offset, length: schema.length }, key, schema })
+    }
+
+    fn scanner(&self, contents: Contents) -> Scanner<Unsealed<'_>> {
+        Scanner::new(Window::new(Unsealed(&self.file, self.key)), self.schema.id_size, contents)
     }
 
     /// What `read` makes of a node's record, in which a long array has only its first elements.
@@ -82,7 +92,7 @@ impl Lookup {
     ) -> Option<T> {
         let place = places.partition_point(|place| place[0] <= node.into()).checked_sub(1)?;
         let [mut next, mut start, end] = places[place];
-        let mut scanner = Scanner::new(Window::new(&self.file), self.schema.id_size, Contents::Nothing);
+        let mut scanner = self.scanner(Contents::Nothing);
         let mut found = None;
         while next <= node.into() && start < end {
             let is_wanted = next == node.into();
@@ -102,7 +112,7 @@ impl Lookup {
 
     /// Visits the objects in some places with their nodes. Arrays of primitives have a digest, and others no elements.
     pub fn scan(&self, places: &[[u64; 3]], mut visit: impl FnMut(u32, Record<'_>)) -> Result<(), Error> {
-        let mut scanner = Scanner::new(Window::new(&self.file), self.schema.id_size, Contents::Digests);
+        let mut scanner = self.scanner(Contents::Digests);
         for &[mut node, start, end] in places {
             let visit = |record: Record<'_>| {
                 if !matches!(record, Record::Root(_)) {
@@ -148,18 +158,4 @@ impl Dump {
     pub(crate) fn copied_bytes(&self) -> u64 {
         if self.is_copy { self.file.length } else { 0 }
     }
-}
-
-/// Zeros take no space, as in the spool.
-fn copy_sparsely(mut from: &PlainFile, mut to: File) -> io::Result<()> {
-    let (mut block, mut done) = (vec![0; 64 << 10], 0);
-    while let read @ 1.. = from.read_from(done, &mut block)? {
-        if block[..read].iter().all(|&byte| byte == 0) {
-            to.seek_relative(read as i64)?;
-        } else {
-            to.write_all(&block[..read])?;
-        }
-        done += read as u64;
-    }
-    to.set_len(done)
 }

@@ -8,6 +8,7 @@ mod names;
 mod read;
 mod record;
 mod scanner;
+mod sealed;
 mod spool;
 mod survey;
 mod walk;
