@@ -7,7 +7,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use hprofrs_model::Fact;
 use hprofrs_reader::{Found, Scanner};
-use hprofrs_writer::Format;
+use hprofrs_writer::{Format, Sweep};
 
 use crate::{os, terminal};
 
@@ -89,12 +89,11 @@ impl Output {
             return fill(&OpenOptions::new().write(true).open(&self.path)?);
         };
         let replaced = fs::symlink_metadata(target).ok().filter(fs::Metadata::is_file);
-        let mut names = tempfile::Builder::new();
-        let draft =
-            os::draft(names.prefix(".hprofrs-"), folder_of(target), replaced, self.is_private, |draft| {
-                fill(draft).and_then(|()| draft.sync_data())
-            })?;
-        Ok(draft.persist(target)?)
+        Sweep::of(folder_of(target)).step();
+        let (name, _locked) = os::draft(folder_of(target), replaced, self.is_private, |draft| {
+            fill(draft).and_then(|()| draft.sync_data())
+        })?;
+        name.rename_to(target)
     }
 }
 

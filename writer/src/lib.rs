@@ -2,7 +2,9 @@
 //!
 //! `docs/format.md` describes what is written. This crate knows nothing of the JVM.
 
-#![forbid(unsafe_code)]
+// Only `output/access.rs` has any, for the access rules of Windows.
+#![cfg_attr(not(windows), forbid(unsafe_code))]
+#![deny(unsafe_code)]
 
 mod binary;
 mod cutoff;
@@ -23,8 +25,8 @@ use hprofrs_model::{Profile, Run};
 
 pub use date::Date;
 pub use output::{
-    Claim, DumpFile, Folder, OutputFile, Placement, has_fact, is_being_written, is_strangers, is_stream,
-    thin_out_killed,
+    Claim, DumpFile, Folder, OutputFile, Placement, ScratchFolder, ScratchName, Sweep, has_fact,
+    is_being_written, is_strangers, is_stream, lock_folder, make_private, shows_all_locks, thin_out_killed,
 };
 pub use printable::printable;
 use settings::BUFFER_BYTES;

@@ -134,6 +134,7 @@ impl Writer {
 }
 
 fn run(mut recorder: Recorder, messages: &Receiver<Message>, is_dismissed: &AtomicBool) {
+    recorder.sweep();
     while !recorder.has_ended() {
         match messages.recv_deadline(recorder.next_due()) {
             Ok(Message::Records(records)) => records.into_iter().for_each(|record| recorder.record(record)),

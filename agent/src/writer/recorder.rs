@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use hprofrs_model::notes::Note;
-use hprofrs_model::{Fact, Gauge, Measure, Profile, Run, Section, SectionHead, Span};
+use hprofrs_model::{Fact, Gauge, Measure, MemoryLimit, Profile, Run, Section, SectionHead, Span};
 use hprofrs_options::{Options, ThreadMode};
 use hprofrs_writer::{DumpFile, OutputFile, Placement};
 
@@ -158,6 +158,11 @@ impl Recorder {
         }
     }
 
+    /// Not at the load, where the program would wait for it.
+    pub(super) fn sweep(&mut self) {
+        self.output.iter_mut().for_each(OutputFile::sweep);
+    }
+
     fn tick(&mut self, occasion: Occasion) {
         self.next_tick = Instant::now() + self.context.pace.write_period();
         if self.slice.is_none() {
@@ -173,6 +178,7 @@ impl Recorder {
             Some(output) => output.bound_slices(&mut self.tally.profile),
             None => self.tally.run().coarsen(self.context.options.slices),
         }
+        self.sweep();
     }
 
     /// Each slice has a row for each of its stacks, so rows can outgrow the stacks themselves.
@@ -255,6 +261,12 @@ impl Recorder {
         let file = output.begin_heap_dump(profile)?;
         let serials = self.tally.site_traces().map(|trace| file.trace_serial(Some(trace))).collect();
         Ok((file, serials))
+    }
+
+    /// The limit of memory and what counted against it, as of the last slice.
+    pub fn memory_use(&mut self) -> Option<(MemoryLimit, u64)> {
+        let run = self.tally.run();
+        Some((run.limits().memory?, run.moments().next_back()?.used_bytes()))
     }
 
     /// Gives a heap dump a file of its own, with the profile so far.

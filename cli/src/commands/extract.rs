@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use hprofrs_model::{Fact, Map};
 use hprofrs_reader::{Contents, Format, Found, Origin, Problem};
+use hprofrs_writer::{ScratchFolder, Sweep};
 use tempfile::TempPath;
 
 use crate::os;
@@ -32,9 +33,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let cannot_write = || format!("cannot write to the folder {}", args.output.display());
     let is_new = !args.output.exists();
     fs::create_dir_all(&args.output).with_context(cannot_write)?;
+    Sweep::of(&args.output).step();
     // Which copy of a log is the latest is known only at the end, so they all wait here. It is private, since
     // any of them may turn out to hold a heap dump.
-    let staging = os::fresh_folder(".hprofrs-", &args.output).with_context(cannot_write)?;
+    let staging = ScratchFolder::create(&args.output).with_context(cannot_write)?;
     let mut copies = Copies { staging: staging.path(), latest: Map::default(), made: 0 };
     let survey = Progress::over(&args.inputs)
         .scanner()

@@ -1,5 +1,7 @@
 //! Whatever ends the JVM, a readable profile is at the path, and no other profile is harmed.
 
+mod in_place;
+mod leftovers;
 mod restarts;
 mod tidying;
 

@@ -33,6 +33,10 @@ fn the_file_is_readable_after_a_kill_at_any_moment() {
         let report = scene.report_with(name, &["--top", "1"]);
         assert_eq!(report["runs"][0]["unfinished"], true, "kill {number}: {report}");
         assert!(report["cpu"].is_object(), "kill {number}: {report}");
+        if is_rewriting() {
+            scene.run(jdk, "hostile", &format!("file={name}"), "-version");
+            assert!(!is_rewriting(), "kill {number}: {:?} outlived the next start", scene.file_names());
+        }
         Some(())
     });
     println!("{kills} kills, {} of them during a rewrite", during_rewrite.into_inner());

@@ -1,5 +1,7 @@
 //! The output file under Windows' rules.
 
+use std::os::unix::fs::PermissionsExt;
+
 use hprofrs_test_support::{finish, hprofrs};
 
 use crate::wine::{Server, Wine, on_drive};
@@ -97,6 +99,29 @@ fn ctrl_break_dumps_and_the_program_goes_on() {
     finish(hprofrs().arg("heap").arg(dump)).succeeded();
     let samples = wine.scene.stacks("p.hprof.1.hprof").under("Serve.work");
     assert!((30.0..60.0).contains(&samples), "{samples}");
+}
+
+/// Wine turns a file's access rules into its mode.
+#[test]
+fn heap_dumps_are_private_and_what_a_kill_left_is_removed() {
+    let Some(wine) = Wine::new() else { return };
+    std::fs::create_dir(wine.scene.path(".hprofrs-a.dumping")).unwrap();
+    for left in [".hprofrs-a.dumping/heap.hprof", ".hprofrs-b.tmp"] {
+        std::fs::write(wine.scene.path(left), "").unwrap();
+    }
+    let is_private = |name| wine.scene.path(name).metadata().unwrap().permissions().mode() & 0o007 == 0;
+    for (name, mode) in
+        [("dump.hprof", "heap=dump"), ("dump.txt", "heap=dump"), ("plain.hprof", "cpu=samples")]
+    {
+        wine.run(&format!("{mode},file={name}"), "windows", "Serve");
+        assert_eq!(is_private(name), mode == "heap=dump", "{name}");
+    }
+    assert_eq!(wine.scene.file_names(), ["dump.hprof", "dump.txt", "plain.hprof"]);
+
+    finish(&mut wine.hprofrs(&["extract", "dump.hprof", "-o", "."])).succeeded();
+    finish(&mut wine.hprofrs(&["merge", "plain.hprof", "-o", "merged.hprof"])).succeeded();
+    assert_eq!(["profile-1.hprof", "merged.hprof"].map(is_private), [true, false]);
+    assert_eq!(wine.scene.file_names().len(), 5);
 }
 
 #[test]

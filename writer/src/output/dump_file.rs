@@ -1,14 +1,14 @@
 //! The temporary file into which a heap dump is written, before the profile joins it.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use hprofrs_model::{Measure, Profile, TraceId};
 
 use super::os;
 use super::paths::folder_of;
-use super::scratch::{ScratchName, is_scratch};
+use super::scratch::{DUMPING, ScratchFolder, ScratchName};
 use crate::binary::{self, Serials};
 use crate::heap_dump::{self, HeapWriter};
 use crate::{Format, run_notes};
@@ -29,12 +29,11 @@ pub struct DumpFile {
 }
 
 impl DumpFile {
-    pub(super) fn create(folder: &Path, run_id: &str, format: Format, profile: &Profile) -> io::Result<Self> {
-        Workshop::remove_abandoned(folder);
-        let name = ScratchName::new(folder, run_id, "tmp");
+    pub(super) fn create(folder: &Path, format: Format, profile: &Profile) -> io::Result<Self> {
+        let mut name = ScratchName::new(folder);
         let (file, has_name) = match os::create_nameless(folder) {
             Some(file) => (file, false),
-            None => (name.create()?, true),
+            None => (name.create(true)?, true),
         };
         let mut encoder = binary::Encoder::beside_heap_dump();
         if format == Format::Binary {
@@ -70,14 +69,19 @@ impl DumpFile {
     /// Has `dump` write a binary file at a new path, and takes that in place of our own. If it fails, nothing
     /// has changed.
     pub fn adopt_jvm_dump(&mut self, dump: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-        let workshop = Workshop::create(self.name.path().with_extension(Workshop::EXTENSION))?;
+        // It may write several files.
+        let workshop = ScratchFolder::with_extension(folder_of(self.name.path()), DUMPING)?;
         // The JVM's dumper insists on this extension.
-        let path = workshop.path.join("heap.hprof");
+        let path = workshop.path().join("heap.hprof");
         dump(&path)?;
         let file = os::open_locked(&mut OpenOptions::new(), &path)?;
         // Some file systems have no modes.
-        let _ = os::make_private(&file, folder_of(self.name.path()));
-        os::replace(&mut self.file, self.name.path(), file, &path)?;
+        let _ = os::make_private(&file, &path);
+        if os::replace(&mut self.file, self.name.path(), file, &path)?.is_some() {
+            return Err(io::ErrorKind::ResourceBusy.into());
+        }
+        // Who else needs it depends on the folder.
+        let _ = os::make_private(&self.file, self.name.path());
         self.encoder = binary::Encoder::beside_heap_dump();
         self.has_name = true;
         (self.is_opened, self.dump_offset) = (false, binary::HEADER_BYTES);
@@ -106,42 +110,5 @@ impl DumpFile {
         self.encoder.update(&mut out, &profile.symbols, &profile.runs[0])?;
         out.flush()?;
         if self.has_name { Ok(()) } else { os::give_name(&self.file, self.name.path()) }
-    }
-}
-
-/// A private folder for the JVM's dumper, which may write several files. It is locked while in use, so one that
-/// a killed JVM left can be told from those of running JVMs.
-struct Workshop {
-    path: PathBuf,
-    lock: Option<File>,
-}
-
-impl Workshop {
-    const EXTENSION: &str = "dumping";
-
-    fn create(path: PathBuf) -> io::Result<Self> {
-        os::create_private_folder(&path)?;
-        Ok(Self { lock: os::lock_folder(&path).ok(), path })
-    }
-
-    fn remove_abandoned(folder: &Path) {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            let path = entry.path();
-            if is_scratch(&entry.file_name())
-                && path.extension().is_some_and(|extension| extension == Self::EXTENSION)
-                && entry.file_type().is_ok_and(|kind| kind.is_dir())
-                && os::lock_folder(&path).is_ok()
-            {
-                let _ = fs::remove_dir_all(path);
-            }
-        }
-    }
-}
-
-impl Drop for Workshop {
-    fn drop(&mut self) {
-        // Windows may keep a folder that holds an open file.
-        self.lock = None;
-        let _ = fs::remove_dir_all(&self.path);
     }
 }

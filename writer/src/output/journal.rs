@@ -52,7 +52,9 @@ impl Destination for Journal {
         self.secure(profile)?;
         // Empty sections take little room in the file, but each takes some in memory.
         let has_many_slices = profile.runs[0].gauges.len() > 2 * self.settings.slices.max(256);
-        if self.file.length() >= self.compact_at || has_many_slices { self.rewrite(profile) } else { Ok(()) }
+        // Disk space alone is no reason for a rewrite that a kill could cut short.
+        let has_doubled = self.file.length() >= self.compact_at && !self.file.was_overwritten();
+        if has_doubled || has_many_slices { self.rewrite(profile) } else { Ok(()) }
     }
 
     fn secure(&mut self, profile: &mut Profile) -> io::Result<()> {

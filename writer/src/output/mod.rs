@@ -1,5 +1,7 @@
 //! The agent's output: whatever ends the JVM, a readable profile is at the path.
 
+#[cfg(windows)]
+mod access;
 mod claim;
 mod destination;
 mod dump_file;
@@ -15,9 +17,10 @@ mod paths;
 mod regular;
 mod scratch;
 mod stream;
+mod sweep;
 mod text_file;
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -29,10 +32,11 @@ use destination::{CLOCKS, Destination, coarsen_for_text, has_ended, is_marked_em
 pub use dump_file::DumpFile;
 pub use folder::Folder;
 pub use killed::{has_fact, thin_out_killed};
-pub use os::{is_being_written, is_strangers, is_stream};
+pub use os::{is_being_written, is_strangers, is_stream, lock_folder, make_private, shows_all_locks};
 use paths::{folder_of, with_suffix};
 use regular::{RegularFile, write_buffered};
-use scratch::ScratchName;
+pub use scratch::{ScratchFolder, ScratchName};
+pub use sweep::Sweep;
 
 /// Where a heap dump goes. Other readers expect one dump in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +56,8 @@ pub struct OutputFile {
     /// No write has had counts yet, so the profile that this one replaces is still kept.
     is_empty: bool,
     settings: OutputSettings,
-    run_id: String,
+    /// `None` until it has begun.
+    sweep: Option<Sweep>,
 }
 
 impl OutputFile {
@@ -68,7 +73,7 @@ impl OutputFile {
             return Ok((Self::over(destination, named, settings, run_id), Claim::AsNamed));
         }
         let (file, path, claim) = claim::claim(named, settings)?;
-        let file = RegularFile::new(file, path, settings.format, &run_id);
+        let file = RegularFile::new(file, path, settings.format);
         let destination: Box<dyn Destination> = match settings.format {
             Format::Binary => Box::new(journal::Journal::new(file, settings)),
             Format::Text => Box::new(text_file::TextFile::new(file, settings)),
@@ -93,12 +98,20 @@ impl OutputFile {
         run_id: String,
     ) -> Self {
         let spare_stem = std::env::temp_dir().join(format!("hprofrs-{run_id}"));
-        Self { destination, named: named.to_owned(), spare_stem, is_empty: false, settings, run_id }
+        Self { destination, named: named.to_owned(), spare_stem, is_empty: false, settings, sweep: None }
     }
 
     /// Where the last write went.
     pub fn path(&self) -> &Path {
         self.destination.path().unwrap_or(&self.named)
+    }
+
+    /// Removes what killed processes have left where this output has its temporary files. Each call takes a moment,
+    /// and goes on from the last.
+    pub fn sweep(&mut self) {
+        let mut sweep = self.sweep.take().unwrap_or_else(|| Sweep::of(self.dump_folder()));
+        sweep.step();
+        self.sweep = Some(sweep);
     }
 
     /// The periodic write. It is put off for a large text file, and for a while after a failure.
@@ -164,10 +177,12 @@ impl OutputFile {
     }
 
     pub fn begin_heap_dump(&mut self, profile: &mut Profile) -> io::Result<DumpFile> {
-        // The last run's dump may take the room that this one needs.
+        // The last run's dump, or a killed one's, may take the room that this one needs.
         profile.runs[0].facts.remove(&Fact::Empty);
         self.delete_displaced();
-        DumpFile::create(self.dump_folder(), &self.run_id, self.settings.format, profile)
+        self.sweep = None;
+        self.sweep();
+        DumpFile::create(self.dump_folder(), self.settings.format, profile)
     }
 
     /// Joins a heap dump and the profile, and gives the path of the result.
@@ -186,23 +201,24 @@ impl OutputFile {
         }
         profile.runs[0].facts.insert(Fact::Ended, reason.to_owned());
         let joined = match self.settings.format {
-            Format::Binary => heap.append_profile(profile).map(|()| heap.name),
+            Format::Binary => heap.append_profile(profile).map(|()| (heap.name, heap.file)),
             Format::Text => self.join_text(heap, profile),
         };
         profile.runs[0].facts.remove(&Fact::Ended);
-        let joined = joined?;
+        let (joined, _locked) = joined?;
         let path = self.reserve_dump_name()?;
         joined.rename_to(&path).map(|()| path)
     }
 
-    fn join_text(&self, mut heap: DumpFile, profile: &Profile) -> io::Result<ScratchName> {
-        let name = ScratchName::new(self.dump_folder(), &self.run_id, "tmp");
+    fn join_text(&self, mut heap: DumpFile, profile: &Profile) -> io::Result<(ScratchName, File)> {
+        let mut name = ScratchName::new(self.dump_folder());
         let dumps = [text::Dump::whole(&profile.runs[0])];
         let lines = heap.lines()?;
-        write_buffered(&mut name.create()?, |out| {
+        let mut file = name.create(true)?;
+        write_buffered(&mut file, |out| {
             text::Encoder::for_output(self.settings).document(out, profile, &dumps, Some(lines))
         })?;
-        Ok(name)
+        Ok((name, file))
     }
 
     fn dump_stem(&self) -> &Path {

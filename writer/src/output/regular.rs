@@ -1,4 +1,4 @@
-//! A locked plain file that only ever changes by an append or by a rename over it.
+//! A locked plain file that only ever changes by an append or by a rename over it, wherever that is possible.
 
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -29,15 +29,22 @@ pub struct RegularFile {
     folder: Folder,
     path: PathBuf,
     format: Format,
-    run_id: String,
     length: u64,
     has_changed_name: bool,
+    is_private: bool,
+    was_overwritten: bool,
 }
 
 impl RegularFile {
-    pub fn new(file: File, path: PathBuf, format: Format, run_id: &str) -> Self {
-        let (folder, run_id) = (Folder::of(&path), run_id.to_owned());
-        Self { file, folder, path, format, run_id, length: 0, has_changed_name: false }
+    pub fn new(file: File, path: PathBuf, format: Format) -> Self {
+        let (length, has_changed_name, is_private, was_overwritten) = Default::default();
+        let folder = Folder::of(&path);
+        Self { file, folder, path, format, length, has_changed_name, is_private, was_overwritten }
+    }
+
+    /// Whether the last replacement had to do without a rename, so that a kill could have cut it short.
+    pub fn was_overwritten(&self) -> bool {
+        self.was_overwritten
     }
 
     pub fn length(&self) -> u64 {
@@ -69,8 +76,10 @@ impl RegularFile {
     }
 
     /// Later content keeps this mode.
-    pub fn make_private(&self) -> io::Result<()> {
-        os::make_private(&self.file, folder_of(&self.path))
+    pub fn make_private(&mut self) -> io::Result<()> {
+        self.is_private = true;
+        self.path = self.folder.locate(&self.path);
+        os::make_private(&self.file, &self.path)
     }
 
     /// A failed append is cut off again, so the file stays whole.
@@ -81,36 +90,55 @@ impl RegularFile {
         Ok(())
     }
 
-    /// Replaces the content whole or not at all, except in a folder where we may not create files.
+    /// Replaces the content whole or not at all, except where no rename is possible.
     pub fn replace(&mut self, content: impl FnOnce(&mut Out<'_>) -> io::Result<()>) -> io::Result<()> {
         if self.is_intact() && self.length == 0 {
             return self.append(content);
         }
-        let name = ScratchName::new(folder_of(&self.path), &self.run_id, "tmp");
-        let mut file = match name.create() {
+        let mut name = ScratchName::new(folder_of(&self.path));
+        // A mode can be copied. On Windows a file has its folder's rules, unless it is private.
+        let mut file = match name.create(cfg!(unix) || self.is_private) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>
             {
-                self.file.set_len(0)?;
-                self.length = 0;
-                return self.append(content);
+                // So the file is incomplete only for as long as one write takes.
+                let mut draft = Vec::new();
+                write_buffered(&mut draft, content)?;
+                return self.overwrite(&draft[..]);
             }
             created => created?,
         };
         // Some file systems have no modes.
         let _ = file.set_permissions(self.file.metadata()?.permissions());
         write_buffered(&mut file, content)?;
-        self.replace_by(name, file)
+        self.put_in_place(name, file, false)
     }
 
+    /// The file is private, as one with a heap dump is.
     pub fn replace_by(&mut self, name: ScratchName, file: File) -> io::Result<()> {
+        self.put_in_place(name, file, true)
+    }
+
+    fn put_in_place(&mut self, name: ScratchName, file: File, is_private: bool) -> io::Result<()> {
         if !self.is_in_place() && self.path.exists() {
             self.claim_again()?;
         }
         let length = file.metadata()?.len();
-        os::replace(&mut self.file, &self.path, file, name.path())?;
-        self.length = length;
-        Ok(())
+        let Some(mut draft) = os::replace(&mut self.file, &self.path, file, name.path())? else {
+            (self.length, self.was_overwritten) = (length, false);
+            return Ok(());
+        };
+        if is_private {
+            self.make_private()?;
+        }
+        draft.rewind()?;
+        self.overwrite(draft)
+    }
+
+    fn overwrite(&mut self, mut draft: impl Read) -> io::Result<()> {
+        self.file.set_len(0)?;
+        (self.length, self.was_overwritten) = (0, true);
+        self.append(|out| io::copy(&mut draft, out).map(drop))
     }
 
     /// After ours was moved away, the name has gone to another file, which may be another JVM's.

@@ -1,17 +1,28 @@
-//! Temporary files, which become the output by a rename or else are removed.
+//! Temporary files and folders, which become an output by a rename or else are removed. Each is locked while it is
+//! in use, which tells it from one that a kill left.
 
-use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io;
+use std::fs::{self, File, OpenOptions};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::os;
+use super::paths::folder_of;
 
-const PREFIX: &str = ".hprofrs-";
+pub const PREFIX: &str = ".hprofrs-";
+pub const EXTENSION: &str = "tmp";
+/// Of the folder in which a JVM's own dumper works.
+pub const DUMPING: &str = "dumping";
 
-pub fn is_scratch(name: &OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
+/// It is random, since PIDs repeat, and lacks the output's name, which may be as long as a name can be.
+fn fresh_name(folder: &Path, extension: &str) -> PathBuf {
+    folder.join(format!("{PREFIX}{:016x}.{extension}", RandomState::new().hash_one(std::process::id())))
+}
+
+/// `make` gives `None` if a sweep came between the making and the lock.
+fn until_locked<T>(mut make: impl FnMut() -> io::Result<Option<T>>) -> io::Result<T> {
+    const TRIES: usize = 10;
+    (0..TRIES).find_map(|_| make().transpose()).unwrap_or_else(|| Err(ErrorKind::ResourceBusy.into()))
 }
 
 /// A name that nobody else has. Whatever is there is removed on drop.
@@ -19,21 +30,29 @@ pub fn is_scratch(name: &OsStr) -> bool {
 pub struct ScratchName(PathBuf);
 
 impl ScratchName {
-    /// The random run id sets it apart from other JVMs' names, even where PIDs repeat. It does not hold the
-    /// output's name, which may be as long as a name can be.
-    pub fn new(folder: &Path, run_id: &str, extension: &str) -> Self {
-        static MADE: AtomicU64 = AtomicU64::new(0);
-        let number = MADE.fetch_add(1, Ordering::Relaxed);
-        Self(folder.join(format!("{PREFIX}{run_id}-{number}.{extension}")))
+    pub fn new(folder: &Path) -> Self {
+        Self(fresh_name(folder, EXTENSION))
     }
 
+    /// A file that is linked here must be locked already.
     pub fn path(&self) -> &Path {
         &self.0
     }
 
-    /// The file is locked from the start, so the output is never unlocked.
-    pub fn create(&self) -> io::Result<File> {
-        os::create_private(&self.0)
+    /// The file is locked from the start, so the output is never unlocked. This may change the name.
+    pub fn create(&mut self, is_private: bool) -> io::Result<File> {
+        until_locked(|| {
+            let created = match is_private {
+                true => os::create_private(&self.0),
+                false => os::open_locked(OpenOptions::new().create_new(true), &self.0),
+            };
+            match created {
+                Ok(file) if os::lock(&file) && self.0.exists() => return Ok(Some(file)),
+                Err(error) if !os::is_in_use(&error) => return Err(error),
+                _ => *self = Self::new(folder_of(&self.0)),
+            }
+            Ok(None)
+        })
     }
 
     pub fn rename_to(self, path: &Path) -> io::Result<()> {
@@ -44,5 +63,39 @@ impl ScratchName {
 impl Drop for ScratchName {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
+    }
+}
+
+/// A folder that only its owner can enter. It is removed on drop, with all that is in it.
+pub struct ScratchFolder {
+    path: PathBuf,
+    lock: Option<File>,
+}
+
+impl ScratchFolder {
+    pub fn create(parent: &Path) -> io::Result<Self> {
+        Self::with_extension(parent, EXTENSION)
+    }
+
+    pub(super) fn with_extension(parent: &Path, extension: &str) -> io::Result<Self> {
+        until_locked(|| {
+            let path = fresh_name(parent, extension);
+            os::create_private_folder(&path)?;
+            let lock = os::lock_folder(&path);
+            let is_swept = lock.as_ref().is_err_and(os::is_in_use) || !path.exists();
+            Ok(Some(Self { path, lock: lock.ok() }).filter(|_| !is_swept))
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for ScratchFolder {
+    fn drop(&mut self) {
+        // Windows may keep a folder that holds an open file.
+        self.lock = None;
+        let _ = fs::remove_dir_all(&self.path);
     }
 }

@@ -16,7 +16,7 @@ const OWNER_ONLY: u32 = 0o600;
 const OWNER_AND_GROUP: u32 = 0o640;
 
 /// False if another holds the lock. A file system without locks is no reason to fail.
-fn lock(file: &File) -> bool {
+pub fn lock(file: &File) -> bool {
     !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
 }
 
@@ -37,9 +37,20 @@ pub fn is_being_written(path: &Path) -> bool {
     matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) || was_replaced()
 }
 
-/// Puts the draft's content at `path`, and leaves `current` as the file that is there.
-pub fn replace(current: &mut File, path: &Path, draft: File, draft_path: &Path) -> io::Result<()> {
-    fs::rename(draft_path, path).map(|()| *current = draft)
+/// Puts the draft at `path`, and leaves `current` as the file that is there. It gives the draft back if that file must
+/// keep its name, as one does that is mounted into a container.
+pub fn replace(current: &mut File, path: &Path, draft: File, draft_path: &Path) -> io::Result<Option<File>> {
+    match fs::rename(draft_path, path) {
+        Err(error)
+            if matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::PermissionDenied)
+                && is_at(current, path) =>
+        {
+            return Ok(Some(draft));
+        }
+        renamed => renamed?,
+    }
+    *current = draft;
+    Ok(None)
 }
 
 pub fn is_at(file: &File, path: &Path) -> bool {
@@ -86,12 +97,16 @@ pub fn create_private(path: &Path) -> io::Result<File> {
     let file = OpenOptions::new().read(true).write(true).create_new(true).mode(OWNER_ONLY).open(path)?;
     lock(&file);
     // Some file systems have no modes.
-    let _ = make_private(&file, folder_of(path));
+    let _ = make_private(&file, path);
     Ok(file)
 }
 
-/// Lets only its owner read a file that is to be in this folder, and a NodeManager that has to collect it.
-pub fn make_private(file: &File, folder: &Path) -> io::Result<()> {
+/// Lets only its owner read the file at this path, and a NodeManager that has to collect it.
+pub fn make_private(file: &File, path: &Path) -> io::Result<()> {
+    make_private_in(file, folder_of(path))
+}
+
+fn make_private_in(file: &File, folder: &Path) -> io::Result<()> {
     let is_collected = node_managers_group(folder) == Some(file.metadata()?.gid());
     file.set_permissions(Permissions::from_mode(if is_collected { OWNER_AND_GROUP } else { OWNER_ONLY }))
 }
@@ -117,12 +132,41 @@ pub fn lock_folder(path: &Path) -> io::Result<File> {
     Ok(folder)
 }
 
+/// Removes a file or folder of our user's, and follows no link. Where there are no locks it does nothing.
+pub fn remove_if_unlocked(path: &Path) {
+    let is_ours =
+        |found: &fs::Metadata| found.uid() == geteuid().as_raw() && (found.is_file() || found.is_dir());
+    let Some(found) = path.symlink_metadata().ok().filter(is_ours) else { return };
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    // The lock is held to the end, so a maker that has yet to take its own will notice.
+    if let Ok(file) = rustix::fs::open(path, flags, Mode::empty()).map(File::from)
+        && file.try_lock_shared().is_ok()
+    {
+        let _ = if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    }
+}
+
+/// Whether the file system is known to be this machine's alone. One that is shared may keep each machine's locks apart.
+pub fn shows_all_locks(path: &Path) -> bool {
+    const EXT: u32 = 0xef53;
+    const XFS: u32 = 0x5846_5342;
+    const BTRFS: u32 = 0x9123_683e;
+    const ZFS: u32 = 0x2fc1_2fc1;
+    const F2FS: u32 = 0xf2f5_2010;
+    const BCACHEFS: u32 = 0xca45_1a4e;
+    const TMPFS: u32 = 0x0102_1994;
+    const OVERLAY: u32 = 0x794c_7630;
+    rustix::fs::statfs(path).is_ok_and(|found| {
+        matches!(found.f_type as u32, EXT | XFS | BTRFS | ZFS | F2FS | BCACHEFS | TMPFS | OVERLAY)
+    })
+}
+
 /// A private file that vanishes with the process, unless it is given a name. Not every file system has them.
 pub fn create_nameless(folder: &Path) -> Option<File> {
     let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(folder, flags, Mode::RUSR | Mode::WUSR).ok()?);
     lock(&file);
-    let _ = make_private(&file, folder);
+    let _ = make_private_in(&file, folder);
     descriptor_path(&file).exists().then_some(file)
 }
 

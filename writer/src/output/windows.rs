@@ -4,7 +4,7 @@
 //! other writer. A reader may in turn forbid renaming the file, as Java's and C's do.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Seek, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::{self, Component, Path, PathBuf, Prefix};
 use std::thread;
@@ -13,10 +13,17 @@ use std::time::Duration;
 use windows_sys::Win32::Foundation::{ERROR_SHARING_VIOLATION, ERROR_USER_MAPPED_FILE};
 use windows_sys::Win32::Storage::FileSystem::{DELETE, FILE_SHARE_DELETE, FILE_SHARE_READ};
 
+use super::access;
+
 const NO_OTHER_WRITER: u32 = FILE_SHARE_READ | FILE_SHARE_DELETE;
 /// Long enough together for a virus scanner, or for a report on a small file.
 const TRIES: usize = 12;
 const PAUSE: Duration = Duration::from_millis(25);
+
+/// Opening it has done that.
+pub fn lock(_file: &File) -> bool {
+    true
+}
 
 pub fn open_locked(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     options.read(true).write(true).share_mode(NO_OTHER_WRITER).open(path)
@@ -42,8 +49,9 @@ pub fn is_at(file: &File, path: &Path) -> bool {
     matches!((index(file), named), (Ok(open), Ok(named)) if open == named)
 }
 
-/// Puts the draft's content at `path`, and leaves `current` as the file that is there.
-pub fn replace(current: &mut File, path: &Path, mut draft: File, draft_path: &Path) -> io::Result<()> {
+/// Puts the draft at `path`, and leaves `current` as the file that is there. It gives the draft back if a reader keeps
+/// that file in its place.
+pub fn replace(current: &mut File, path: &Path, draft: File, draft_path: &Path) -> io::Result<Option<File>> {
     let is_pinned =
         || OpenOptions::new().access_mode(DELETE).open(path).is_err_and(|error| is_in_use(&error));
     let mut is_ours = true;
@@ -60,7 +68,7 @@ pub fn replace(current: &mut File, path: &Path, mut draft: File, draft_path: &Pa
             Err(_) => {}
             Ok(()) => {
                 *current = draft;
-                return Ok(());
+                return Ok(None);
             }
         }
         if !is_ours && let Ok(reopened) = open_locked(&mut OpenOptions::new(), path) {
@@ -71,11 +79,7 @@ pub fn replace(current: &mut File, path: &Path, mut draft: File, draft_path: &Pa
     if !is_ours {
         return Err(io::Error::other("another process has taken it"));
     }
-    // The reader is staying. A kill during the copy leaves the first part here, and the whole in the draft.
-    current.set_len(0)?;
-    current.rewind()?;
-    draft.rewind()?;
-    io::copy(&mut draft, current).map(drop)
+    Ok(Some(draft))
 }
 
 /// A named pipe or a device, such as `NUL`, or one of the two names that mean the same as on Linux.
@@ -103,22 +107,41 @@ pub fn is_strangers(_path: &Path) -> bool {
     false
 }
 
-/// A new, locked file. Who may read it is for its folder to say.
+/// A new, locked file that is [private](make_private).
 pub fn create_private(path: &Path) -> io::Result<File> {
-    open_locked(OpenOptions::new().create_new(true), path)
+    access::create_file(path, NO_OTHER_WRITER)
 }
 
-pub fn make_private(_file: &File, _folder: &Path) -> io::Result<()> {
-    Ok(())
+/// Lets only our user read the file, if it is still at this path.
+pub fn make_private(file: &File, path: &Path) -> io::Result<()> {
+    if is_at(file, path) { access::restrict(path) } else { Ok(()) }
 }
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    fs::create_dir(path)
+    access::create_folder(path)
 }
 
 /// Fails if another process has locked it.
 pub fn lock_folder(path: &Path) -> io::Result<File> {
     open_locked(OpenOptions::new().create(true), &path.join("lock"))
+}
+
+/// Removes a file or folder of our user's, and follows no link.
+pub fn remove_if_unlocked(path: &Path) {
+    let Some(found) = path.symlink_metadata().ok().filter(|_| access::is_ours(path)) else { return };
+    let locked = if found.is_dir() { lock_folder(path) } else { open_locked(&mut OpenOptions::new(), path) };
+    if locked.is_ok() && found.is_file() {
+        let _ = fs::remove_file(path);
+    } else if locked.is_ok() && found.is_dir() && fs::remove_dir_all(path).is_err() {
+        // Only NTFS removes a folder with a file that is still open.
+        drop(locked);
+        let _ = fs::remove_dir_all(path);
+    }
+}
+
+/// A server enforces share modes for all its clients.
+pub fn shows_all_locks(_path: &Path) -> bool {
+    true
 }
 
 /// A folder with an open file in it cannot be renamed here, so there is nothing to follow.

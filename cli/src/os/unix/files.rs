@@ -6,21 +6,21 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
+use hprofrs_writer::ScratchName;
 use rustix::fs::{AtFlags, CWD, linkat};
-use tempfile::{Builder, TempPath};
 
 const OWNER_ONLY: u32 = 0o600;
 const OPEN_FILES: &str = "/proc/self/fd";
 
-/// A filled file in `folder`, with the mode of the one that it will replace. Where the file system allows, it has
+/// A filled and locked file in `folder`, with the mode of the one that it will replace. Where the file system allows, it has
 /// no name until it is whole, so not even a kill leaves a part.
 pub fn draft(
-    names: &mut Builder<'_, '_>,
     folder: &Path,
     replaced: Option<fs::Metadata>,
     is_private: bool,
     fill: impl FnOnce(&File) -> io::Result<()>,
-) -> io::Result<TempPath> {
+) -> io::Result<(ScratchName, File)> {
+    let mut name = ScratchName::new(folder);
     let mode = if is_private { Some(OWNER_ONLY) } else { replaced.map(|replaced| replaced.mode() & 0o777) };
     let fill = |file: &File| {
         mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))
@@ -29,14 +29,14 @@ pub fn draft(
     let nameless = OpenOptions::new().write(true).custom_flags(libc::O_TMPFILE).open(folder);
     if let Some(file) = nameless.ok().filter(|_| Path::new(OPEN_FILES).is_dir()) {
         fill(&file)?;
-        let open_file = format!("{OPEN_FILES}/{}", file.as_raw_fd());
-        let link = |name: &Path| Ok(linkat(CWD, &open_file, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
-        return Ok(names.make_in(folder, link)?.into_temp_path());
+        // Some file systems have no locks.
+        let _ = file.try_lock();
+        linkat(CWD, format!("{OPEN_FILES}/{}", file.as_raw_fd()), CWD, name.path(), AtFlags::SYMLINK_FOLLOW)?;
+        return Ok((name, file));
     }
     // Whoever opened it before a change of mode could read on.
-    let file = names.permissions(Permissions::from_mode(mode.unwrap_or(0o666))).tempfile_in(folder)?;
-    fill(file.as_file())?;
-    Ok(file.into_temp_path())
+    let file = name.create(mode.is_some())?;
+    fill(&file).map(|()| (name, file))
 }
 
 /// A pipe or a device.

@@ -4,20 +4,19 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::path::Path;
 
+use hprofrs_writer::ScratchName;
 use same_file::Handle;
-use tempfile::{Builder, TempPath};
 
-/// A filled file in `folder`. Who may read it is for the folder to say.
+/// A filled and locked file in `folder`. Unless it is private, who may read it is for the folder to say.
 pub fn draft(
-    names: &mut Builder<'_, '_>,
     folder: &Path,
     _replaced: Option<Metadata>,
-    _is_private: bool,
+    is_private: bool,
     fill: impl FnOnce(&File) -> io::Result<()>,
-) -> io::Result<TempPath> {
-    let file = names.tempfile_in(folder)?;
-    fill(file.as_file())?;
-    Ok(file.into_temp_path())
+) -> io::Result<(ScratchName, File)> {
+    let mut name = ScratchName::new(folder);
+    let file = name.create(is_private)?;
+    fill(&file).map(|()| (name, file))
 }
 
 /// A named pipe or a device, such as `NUL`.
@@ -25,9 +24,9 @@ pub fn is_stream(path: &Path) -> bool {
     hprofrs_writer::is_stream(path)
 }
 
-/// Who may read it is for its folder to say.
-pub fn make_private(_path: &Path) -> io::Result<()> {
-    Ok(())
+/// Lets only our user read it.
+pub fn make_private(path: &Path) -> io::Result<()> {
+    hprofrs_writer::make_private(&File::open(path)?, path)
 }
 
 /// Making a link takes a privilege here, and each user has a temporary folder of their own.
