@@ -5,6 +5,7 @@ mod jvm_dumper;
 mod objects;
 mod portable;
 mod request;
+mod room;
 mod roots;
 mod walk;
 
@@ -14,6 +15,7 @@ use hprofrs_writer::DumpFile;
 use crate::context::Context;
 use crate::jvmti::Jvm;
 pub use request::Request;
+use room::Room;
 
 /// Called at load. The error says why this JVM cannot be dumped.
 pub fn prepare(context: &Context) -> Result<(), String> {
@@ -25,6 +27,8 @@ pub fn prepare(context: &Context) -> Result<(), String> {
 pub fn write(jvm: Jvm<'_>, request: &Request<'_>, file: &mut DumpFile) -> Result<Vec<String>, String> {
     let Context { vm, options, runtime, .. } = request.context;
     let can_collect = vm.can_force_gc();
+    // Before a collection changes what is resident.
+    let room = request.memory_use.and_then(|(limit, used)| Room::new(limit, used));
     // The JVM's dumper knows no sites, leaves nothing out, and needs room to run Java code.
     let is_for_walker = !(options.primitive_fields && options.primitive_arrays)
         || request.sampled.is_some()
@@ -41,5 +45,5 @@ pub fn write(jvm: Jvm<'_>, request: &Request<'_>, file: &mut DumpFile) -> Result
     if can_collect && !request.is_out_of_memory {
         jvm.force_gc()?;
     }
-    portable::dump(jvm, request, file)
+    portable::dump(jvm, request, room, file)
 }

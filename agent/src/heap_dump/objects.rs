@@ -4,6 +4,7 @@
 use hprofrs_model::Map;
 use hprofrs_writer::heap_dump::{self, Id};
 
+use super::room::Room;
 use crate::jvmti::heap::Target;
 use crate::jvmti::{Jvm, Object};
 
@@ -38,11 +39,12 @@ pub struct Objects {
     /// The trace serials of sampled objects.
     traces: Map<Id, u32>,
     last_traced: Id,
+    room: Option<Room>,
 }
 
 impl Objects {
-    pub fn new() -> Self {
-        Self { entries: vec![Entry::default()], traces: Map::default(), last_traced: 0 }
+    pub fn new(room: Option<Room>) -> Self {
+        Self { entries: vec![Entry::default()], traces: Map::default(), last_traced: 0, room }
     }
 
     /// Before the walk: the object's id, which is new if it had none.
@@ -128,6 +130,7 @@ impl Objects {
 
     fn next_id(&mut self) -> Result<Id, String> {
         let id = Id::try_from(self.entries.len()).map_err(|_| "the heap has over four billion objects")?;
+        self.room.as_ref().map_or(Ok(()), |room| room.check(self.entries.len()))?;
         self.entries.try_reserve(1).map_err(|_| "there is no memory left to list the objects")?;
         self.entries.push(Entry::default());
         Ok(id)

@@ -9,16 +9,22 @@ use hprofrs_writer::{Date, DumpFile};
 use super::Request;
 use super::classes::Classes;
 use super::objects::Objects;
+use super::room::Room;
 use super::roots::Roots;
 use super::walk::Walk;
 use crate::jvmti::Jvm;
 use crate::{facts, os};
 
-pub fn dump(jvm: Jvm<'_>, request: &Request<'_>, file: &DumpFile) -> Result<Vec<String>, String> {
+pub fn dump(
+    jvm: Jvm<'_>,
+    request: &Request<'_>,
+    room: Option<Room>,
+    file: &DumpFile,
+) -> Result<Vec<String>, String> {
     let date = Date::new(facts::now_ms(), os::utc_offset_seconds());
     let mut writer = file.heap_writer().map_err(|error| error.to_string())?;
     let outline_of = |scratch| {
-        let mut walk = walk_heap(jvm.in_environment(scratch), request, &mut *writer)?;
+        let mut walk = walk_heap(jvm.in_environment(scratch), request, room, &mut *writer)?;
         let (classes, misfits) = walk.finish().map_err(|error| error.to_string())?;
         // Only the agent's own environment may ask for lines and source files.
         let (mut frames, threads, roots) = walk.roots.finish(jvm, &request.context.method_ids, &walk.objects);
@@ -48,9 +54,10 @@ pub fn dump(jvm: Jvm<'_>, request: &Request<'_>, file: &DumpFile) -> Result<Vec<
 fn walk_heap<'a>(
     jvm: Jvm<'_>,
     request: &Request<'_>,
+    room: Option<Room>,
     writer: &'a mut dyn HeapWriter,
 ) -> Result<Walk<'a>, String> {
-    let (mut objects, mut roots) = (Objects::new(), Roots::default());
+    let (mut objects, mut roots) = (Objects::new(room), Roots::default());
     if let Some(sampled) = request.sampled {
         // An object that cannot be tagged is merely dumped without its trace.
         sampled(jvm, &mut |object, serial| {

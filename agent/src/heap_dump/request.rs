@@ -1,5 +1,7 @@
 //! What a dump is to hold, and its occasion.
 
+use hprofrs_model::MemoryLimit;
+
 use crate::context::Context;
 use crate::jvmti::{Jvm, Object};
 
@@ -11,6 +13,8 @@ pub struct Request<'a> {
     /// A thread is about to throw an OutOfMemoryError.
     pub is_out_of_memory: bool,
     pub is_at_exit: bool,
+    /// The limit of memory, if one is known, and what counts against it.
+    pub memory_use: Option<(MemoryLimit, u64)>,
     /// With `heap=all`.
     pub sampled: Option<SampledObjects<'a>>,
 }

@@ -199,6 +199,7 @@ impl Dumps {
                 context: self.context,
                 is_out_of_memory: occasion == Occasion::OutOfMemory,
                 is_at_exit: occasion == Occasion::End(Ending::Exit),
+                memory_use: self.pipeline.writer.call(WRITE_PATIENCE, Recorder::memory_use).flatten(),
                 sampled: self.context.options.heap_sites.then_some(&sampled),
             };
             let warnings = heap_dump::write(jvm, &request, &mut file)?;

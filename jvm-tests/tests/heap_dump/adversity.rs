@@ -80,6 +80,25 @@ fn a_dump_that_does_not_fit_costs_neither_the_program_nor_the_profile() {
     }
 }
 
+#[test]
+fn a_walk_stops_short_of_the_containers_limit() {
+    let Some(jdk) = hotspot(17) else { return };
+    // The JVM takes about 150 MiB, and a walk of the larger heap 100 more.
+    for (mib, items, fits) in [(210, 250_000, false), (2000, 1, true)] {
+        let scene = Scene::default();
+        let property = |name| format!("<property><name>{name}</name><value>{mib}</value></property>");
+        let job = ["yarn.app.mapreduce.am.resource.mb", "yarn.scheduler.minimum-allocation-mb"].map(property);
+        std::fs::write(scene.path("job.xml"), job.concat()).unwrap();
+        let arguments = format!("-Xms100m -Xmx100m -XX:+AlwaysPreTouch -XX:+UseSerialGC BigHeap {items}");
+        let mut java = scene.java(jdk, "dump", &format!("{WALKER},cpu=samples"), &arguments);
+        java.env("_JAVA_OPTIONS", "-Dsun.java.command=a.MRAppMaster");
+        let run = finish(java.env("CONTAINER_ID", "container_1_0001_01_000001")).succeeded();
+        let refusal = format!("the heap dump failed: it would take the JVM beyond the {mib} MiB of");
+        assert_eq!(run.stderr.contains(&refusal), !fits, "{run:?}");
+        assert!(fits || scene.stacks(FILE).under("BigHeap.main") > 0.0);
+    }
+}
+
 /// Whether the JVM has a file of a megabyte open in the scene, which can only be a dump.
 fn is_dumping(jvm: &Running, scene: &Scene) -> bool {
     let descriptors = std::fs::read_dir(format!("/proc/{}/fd", jvm.pid())).into_iter().flatten().flatten();
@@ -122,9 +141,9 @@ fn a_kill_during_a_walk_leaves_only_the_profile() {
 }
 
 #[test]
-fn what_a_killed_jvms_dumper_leaves_goes_with_the_next_dump() {
+fn what_a_killed_jvms_dumper_leaves_goes_at_the_next_start() {
     let Some(scene) = kill_while_dumping(JVM_DUMPER) else { return };
     assert!(scene.file_names()[0].ends_with(".dumping"));
-    scene.run(hotspot(17).unwrap(), "dump", "heap=dump,file=next.hprof", "BigHeap 1");
+    scene.run(hotspot(17).unwrap(), "dump", "file=next.hprof", "BigHeap 1");
     assert_eq!(scene.file_names(), [FILE, "next.hprof"]);
 }
