@@ -34,24 +34,22 @@ pub unsafe fn withdraw_if_barred() {
     use std::ffi::OsStr;
     use std::os::unix::ffi::OsStrExt;
 
-    use hprofrs_launcher::{TOOL_OPTIONS, without_words};
+    use hprofrs_launcher::{CARRIERS, without_words};
 
     let is_runs = |word: &str| {
         word.starts_with("-agentpath:") && word.contains("/libhprofrs.so=") && word.contains(",owner=")
     };
     let Some(objection) = of_this_jvm().and_then(Archive::against_agents) else { return };
-    let value = env::var_os(TOOL_OPTIONS).unwrap_or_default();
-    let rest = without_words(value.as_bytes(), is_runs);
-    if rest == without_words(value.as_bytes(), |_| false) {
-        return;
-    }
-    crate::console::say(objection);
-    // SAFETY: the caller vouches that nobody else reads the environment.
-    unsafe {
-        if rest.is_empty() {
-            env::remove_var(TOOL_OPTIONS)
-        } else {
-            env::set_var(TOOL_OPTIONS, OsStr::from_bytes(&rest))
+    for name in CARRIERS {
+        let value = env::var_os(name).unwrap_or_default();
+        let rest = without_words(value.as_bytes(), is_runs);
+        if rest == without_words(value.as_bytes(), |_| false) {
+            continue;
+        }
+        crate::console::say(&objection);
+        // SAFETY: the caller vouches that nobody else reads the environment.
+        unsafe {
+            if rest.is_empty() { env::remove_var(name) } else { env::set_var(name, OsStr::from_bytes(&rest)) }
         }
     }
 }

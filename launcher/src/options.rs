@@ -1,13 +1,20 @@
 //! Gathers a JVM's options from its command line, its environment, and the files that those name.
 
 use std::collections::VecDeque;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::{env, fs};
 
 use crate::words::{Syntax, words};
 
-pub const TOOL_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
+const TOOL_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
+/// Only `java` reads it, from JDK 9 on.
+const LAUNCHER_OPTIONS: &str = "JDK_JAVA_OPTIONS";
+const LAST_OPTIONS: &str = "_JAVA_OPTIONS";
+/// The variables that can carry an agent to a JVM, the most widely read first.
+pub const CARRIERS: [&str; 3] = [TOOL_OPTIONS, LAST_OPTIONS, LAUNCHER_OPTIONS];
+/// JDK 8 ignores the whole of a longer variable.
+const LONGEST_FOR_JDK_8: usize = 1023;
 
 /// The launcher's options whose value is the next word.
 const WITH_VALUE: [&str; 16] = [
@@ -29,6 +36,32 @@ const WITH_VALUE: [&str; 16] = [
     "--source",
 ];
 
+/// A variable of our environment with one more option, after the user's own.
+pub struct Carrier {
+    pub name: &'static str,
+    pub value: OsString,
+}
+
+impl Carrier {
+    /// The first in which the option does not cost JDK 8 those of the user.
+    pub fn of(option: &OsStr) -> Self {
+        let extended = |name: &'static str| {
+            let own = env::var_os(name).filter(|own| !own.is_empty());
+            let is_nothing_to_lose = own.as_ref().is_none_or(|own| own.len() > LONGEST_FOR_JDK_8);
+            let value = Vec::from_iter(own.into_iter().chain([option.to_owned()])).join(" ".as_ref());
+            (Self { name, value }, is_nothing_to_lose)
+        };
+        let mut usual = [TOOL_OPTIONS, LAST_OPTIONS].into_iter().map(extended);
+        let harmless =
+            usual.find(|(carrier, is_nothing_to_lose)| *is_nothing_to_lose || carrier.reaches_jdk_8());
+        harmless.unwrap_or_else(|| extended(LAUNCHER_OPTIONS)).0
+    }
+
+    pub fn reaches_jdk_8(&self) -> bool {
+        self.name != LAUNCHER_OPTIONS && self.value.len() <= LONGEST_FOR_JDK_8
+    }
+}
+
 /// The JDK's other programs pass on to their JVM only what follows `-J`.
 pub fn is_java(program: &Path) -> bool {
     program
@@ -40,11 +73,11 @@ pub fn is_java(program: &Path) -> bool {
 pub fn jvm_options(program: &Path, arguments: impl IntoIterator<Item = OsString>) -> Vec<String> {
     let arguments = arguments.into_iter().map(|argument| argument.to_string_lossy().into_owned());
     let launched = match is_java(program) {
-        true => before_main_class(variable("JDK_JAVA_OPTIONS").into_iter().chain(arguments).collect()),
+        true => before_main_class(variable(LAUNCHER_OPTIONS).into_iter().chain(arguments).collect()),
         false => arguments.filter_map(|argument| argument.strip_prefix("-J").map(str::to_owned)).collect(),
     };
     let mut options = Vec::new();
-    for option in [variable(TOOL_OPTIONS), launched, variable("_JAVA_OPTIONS")].concat() {
+    for option in [variable(TOOL_OPTIONS), launched, variable(LAST_OPTIONS)].concat() {
         match option.strip_prefix("-XX:VMOptionsFile=") {
             Some(path) => options.extend(file(path, Syntax::Variable)),
             None => options.push(option),

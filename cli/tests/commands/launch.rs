@@ -189,10 +189,54 @@ fn without_a_cache_the_agent_goes_to_a_private_folder() {
 }
 
 #[test]
-fn run_warns_of_tool_options_too_long_for_jdk_8() {
-    let finished =
-        Folder::new().sh(&format!("JAVA_TOOL_OPTIONS=-Dx={} hprofrs run -- true", "a".repeat(1000)));
-    assert_says(&finished.succeeded().stderr, &["JDK 8 ignores all of it"]);
+fn run_never_costs_jdk_8_the_users_options() {
+    let full = |option: &str| format!("'{option} -Dx={}'", "a".repeat(980));
+    let (colour, other) = (full("-Dcolour=red"), full("-Dy=1"));
+    for (version, last_options, is_profiled) in [(8, "-Dy=1", true), (8, &*other, false), (21, &*other, true)]
+    {
+        let (Some(jdk), folder) = (hotspot(version), Folder::new()) else { continue };
+        let line = format!(
+            "export JAVA_TOOL_OPTIONS={colour} _JAVA_OPTIONS={last_options}; hprofrs run -o app.hprof -- java Busy 0"
+        );
+        let finished = finish(&mut with_java(&folder, jdk, &line)).succeeded();
+        assert_eq!(finished.stdout, "colour=red\nready\n", "{jdk}");
+        assert_eq!(finished.stderr.contains("JDK 8 will run unprofiled"), last_options == other, "{jdk}");
+        assert_eq!(folder.path("app.hprof").exists(), is_profiled, "{jdk}");
+    }
+}
+
+#[test]
+fn an_archive_is_written_whichever_variable_has_the_agent() {
+    let Some(jdk) = hotspot(21) else { return };
+    let (folder, full) = (Folder::new(), format!("-Dx={}", "a".repeat(1000)));
+    let run = "hprofrs run -- sh -c 'java -XX:+RecordDynamicDumpInfo -version'";
+    let line = format!("export JAVA_TOOL_OPTIONS={full}; {run} && _JAVA_OPTIONS={full} {run}");
+    let finished = finish(&mut with_java(&folder, jdk, &line)).succeeded();
+    assert_eq!(finished.stderr.matches("this JVM runs unprofiled").count(), 2, "{finished:?}");
+}
+
+#[test]
+fn the_folder_of_a_killed_run_goes_after_a_week() {
+    let folder = Folder::new();
+    let line = r#"mkdir tmp; export TMPDIR=$PWD/tmp
+        age() { find tmp/hprofrs-run-* -exec touch -d "$1 days ago" {} +; }
+        count() { hprofrs run -- true; ls tmp | grep -c hprofrs-run-; }
+        "$HPROFRS" run -- sh -c 'touch began; while [ -e began ]; do sleep 0.02; done' & run=$!
+        until [ -e began ]; do sleep 0.02; done
+        age 8; count
+        kill -9 $run; wait $run; rm began
+        age 6; count
+        age 8; count"#;
+    assert_eq!(folder.sh(line).stdout, "1\n1\n0\n");
+}
+
+#[test]
+fn a_command_removes_the_drafts_of_killed_ones() {
+    let folder = Folder::with(app());
+    folder.stdout("mkdir -p out/.hprofrs-a.tmp && touch out/.hprofrs-a.tmp/1 .hprofrs-b.tmp");
+    folder.stdout("hprofrs merge app.hprof -o merged && hprofrs extract app.hprof -o out");
+    assert_eq!(folder.names_in("."), ["app.hprof", "merged", "out"]);
+    assert_eq!(folder.names_in("out"), ["profile-1.hprof"]);
 }
 
 #[test]

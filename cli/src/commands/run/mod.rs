@@ -1,4 +1,4 @@
-//! Runs a command with the agent in `JAVA_TOOL_OPTIONS`, which every JVM below it inherits.
+//! Runs a command with the agent in a variable such as `JAVA_TOOL_OPTIONS`, which every JVM below it inherits.
 
 mod recording;
 mod results;
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
-use hprofrs_launcher::{Archive, TOOL_OPTIONS, is_java, jvm_options};
+use hprofrs_launcher::{Archive, is_java, jvm_options};
 
 use self::recording::Recording;
 use self::results::Destination;
@@ -57,7 +57,8 @@ fn profile(args: Args) -> Result<i32> {
     if let Some(objection) = &objection {
         terminal::warn(objection);
     } else {
-        command.env(TOOL_OPTIONS, recording.tool_options());
+        let carrier = recording.carrier();
+        command.env(carrier.name, carrier.value);
         #[cfg(unix)]
         preload(&mut command);
     }

@@ -3,12 +3,12 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::path::PathBuf;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use anyhow::{Context, Result};
-use hprofrs_launcher::TOOL_OPTIONS;
-use hprofrs_writer::{Format, is_being_written};
+use hprofrs_launcher::Carrier;
+use hprofrs_writer::{Format, Sweep, is_being_written, lock_folder};
 use tempfile::TempDir;
 
 use super::results::Destination;
@@ -16,13 +16,16 @@ use crate::agent_options::AgentOptions;
 use crate::terminal::units;
 use crate::{library, os, terminal};
 
-const LONGEST_FOR_JDK_8: usize = 1023;
 const FOLDER_PREFIX: &str = "hprofrs-run-";
+/// The folder of a `run` that was killed, or could not save its profile, stays so long after its last write.
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 /// An agent lets go within a second, unless its JVM is suspended or is dumping a large heap.
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(20);
 
 pub struct Recording {
+    /// Before the folder, since Windows may keep one that holds an open file.
+    _lock: Option<File>,
     private: TempDir,
     /// Agents work for as long as this is locked, which also ends if we are killed.
     owner: Option<File>,
@@ -36,6 +39,10 @@ pub struct Recording {
 impl Recording {
     pub fn prepare(destination: &Destination, options: &AgentOptions) -> Result<Self> {
         let private = private_folder()?;
+        let lock = lock_folder(private.path()).ok();
+        if let Some(parent) = private.path().parent() {
+            Sweep::of_names(parent, |name| name.starts_with(FOLDER_PREFIX), KEPT_FOR).step();
+        }
         let name = private.path().file_name().unwrap_or_default().to_string_lossy();
         let mark = format!("-{}.", name.trim_start_matches(FOLDER_PREFIX));
         let owner_path = private.path().join("owner");
@@ -57,24 +64,19 @@ impl Recording {
         let options = options.for_agent(Some("force=n"), &file, &owner_path);
         let mut argument = OsString::from("-agentpath:");
         argument.extend([library::install()?.as_os_str(), "=".as_ref(), options.as_ref()]);
-        Ok(Self { private, owner: Some(owner), folder, mark, argument })
+        Ok(Self { _lock: lock, private, owner: Some(owner), folder, mark, argument })
     }
 
-    /// The user's own value, with the agent after it.
-    pub fn tool_options(&self) -> OsString {
-        let mut value = env::var_os(TOOL_OPTIONS).unwrap_or_default();
-        if !value.is_empty() {
-            value.push(" ");
+    /// The variable that takes the agent to the JVMs.
+    pub fn carrier(&self) -> Carrier {
+        let carrier = Carrier::of(&quoted(&self.argument));
+        if !carrier.reaches_jdk_8() {
+            terminal::warn(
+                "a JVM of JDK 8 will run unprofiled: it ignores a variable of 1,024 bytes or more, and \
+                 JAVA_TOOL_OPTIONS has no room for the agent. For that JDK, move some options to the command line",
+            );
         }
-        value.push(quoted(&self.argument));
-        if value.len() > LONGEST_FOR_JDK_8 {
-            terminal::warn(format_args!(
-                "{TOOL_OPTIONS} has {} bytes with the agent, and JDK 8 ignores all of it beyond {LONGEST_FOR_JDK_8}: \
-                 for that JDK, move some options to the command line",
-                value.len()
-            ));
-        }
-        value
+        carrier
     }
 
     /// Stops the agents in JVMs that still run, and gives the files once they are finished.
