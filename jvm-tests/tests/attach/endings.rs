@@ -1,9 +1,10 @@
 //! The ways in which a profile ends early.
 
 use std::fs;
+use std::process::Command;
 
 use hprofrs_jvm_tests::Scene;
-use hprofrs_test_support::{Jdk, agent_arg, hotspot, openj9s};
+use hprofrs_test_support::{Jdk, agent_arg, finish, hotspot, openj9s};
 
 use crate::{Target, assert_refused};
 
@@ -47,10 +48,17 @@ fn the_agent_stops_by_itself_when_the_command_is_killed() {
         killed.signal(libc::SIGKILL);
         killed.wait();
         target.await_rest();
-        target
-            .scene
-            .assert_whole(&growing_profile(&target.scene, "profile.hprof").expect("the profile stays"));
-        target.attach("-d 0.1").succeeded();
+        let left = growing_profile(&target.scene, "profile.hprof").expect("the profile stays");
+        let folder = target.scene.path(&left).parent().unwrap().to_owned();
+        let said = target.attach("-d 0.1").succeeded().stderr;
+        assert!(said.contains(&format!("left its profile in {}", folder.display())), "{said}");
+        target.scene.assert_whole(&left);
+
+        // As a kill during a heap dump leaves it.
+        fs::create_dir(folder.join("inner")).and_then(|()| fs::write(folder.join("inner/heap"), "")).unwrap();
+        let age = ["-exec", "touch", "-d", "8 days ago", "{}", "+"];
+        finish(Command::new("find").arg(&folder).args(age)).succeeded();
+        assert!(!target.attach("-d 0.1").succeeded().stderr.contains("earlier attach") && !folder.exists());
         target.end();
     }
 }

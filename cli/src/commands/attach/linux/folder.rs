@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use rustix::fs::{AtFlags, Dir, Mode, OFlags, mkdirat, openat, unlinkat};
 
@@ -66,6 +67,21 @@ impl Folder {
         let mut names: Vec<OsString> = names.filter(|name| name != "." && name != "..").collect();
         names.sort();
         Ok(names)
+    }
+
+    /// Of the folder, or of what is directly in it.
+    pub fn last_write(&self) -> Option<SystemTime> {
+        let entries = self.names().ok()?.into_iter().filter_map(|name| self.entry(name, OFlags::PATH).ok());
+        let all = entries.map(|entry| entry.metadata()).chain([self.metadata()]);
+        all.filter_map(|found| found.ok()?.modified().ok()).max()
+    }
+
+    /// Removes an entry with so many levels of what is in it, as far as it can.
+    pub fn remove_all(&self, name: &OsStr, levels: u8) {
+        if let Some(inner) = self.folder(name).ok().filter(|_| levels > 0) {
+            inner.names().unwrap_or_default().iter().for_each(|name| inner.remove_all(name, levels - 1));
+        }
+        self.remove(name);
     }
 
     /// Removes a file or an empty folder, if it can.

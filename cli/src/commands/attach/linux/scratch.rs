@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! /tmp/hprofrs-UID/BUILD/libhprofrs.so    stays, so that each attach names the copy that is loaded already
-//! /tmp/hprofrs-UID/attach-PID-N/          the lock, the agent's reply and the profile
+//! /tmp/hprofrs-UID/attach-PID-N/          the locks, the agent's reply and the profile
 //! ```
 
 use std::ffi::{OsStr, OsString};
@@ -11,6 +11,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use hprofrs_options::protocol;
@@ -19,9 +20,16 @@ use rustix::fs::{StatVfsMountFlags, renameat, statvfs};
 use super::folder::Folder;
 use super::jvm::Jvm;
 use super::view::View;
-use crate::library;
+use crate::{library, terminal};
 
+const PREFIX: &str = "attach-";
 const OWNER: &str = "owner";
+/// Locked for as long as the folder's command runs, which is longer than its agent does.
+const COMMAND: &str = "command";
+/// The folder of an attach that was killed, or could not save its profile, stays so long after its last write.
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+/// The JVM's dumper has a folder within ours.
+const LEVELS: u8 = 2;
 
 pub struct Scratch {
     parent: Folder,
@@ -34,6 +42,7 @@ pub struct Scratch {
     profile_name: &'static str,
     /// The agent works for as long as this is locked, which also ends if we are killed.
     owner: Option<File>,
+    _command: File,
 }
 
 /// A file that the agent wrote.
@@ -84,13 +93,24 @@ impl Scratch {
         let (parent_name, parent) = private_folder(&Folder::open(&view.path(&place))?, jvm.user)?;
         let place = place.join(parent_name);
         install_library(&parent).context("cannot write the library")?;
-        let name = format!("attach-{}-{}", jvm.inner_pid, random_mark());
+        clear_abandoned(&parent, &view.shown(&place));
+        let name = format!("{PREFIX}{}-{}", jvm.inner_pid, random_mark());
         let folder = parent.make_folder(&name)?;
-        let owner = folder.make_file(OWNER)?;
-        owner.try_lock().context("cannot lock a file")?;
+        let (owner, command) = (folder.make_file(OWNER)?, folder.make_file(COMMAND)?);
+        owner.try_lock().and_then(|()| command.try_lock()).context("cannot lock a file")?;
         let (path, library) = (place.join(&name), place.join(library::BUILD).join(library::FILE_NAME));
         let shown = view.shown(&path);
-        Ok(Self { parent, name, folder, path, shown, library, profile_name, owner: Some(owner) })
+        Ok(Self {
+            parent,
+            name,
+            folder,
+            path,
+            shown,
+            library,
+            profile_name,
+            owner: Some(owner),
+            _command: command,
+        })
     }
 
     pub fn library(&self) -> &Path {
@@ -148,8 +168,31 @@ impl Scratch {
     }
 
     pub fn remove(&self) {
-        self.folder.names().unwrap_or_default().into_iter().for_each(|name| self.folder.remove(name));
-        self.parent.remove(&self.name);
+        self.parent.remove_all(self.name.as_ref(), LEVELS);
+    }
+}
+
+/// Names the profiles that earlier attaches have left, and removes the folders that nobody came for.
+fn clear_abandoned(parent: &Folder, shown: &Path) {
+    let starts_with = |name: &OsString, start: &str| name.as_encoded_bytes().starts_with(start.as_bytes());
+    for name in parent.names().unwrap_or_default().into_iter().filter(|name| starts_with(name, PREFIX)) {
+        let Ok(folder) = parent.folder(&name) else { continue };
+        let is_old =
+            folder.last_write().and_then(|time| time.elapsed().ok()).is_some_and(|age| age > KEPT_FOR);
+        let has_profile = folder.names().unwrap_or_default().iter().any(|name| starts_with(name, "profile."));
+        // To try the locks of a new folder could keep its maker from taking them.
+        let is_locked = |name| folder.file(name).is_ok_and(|file| file.try_lock_shared().is_err());
+        if !(is_old || has_profile) || is_locked(COMMAND) || is_locked(OWNER) {
+            continue;
+        }
+        if is_old {
+            parent.remove_all(&name, LEVELS);
+        } else {
+            let folder = shown.join(name).display().to_string();
+            terminal::note(format_args!(
+                "an earlier attach left its profile in {folder}, which is kept for a week"
+            ));
+        }
     }
 }
 
