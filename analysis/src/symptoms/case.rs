@@ -47,6 +47,11 @@ impl<'a> Case<'a> {
         self.run.fact(Fact::OutOfMemory) == Some(what)
     }
 
+    pub fn may_still_run(&self) -> bool {
+        self.task.state == State::KilledOrRunning
+            && [Fact::Signal, Fact::OutOfMemory].iter().all(|&fact| self.run.fact(fact).is_none())
+    }
+
     /// How the JVM was ended from outside, if it was or may have been.
     fn end(&self) -> Option<String> {
         match (self.task.state, self.run.fact(Fact::Signal)) {

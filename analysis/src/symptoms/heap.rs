@@ -29,7 +29,7 @@ pub(super) fn growth(case: &Case<'_>) -> Option<Symptom> {
     let is_full = most.is_some_and(|most| after_gc.last() >= most / 10 * 9) && fullness >= 0.7
         || rise.is_some() && fullness >= 0.8;
     let trail = || {
-        let rows = gains(case.run, Measure::Live, rise)?;
+        let rows = gains(case.run, Measure::Live, rise, None)?;
         Some(Trail::new(Measure::Live, "of it was allocated by", rows.iter()))
     };
     let is_leak = |rise: Rise| {

@@ -42,6 +42,10 @@ pub(super) fn check(case: &Case<'_>) -> Vec<Symptom> {
     let misfit = heap::misfit(case, unexplained.is_some());
     let account = misfit.or_else(|| case.last().filter(|_| unexplained.is_some()).map(largest_parts));
     symptoms.extend(account.map(|symptom| symptom.after(unexplained)));
+    // Being last seen at the limit is no death.
+    if case.may_still_run() {
+        symptoms.iter_mut().for_each(|symptom| symptom.is_fatal = false);
+    }
     symptoms.extend(heap::growth(case));
     symptoms
 }

@@ -56,7 +56,7 @@ fn grown(
     let last = trend.last();
     let is_bulk = last >= LEAST_BULK && case.last().is_some_and(|moment| last > moment.resident_bytes() / 2);
     let trail_of = |rise: Option<Rise>| {
-        let rows = gains(case.run, Measure::Native, rise)?;
+        let rows = gains(case.run, Measure::Native, rise, case.last().map(|last| last.time_ms))?;
         let trail =
             Trail::new(Measure::Native, "of it is held from", rows.iter().filter(|row| is_its(row.0)));
         // The two are read at different moments, and the sites are estimates.

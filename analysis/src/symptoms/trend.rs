@@ -93,13 +93,24 @@ impl Rise {
 }
 
 /// What a level gained during a rise, so that a cache that was full before is not blamed. Without one, all of it.
-pub(super) fn gains(run: &Run, measure: Measure, rise: Option<Rise>) -> Option<Rows> {
+///
+/// It is as of `until_ms`, since a JVM that shuts down frees what it was found to hold.
+pub(super) fn gains(run: &Run, measure: Measure, rise: Option<Rise>, until_ms: Option<u64>) -> Option<Rows> {
     let mut sum = Section::new(run.sections_of(measure).next()?.head);
     let is_within = |section: &&Section| {
         rise.zip(section.head.span)
             .is_none_or(|(rise, span)| span.start_ms.midpoint(span.end_ms) > rise.start_ms)
     };
-    run.sections_of(measure).filter(is_within).for_each(|section| sum.absorb(section));
+    for section in run.sections_of(measure).filter(is_within) {
+        match until_ms.zip(section.head.span) {
+            Some((until_ms, span)) if span.start_ms >= until_ms && span.end_ms > until_ms => {}
+            // A merged slice around that moment, or the rows that came in just after it.
+            Some((until_ms, span)) if span.start_ms >= until_ms || span.end_ms > until_ms => {
+                sum.rows.add_all(&section.rows)
+            }
+            _ => sum.absorb(section),
+        }
+    }
     sum.settle();
     Some(sum.rows)
 }

@@ -1,6 +1,10 @@
 //! Which sentences a report opens with, for runs whose story is known.
 
+use std::process::Command;
+use std::time::UNIX_EPOCH;
+
 use hprofrs_model::*;
+use hprofrs_test_support::Running;
 
 use crate::fixtures::{Builder, Folder, START_MS, assert_says};
 
@@ -81,6 +85,69 @@ fn a_kill_is_explained_down_to_the_line() {
         &folder.stdout("hprofrs report app.hprof --own a.App"),
         &["Codec.open, called at a.App.main(Source.java:5)"],
     );
+}
+
+#[test]
+fn what_a_shutdown_frees_is_still_blamed() {
+    let end_ms = START_MS + SECONDS * 1000;
+    // In a slice after the peak, and in the rows that follow the last slice.
+    for span in [Span { start_ms: end_ms, end_ms: end_ms + 1000 }, Span { start_ms: end_ms, end_ms }] {
+        let leak = with_level(growing(YARN, Part::Malloc, 16), Measure::Native, 0, &[(CODEC, 16)]);
+        let mut builder = leak.fact(Fact::Signal, "SIGTERM");
+        let (site, last) =
+            (builder.place(Some("malloc"), CODEC), builder.slice(Measure::Native, Some(SECONDS)));
+        last.head.span = Some(span);
+        last.freed.add(site, Values::new(16 * SECONDS * MIB, SECONDS));
+        let memory = Some(Moment { time_ms: span.end_ms, ..Moment::default() });
+        builder.run.gauges.extend((span.end_ms > end_ms).then(|| Gauge { span, memory, ..Gauge::default() }));
+        assert_says(
+            &findings(builder)[0],
+            &["Stopped by SIGTERM at 1.95", "100% of it is held", "a.Codec.open"],
+        );
+    }
+}
+
+/// The leak's profile from another machine, whose last slice ended so many seconds ago.
+fn leak_of_late(seconds_ago: u64) -> Builder {
+    let mut builder = codec_leak().fact(Fact::Host, "elsewhere").fact(Fact::Pid, "7");
+    let now_ms = UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    let shift = |time: &mut u64| *time = *time - START_MS + now_ms - 1000 * (SECONDS + seconds_ago);
+    let Run { sections, gauges, .. } = &mut builder.run;
+    gauges.iter_mut().flat_map(|gauge| &mut gauge.memory).for_each(|moment| shift(&mut moment.time_ms));
+    let spans = sections.iter_mut().flat_map(|section| &mut section.head.span);
+    for span in spans.chain(gauges.iter_mut().map(|gauge| &mut gauge.span)) {
+        shift(&mut span.start_ms);
+        shift(&mut span.end_ms);
+    }
+    builder
+}
+
+#[test]
+fn a_fresh_copy_from_another_machine_is_no_death() {
+    for (seconds_ago, state, opening) in
+        [(2, "killed_or_running", "Last seen at 1.95"), (60, "killed", "Killed at 1.95")]
+    {
+        let report = Folder::with(leak_of_late(seconds_ago)).report("app.hprof");
+        let finding = &report["findings"][0];
+        assert_eq!(
+            (&report["runs"][0]["state"], &finding["fatal"]),
+            (&state.into(), &(state == "killed").into())
+        );
+        assert_says(finding["text"].as_str().unwrap(), &[opening, "a.Codec.open"]);
+    }
+}
+
+#[test]
+fn a_fresh_copy_from_this_machine_is_killed_once_its_process_is_gone() {
+    let mut process = Running::start(Command::new("sleep").arg("600"));
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    let folder = Folder::with(
+        leak_of_late(1).fact(Fact::Host, host.trim()).fact(Fact::Pid, &process.pid().to_string()),
+    );
+    assert_eq!(folder.report("app.hprof")["runs"][0]["state"], "killed_or_running");
+    process.signal(libc::SIGKILL);
+    process.wait_for_end();
+    assert_says(&folder.stdout("hprofrs report app.hprof"), &["* Killed at 1.95"]);
 }
 
 #[test]
