@@ -78,9 +78,11 @@ pub fn next_run(first: &Run, start_ms: u64) -> Run {
 
 /// With `-jar` the class path is the jar, which tells a space in its path from the start of the arguments.
 fn main_of<'a>(command: &'a str, class_path: &'a str) -> &'a str {
+    const SOURCE_LAUNCHER: &str = "jdk.compiler/com.sun.tools.javac.launcher.";
     match command.strip_prefix(class_path) {
         Some(rest) if !class_path.is_empty() && (rest.is_empty() || rest.starts_with(' ')) => class_path,
-        _ => command.split(' ').next().unwrap_or_default(),
+        // The JDK's launcher of source files takes the file as its first argument.
+        _ => command.split(' ').nth(command.starts_with(SOURCE_LAUNCHER).into()).unwrap_or_default(),
     }
 }
 
@@ -93,5 +95,6 @@ mod tests {
         assert_eq!(main_of("a.App --password secret", "classes"), "a.App");
         assert_eq!(main_of("my apps/a.jar secret", "my apps/a.jar"), "my apps/a.jar");
         assert_eq!(main_of("a.App secret", "a"), "a.App");
+        assert_eq!(main_of("jdk.compiler/com.sun.tools.javac.launcher.Main a/X.java secret", ""), "a/X.java");
     }
 }

@@ -14,10 +14,13 @@ const LIBRARIES: &str = "\
     org.openjdk.jmh. org.postgresql. org.roaringbitmap. org.rocksdb. org.slf4j. org.sparkproject. org.springframework. \
     org.testng. org.w3c. org.xerial. org.xml. org.yaml. py4j. reactor. scala. software.amazon.";
 
-/// Whether a class is part of the Java platform. The JDK's tools, such as javac, are programs like any other.
+/// Whether a class is part of the Java platform. The JDK's tools, such as javac, are programs like any other, but not
+/// its launcher of source files.
 pub fn is_jdk_class(class: &str) -> bool {
     const PLATFORM: [&str; 5] = ["java.", "javax.", "jdk.", "sun.", "com.sun."];
-    PLATFORM.iter().any(|package| class.starts_with(package)) && !class.starts_with("com.sun.tools.")
+    let is_tool =
+        || class.strip_prefix("com.sun.tools.").is_some_and(|rest| !rest.starts_with("javac.launcher."));
+    PLATFORM.iter().any(|package| class.starts_with(package)) && !is_tool()
 }
 
 /// The packages or classes that the user has named. Without any it guesses.
@@ -73,9 +76,14 @@ mod tests {
         ] {
             assert!(has(own), "{own}");
         }
-        for other in
-            ["java.util.List", "scala.Option", "org.apache.spark.rdd.RDD", "<jvm>", "App$$Lambda$1.0x10"]
-        {
+        for other in [
+            "java.util.List",
+            "scala.Option",
+            "org.apache.spark.rdd.RDD",
+            "<jvm>",
+            "App$$Lambda$1.0x10",
+            "com.sun.tools.javac.launcher.Main",
+        ] {
             assert!(!has(other), "{other}");
         }
     }
