@@ -26,7 +26,8 @@ Examples:
   hprofrs run -o app.hprof -- java -jar app.jar
   hprofrs attach 4242 -d 30
   hprofrs report app.hprof
-  hprofrs diff before.hprof after.hprof --fail-above 5
+  hprofrs diff before.hprof after.hprof
+  hprofrs diff --runs --fail-above 5 baseline/ candidate/
   yarn logs -applicationId APP | hprofrs view - -o job.html
 
 `hprofrs help COMMAND` has more."

@@ -16,6 +16,8 @@ pub enum Side {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     pub name: String,
+    /// For a method that is not the program's own: the one that is, under which most of the change lies.
+    pub mostly_from: Option<String>,
     pub before: f64,
     pub after: f64,
     /// A difference up to this may be noise.
@@ -34,7 +36,25 @@ impl Change {
         let [before, after] = estimate.means;
         let (margin, growth_at_most) = (estimate.margin(risk), after - before + estimate.headroom());
         let growth_at_least = estimate.growth_at_least(margin);
-        Self { name: name.to_owned(), before, after, margin, growth_at_least, growth_at_most, estimate, risk }
+        Self {
+            name: name.to_owned(),
+            mostly_from: None,
+            before,
+            after,
+            margin,
+            growth_at_least,
+            growth_at_most,
+            estimate,
+            risk,
+        }
+    }
+
+    /// Its name, and where it is called from.
+    pub fn title(&self) -> String {
+        let name = &self.name;
+        self.mostly_from
+            .as_ref()
+            .map_or_else(|| name.clone(), |caller| format!("{name} (mostly from {caller})"))
     }
 
     pub fn growth(&self) -> f64 {

@@ -1,6 +1,7 @@
 //! What changed between two sets of runs, beyond noise. `docs/diff.md` explains the statistics.
 
 mod by;
+mod callers;
 mod comparison;
 mod estimate;
 mod figures;
@@ -77,7 +78,9 @@ impl Comparer {
         comparison
             .warnings
             .extend(self.tools.warnings(comparison.measure, left_out.get(&comparison.measure)));
-        Some(Comparison { symbols: self.matcher.symbols, paths, ..comparison })
+        (comparison.symbols, comparison.paths) = (self.matcher.symbols, paths);
+        comparison.name_callers();
+        Some(comparison)
     }
 
     /// Compares some of the runs, named by the order in which they were added, whatever their side. It has no paths.

@@ -85,7 +85,7 @@ impl Comparison {
         };
         let name = |change: &Change| match std::ptr::eq(change, &self.whole) {
             true => "the total".to_owned(),
-            false => change.name.clone(),
+            false => change.title(),
         };
         if let Some(worst) = self.judged().find(|it| self.verdict_on(it, percent) == Verdict::Failed) {
             let (name, size) = (name(worst), size(worst.growth_at_least));
@@ -95,7 +95,14 @@ impl Comparison {
             };
         }
         if self.verdict(percent) == Verdict::Passed {
-            return format!("nothing grew by more than {percent}% of the baseline.");
+            let caution = match self.scaled_to_ms {
+                Some(_) => {
+                    ", as a rate. That clears a service under a steady load, but not a batch job, \
+                     which is as busy when it is slower"
+                }
+                None => "",
+            };
+            return format!("nothing grew by more than {percent}% of the baseline{caution}.");
         }
         for (side, name) in [(Side::After, "the candidate"), (Side::Before, "the baseline")] {
             if self.is_cut_short[side as usize] && self.by == By::Retained {

@@ -226,3 +226,20 @@ fn lock_times_are_compared_on_request_or_where_there_is_no_other_time() {
     folder.profile("plain", &[("a.B.main", 500)]);
     folder.refuses("diff plain a --by locks", "monitor=y");
 }
+
+#[test]
+fn a_method_of_the_jdk_names_the_own_one_that_made_it_grow() {
+    let folder = Folder::new();
+    let [load, rank] = ["load", "rank"]
+        .map(|own| format!("a.B.main;a.B.{own};java.util.Arrays.sort;java.util.Sorter.merge"));
+    folder.profile("before", &[(&load, 2000), (&rank, 100), ("a.B.main;a.B.own", 100)]);
+    folder.profile("after", &[(&load, 2100), (&rank, 1000), ("a.B.main;a.B.own", 500)]);
+    let rows = &folder.json("diff before after", 0)["diff"]["rows"];
+    assert_eq!(
+        (&rows[0]["name"], &rows[0]["mostly_from"]),
+        (&json!("java.util.Sorter.merge"), &json!("a.B.rank"))
+    );
+    assert_eq!((&rows[1]["name"], rows[1].get("mostly_from")), (&json!("a.B.own"), None));
+    let text = folder.run("diff before after --fail-above 5").exited_with(1).stdout;
+    assert!(text.contains("Failed: java.util.Sorter.merge (mostly from a.B.rank) grew"), "{text}");
+}

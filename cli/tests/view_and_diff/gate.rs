@@ -136,6 +136,7 @@ fn stopped_runs_are_compared_by_rate() {
     let document = folder.json(GATE, 0);
     assert_eq!((&document["diff"]["scaled_to_ms"], total(&document)), (&json!(10_000.0), [5000.0; 2]));
     assert!(warns(&document, "compared by rate"));
+    assert!(folder.run(GATE).succeeded().stdout.contains("not a batch job"));
     assert!(folder.run("diff before/0 after/0").succeeded().stdout.contains("as a rate per 10.00 s"));
     folder.side("after", &[300; 5], "stopped", 5);
     assert_eq!(total(&folder.json(GATE, 1)), [5000.0, 6000.0]);

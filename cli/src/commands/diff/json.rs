@@ -35,6 +35,8 @@ struct Row<'a> {
     growth_at_least: f64,
     growth_at_most: f64,
     margin: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mostly_from: Option<&'a str>,
     name: &'a str,
     significant: bool,
 }
@@ -49,6 +51,7 @@ impl<'a> Row<'a> {
             growth_at_least,
             growth_at_most,
             margin,
+            mostly_from: change.mostly_from.as_deref(),
             name,
             significant: change.is_significant(),
         }

@@ -88,7 +88,7 @@ fn table(comparison: &Comparison, changes: &[&Change], noun: &str) -> Table {
             } else {
                 of_baseline
             },
-            change.name.clone(),
+            change.title(),
         ];
         table.styled_row(if change.is_significant() { colored } else { Style::new() }, cells);
     }
