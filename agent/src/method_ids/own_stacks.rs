@@ -48,7 +48,6 @@ impl OwnStacks {
             if buffer.limit() < skipped + most {
                 *buffer = StackBuffer::new(skipped + most);
             }
-            buffer.clear();
             self.walker.walk(jvm, &mut buffer)?;
             let wanted = buffer.frames().get(skipped..)?;
             Frames::from_slice(&wanted[..most.min(wanted.len())])

@@ -72,7 +72,7 @@ pub trait SignalWalker: Send + Sync {
 
 /// For a thread that is in a callback or a native method of the agent's.
 pub trait CallbackWalker: Send + Sync {
-    /// Adds the frames that JVMTI would give, with lines for their positions. `None` if it cannot be sure of all.
+    /// Fills the buffer with the frames that JVMTI would give, with lines for their positions. `None` if it cannot be sure of all.
     fn walk(&self, jvm: Jvm<'_>, stack: &mut StackBuffer) -> Option<()>;
 
     /// Called several times a second.

@@ -25,8 +25,10 @@ struct Walker {
     layout: &'static Layout,
 }
 
-impl CallbackWalker for Walker {
-    fn walk(&self, jvm: Jvm<'_>, stack: &mut StackBuffer) -> Option<()> {
+impl Walker {
+    /// Gives whether each method has an id.
+    fn walk_once(&self, jvm: Jvm<'_>, stack: &mut StackBuffer) -> Option<bool> {
+        stack.clear();
         let (layout, memory) = (self.layout, GuardedMemory::on_current_thread()?);
         let vm = VmView { read: Reader::new(memory, fuel_for(stack.limit())), layout, native: None };
         let thread = Address(jvm.env_address().wrapping_sub(layout.thread.jni_env));
@@ -37,9 +39,19 @@ impl CallbackWalker for Walker {
         if let Some(last) = unwinder.anchored(thread + layout.thread.anchor)? {
             unwinder.unwind(last)?;
         }
-        // JVMTI makes the missing ids, and the next walk finds them.
         let has_id = |frame: &RawFrame| matches!(frame.kind(), FrameKind::Java(id, _) if !is_stand_in(id));
-        stack.frames().iter().all(has_id).then_some(())
+        Some(stack.frames().iter().all(has_id))
+    }
+}
+
+impl CallbackWalker for Walker {
+    fn walk(&self, jvm: Jvm<'_>, stack: &mut StackBuffer) -> Option<()> {
+        if !self.walk_once(jvm, stack)? {
+            // JVMTI makes the missing ids. Its own frames have no lines, and would count as another site.
+            jvm.stack_trace(None, stack.limit(), |_, _| ()).ok()?;
+            self.walk_once(jvm, stack)?.then_some(())?;
+        }
+        Some(())
     }
 
     fn maintain(&self) {
