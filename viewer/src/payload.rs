@@ -1,15 +1,16 @@
 //! The data in a page, which `page/data.js` reads and `page/types.js` describes.
 //!
 //! The head is JSON, and has all that the first view needs. Then come [columns](crate::column): those of the frames,
-//! those of the [call tree](crate::tree), and three for the rows of each measure, cell by cell: a row's chain less the
-//! previous row's, its value and its count.
+//! of the [call tree](crate::tree) and of its [calls](crate::calls), and three for the rows of each measure, cell by cell: a
+//! row's chain less the previous row's, its value and its count.
 
-use std::io;
+use std::{io, panic, thread};
 
 use hprofrs_analysis::OwnCode;
 use hprofrs_model::{Map, Symbols};
 use serde::Serialize;
 
+use crate::calls::ranked_calls;
 use crate::column::{Column, deflate};
 use crate::frames::{Frames, Kind, Leaf, Leaves, Method};
 use crate::outline::Outline;
@@ -91,6 +92,15 @@ struct MeasureHead<'a> {
     cells: Vec<CellHead>,
 }
 
+impl<'a> MeasureHead<'a> {
+    fn of((legend, Table(cells)): (&'a Legend, &Table)) -> Self {
+        Self {
+            legend,
+            cells: cells.iter().map(|(&cell, rows)| CellHead { cell, rows: rows.len() }).collect(),
+        }
+    }
+}
+
 #[derive(Serialize)]
 struct CellHead {
     #[serde(flatten)]
@@ -131,31 +141,40 @@ impl Payload {
         let frames = Frames::of(&leaves, symbols);
         let methods = frames.methods();
         let stacks = Stacks::sorted(leaves, &frames);
-        let opening = opening(&legends, &tables, &stacks, &methods);
-        let outline = Outline::of(&stacks, &tables, opening, &methods, own);
-
-        let tree = Tree::of(&stacks);
-        let chain_of_leaf = |leaf| tree.chain_of_stack[stacks.of_leaf(leaf)];
-        let rows = tables.iter().flat_map(|table| table.columns(chain_of_leaf));
-        let columns = frames.columns().into_iter().chain(tree.columns).chain(rows);
-        let pieces = columns.flat_map(Column::into_pieces).collect();
-
-        let measures = legends.iter().zip(&tables).map(|(legend, Table(cells))| MeasureHead {
-            legend,
-            cells: cells.iter().map(|(&cell, rows)| CellHead { cell, rows: rows.len() }).collect(),
-        });
-        let header = Header {
-            about,
-            measures: measures.collect(),
-            opening,
-            methods,
-            has_lines: frames.has_lines(),
-            frame_count: frames.count(),
-            chain_count: tree.chain_count,
-            outline,
-        };
-        Ok(Packed { head: deflate(&serde_json::to_vec(&header)?), pieces })
+        let (calls, (head, tree, rows)) = side_by_side(
+            || ranked_calls(&stacks),
+            || {
+                let opening = opening(&legends, &tables, &stacks, &methods);
+                let outline = Outline::of(&stacks, &tables, opening, &methods, own);
+                let tree = Tree::of(&stacks);
+                let chain_of_leaf = |leaf| tree.chain_of_stack[stacks.of_leaf(leaf)];
+                let rows = Vec::from_iter(tables.iter().flat_map(|table| table.columns(chain_of_leaf)));
+                let header = Header {
+                    about,
+                    measures: legends.iter().zip(&tables).map(MeasureHead::of).collect(),
+                    opening,
+                    methods,
+                    has_lines: frames.has_lines(),
+                    frame_count: frames.count(),
+                    chain_count: tree.chain_count,
+                    outline,
+                };
+                (serde_json::to_vec(&header).map(|json| deflate(&json)), tree.columns, rows)
+            },
+        );
+        let columns = frames.columns().into_iter().chain(tree).chain(calls).chain(rows);
+        Ok(Packed { head: head?, pieces: columns.flat_map(Column::into_pieces).collect() })
     }
+}
+
+/// Runs the first on another thread, if the system gives one.
+fn side_by_side<A: Send, B>(first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let (other, second) = (thread::Builder::new().spawn_scoped(scope, &first), second());
+        let first =
+            other.map_or_else(|_| first(), |it| it.join().unwrap_or_else(|it| panic::resume_unwind(it)));
+        (first, second)
+    })
 }
 
 /// The first measure that has enough of the program in it. A program that waits has next to no CPU samples.

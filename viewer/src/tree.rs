@@ -1,17 +1,14 @@
 //! The stacks as one call tree, which `page/tree.js` describes.
 //!
-//! The tree is one of chains, in preorder: runs of frames within which no stack branches off or ends. Its columns are:
-//!
-//! 1. for each chain but the root, how many chains are left before it is entered;
-//! 2. how many frames it has;
-//! 3. and the three of the [calls](crate::calls), which give those frames.
+//! The tree is one of chains, in preorder: runs of frames within which no stack branches off or ends. Its two columns
+//! have, for each chain but the root, how many chains are left before it is entered, and how many frames it has. The
+//! [calls](crate::calls) give those frames.
 
-use crate::calls::ranked_calls;
 use crate::column::Column;
 use crate::stacks::Stacks;
 
 pub(crate) struct Tree {
-    pub columns: [Column; 5],
+    pub columns: [Column; 2],
     pub chain_count: usize,
     /// The one with which it ends.
     pub chain_of_stack: Vec<u32>,
@@ -37,9 +34,7 @@ impl Tree {
             }
             chain_of_stack.push(chain_count as u32 - 1);
         }
-        drop(ends);
-        let [callee_counts, callees, ranks] = ranked_calls(stacks);
-        Self { columns: [drops, lengths, callee_counts, callees, ranks], chain_count, chain_of_stack }
+        Self { columns: [drops, lengths], chain_count, chain_of_stack }
     }
 }
 
