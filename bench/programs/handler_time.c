@@ -55,8 +55,11 @@ static int shortest_first(const void *a, const void *b) {
 }
 
 static __attribute__((destructor)) void print_median(void) {
-    if (calls >= LAST_CALLS) {
-        qsort(durations, LAST_CALLS, sizeof durations[0], shortest_first);
-        dprintf(1, "handler_us=%f\n", durations[LAST_CALLS / 2] / 1e3);
+    unsigned count = calls < LAST_CALLS ? calls : LAST_CALLS;
+    if (count >= LAST_CALLS / 2) {
+        qsort(durations, count, sizeof durations[0], shortest_first);
+        dprintf(1, "handler_us=%f\n", durations[count / 2] / 1e3);
+    } else {
+        dprintf(1, "only %u samples were taken: is the machine idle?\n", count);
     }
 }
