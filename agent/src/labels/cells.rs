@@ -67,8 +67,12 @@ impl ThreadLabels {
     }
 
     pub(super) fn clear(&self) {
+        self.clear_for(0);
+    }
+
+    pub(super) fn clear_for(&self, virtual_thread: i64) {
         self.values.iter().for_each(|value| value.store(0, Relaxed));
-        self.virtual_thread.store(0, Relaxed);
+        self.virtual_thread.store(virtual_thread, Relaxed);
     }
 }
 

@@ -118,7 +118,7 @@ pub fn is_recording() -> bool {
 
 /// At the start of a session. The values of one file may take `most_bytes`.
 pub fn begin(most_bytes: usize) {
-    virtual_threads::forget();
+    virtual_threads::begin();
     TABLE.lock().most_bytes = most_bytes;
     begin_file();
     IS_RECORDING.store(true, SeqCst);

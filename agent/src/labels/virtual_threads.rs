@@ -16,6 +16,8 @@ use crate::frame::RawFrame;
 use crate::jvmti::{self, JavaVm, Jvm, MOUNT_EVENTS, MountListener, Object};
 
 const SHARDS: usize = 64;
+/// The id of no thread.
+const FORGOTTEN: i64 = -1;
 
 #[derive(Default)]
 #[repr(align(64))]
@@ -68,13 +70,22 @@ pub fn follow(vm: JavaVm) -> jvmti::Result<()> {
     MOUNT_EVENTS.listen(vm, &*UNMOUNTED).inspect(|()| ARE_FOLLOWED.store(true, SeqCst))
 }
 
-/// Without the events, a label would stay with the carrier.
+/// Without the events, a label would stay with the carrier. The jar may be about to store one more, so the cell is marked
+/// for [`begin`].
 pub fn forget() {
+    clear_carriers(FORGOTTEN);
+}
+
+pub fn begin() {
+    clear_carriers(0);
+}
+
+fn clear_carriers(mark: i64) {
     ARE_FOLLOWED.store(false, SeqCst);
     MOUNT_EVENTS.stop();
     cells::for_each(|cell| {
         if cell.virtual_thread() != 0 {
-            cell.clear();
+            cell.clear_for(mark);
         }
     });
     UNMOUNTED.0.iter().for_each(|shard| *shard.0.lock() = Map::default());
