@@ -82,6 +82,7 @@ fn whether_a_change_made_it_slower() {
             "Compared by CPU time: 5 runs before, 5 runs after",
             "Beyond the margin",
             "% java.util.DualPivotQuicksort.",
+            "(mostly from Checkout.dearestBySorting)",
             "Failed: ",
             "of the baseline or more, and the limit is 5%.",
         ],
