@@ -49,7 +49,8 @@ fn why_a_task_was_killed() {
         &follow(&guide, jdk, Some(&limit), &[137, 0], "task.html"),
         &[
             "* Killed at",
-            "of 400.00 MiB. Native memory grew by",
+            // A rate follows only if the pace was steady, which it may not be on a crowded machine.
+            "of 400.00 MiB. Native memory grew",
             "held from Deflater.<init>, called at Uploads$Upload.<init>(Uploads.java:12).",
             "malloc in use",
             "counted against 400.00 MiB, the limit of its cgroup",
