@@ -211,7 +211,8 @@ impl Collection {
                 && keys.as_ref().is_none_or(|keys| labels.may_want(&run, keys))
             {
                 labels.spread(&mut run, &mut symbols);
-                wanted.push((name, run));
+                let id = run.id.clone().unwrap_or_else(|| self.fingerprints.next(&run, &symbols));
+                wanted.push((name, id, run));
             } else {
                 self.passed_over.push(name);
             }
@@ -219,10 +220,10 @@ impl Collection {
         if wanted.is_empty() {
             return Ok(());
         }
-        let mut intake = Intake::new(&symbols, &mut self.symbols, &mut self.threads, self.drops_numbering);
-        for (name, mut head) in wanted {
+        let mut intake =
+            Intake::new(&mut symbols, &mut self.symbols, &mut self.threads, self.drops_numbering);
+        for (name, id, mut head) in wanted {
             let (start_ms, state, mut bytes) = (head.start_ms(), State::of(&head), Vec::new());
-            let id = head.id.clone().unwrap_or_else(|| self.fingerprints.next(&head, &symbols));
             let (mut sections, mut row_count) = (Vec::with_capacity(head.sections.len()), 0);
             let mut is_spark = matches!(Role::of(&head), Some(Role::Executor | Role::Driver));
             for Section { mut head, rows, freed } in std::mem::take(&mut head.sections) {

@@ -2,7 +2,8 @@
 
 use hprofrs_model::spark::TASK_LABEL;
 use hprofrs_model::{
-    Frame, FrameId, Map, Method, MethodId, NameId, Site, Symbols, Thread, ThreadId, Trace, TraceId, names,
+    Frame, FrameId, Map, Method, MethodId, MovingStacks, NameId, Site, Symbols, Thread, ThreadId, Trace,
+    TraceId, names,
 };
 
 use crate::spark::{Context, stage_of};
@@ -14,22 +15,35 @@ pub(crate) type SharedThreads = Map<(Thread, usize), ThreadId>;
 pub(crate) struct Intake<'a> {
     from: &'a Symbols,
     into: &'a mut Symbols,
-    drops_numbering: bool,
     threads: Vec<ThreadId>,
-    classes: Map<NameId, NameId>,
+    frames: Frames<'a>,
+    stacks: MovingStacks,
+    traces: Vec<Option<TraceId>>,
+    /// By trace, and empty until one has a context.
+    contexts: Vec<Option<Context>>,
+}
+
+/// The part of an intake that needs no stacks.
+struct Frames<'a> {
+    from: &'a Symbols,
+    drops_numbering: bool,
+    classes: Vec<Option<NameId>>,
     methods: Vec<Option<MethodId>>,
     frames: Vec<Option<FrameId>>,
-    traces: Vec<Option<(TraceId, Option<Context>)>>,
-    stack: Vec<FrameId>,
 }
 
 impl<'a> Intake<'a> {
+    /// Takes the stacks out of `from`.
     pub fn new(
-        from: &'a Symbols,
+        from: &'a mut Symbols,
         into: &'a mut Symbols,
         shared: &mut SharedThreads,
         drops_numbering: bool,
     ) -> Self {
+        let (stacks, from) = (MovingStacks::out_of(from), &*from);
+        if into.trace_count() == 0 {
+            into.reserve_traces(from.trace_count());
+        }
         let mut namesakes: Map<Thread, usize> = Map::default();
         let threads = (0..from.thread_count()).map(|index| {
             let Thread { name, group, parent_group, ended } = from.thread(ThreadId::from_index(index));
@@ -47,81 +61,87 @@ impl<'a> Intake<'a> {
             threads: threads.collect(),
             from,
             into,
-            drops_numbering,
-            classes: Map::default(),
-            methods: vec![None; from.method_count()],
-            frames: vec![None; from.frame_count()],
+            frames: Frames {
+                from,
+                drops_numbering,
+                classes: vec![None; from.name_count()],
+                methods: vec![None; from.method_count()],
+                frames: vec![None; from.frame_count()],
+            },
+            stacks,
             traces: vec![None; from.trace_count()],
-            stack: Vec::new(),
+            contexts: Vec::new(),
         }
     }
 
     /// A row of a Spark stage gets its bare stack, and the rest of its trace as a context.
     pub fn site(&mut self, Site { class, trace }: Site) -> (Site, Option<Context>) {
-        let class = class.map(|class| self.class(class));
-        let (trace, context) = self.traces[trace.index()].unwrap_or_else(|| self.new_trace(trace));
-        (Site { class, trace }, context)
+        let class = class.map(|class| self.frames.class(class, self.into));
+        let translated = self.traces[trace.index()].unwrap_or_else(|| self.new_trace(trace));
+        (Site { class, trace: translated }, self.contexts.get(trace.index()).copied().flatten())
     }
 
-    fn new_trace(&mut self, id: TraceId) -> (TraceId, Option<Context>) {
-        self.stack.clear();
-        for &frame in self.from.frames_of(id) {
-            let frame = self.frames[frame.index()].unwrap_or_else(|| self.new_frame(frame));
-            self.stack.push(frame);
-        }
-        let Trace { thread, labels, .. } = self.from.trace(id);
+    fn new_trace(&mut self, id: TraceId) -> TraceId {
+        let Trace { stack, thread, labels } = self.from.trace(id);
+        let stack = self.stacks.move_into(stack, self.into, |frame, into| self.frames.frame(frame, into));
         let is_staged = stage_of(id, self.from).is_some();
         let is_task = |label: &(&str, &str)| is_staged && label.0 == TASK_LABEL;
         let mut trace = Trace {
-            stack: self.into.intern_stack(&self.stack),
+            stack,
             thread: thread.map(|thread| self.threads[thread.index()]),
             labels: labels
                 .and_then(|_| self.into.intern_labels(self.from.labels_of(id).filter(|it| !is_task(it)))),
         };
-        let context = is_staged.then(|| {
+        if is_staged {
             let (thread, labels, stack) =
                 (trace.thread.take(), trace.labels.take(), self.into.intern_stack(&[]));
             let task = self.from.labels_of(id).find(is_task).and_then(|label| label.1.parse().ok());
-            Context { trace: self.into.intern_trace_of(Trace { stack, thread, labels }), task }
-        });
-        *self.traces[id.index()].insert((self.into.intern_trace_of(trace), context))
+            self.contexts.resize(self.traces.len(), None);
+            self.contexts[id.index()] =
+                Some(Context { trace: self.into.intern_trace_of(Trace { stack, thread, labels }), task });
+        }
+        *self.traces[id.index()].insert(self.into.intern_trace_of(trace))
+    }
+}
+
+impl Frames<'_> {
+    #[inline]
+    fn frame(&mut self, id: FrameId, into: &mut Symbols) -> FrameId {
+        self.frames[id.index()].unwrap_or_else(|| self.new_frame(id, into))
     }
 
-    fn new_frame(&mut self, id: FrameId) -> FrameId {
+    #[cold]
+    fn new_frame(&mut self, id: FrameId, into: &mut Symbols) -> FrameId {
         let frame = self.from.frame(id);
-        let method = self.methods[frame.method.index()].unwrap_or_else(|| self.new_method(frame.method));
-        *self.frames[id.index()].insert(self.into.intern_frame(Frame { method, ..frame }))
+        let method =
+            self.methods[frame.method.index()].unwrap_or_else(|| self.new_method(frame.method, into));
+        *self.frames[id.index()].insert(into.intern_frame(Frame { method, ..frame }))
     }
 
-    fn new_method(&mut self, id: MethodId) -> MethodId {
+    fn new_method(&mut self, id: MethodId, into: &mut Symbols) -> MethodId {
         let (from, method) = (self.from, self.from.method(id));
-        let class = self.class(method.class);
-        let is_renamed = self.into.name(class).len() != from.name(method.class).len();
+        let class = self.class(method.class, into);
+        let is_renamed = into.name(class).len() != from.name(method.class).len();
         // The source file of a C function is its library, which also names the functions that have no symbol.
         let library = method.source_file.filter(|_| from.name(method.class) == names::NATIVE_CLASS);
         let mut copy = |name| match library == Some(name) {
-            true => self.into.intern_name(&names::library_name(from.name(name))),
-            false => self.into.intern_name(from.name(name)),
+            true => into.intern_name(&names::library_name(from.name(name))),
+            false => into.intern_name(from.name(name)),
         };
         let (name, descriptor) = (copy(method.name), copy(method.descriptor));
         let source_file = method.source_file.filter(|_| !is_renamed).map(copy);
-        *self.methods[id.index()].insert(self.into.intern_method(Method {
-            class,
-            name,
-            descriptor,
-            source_file,
-        }))
+        *self.methods[id.index()].insert(into.intern_method(Method { class, name, descriptor, source_file }))
     }
 
-    fn class(&mut self, id: NameId) -> NameId {
-        *self.classes.entry(id).or_insert_with(|| {
+    fn class(&mut self, id: NameId, into: &mut Symbols) -> NameId {
+        *self.classes[id.index()].get_or_insert_with(|| {
             let name = self.from.name(id);
             let element = name.trim_end_matches("[]");
             match without_numbering(element) {
                 stem if self.drops_numbering && stem != element => {
-                    self.into.intern_name(&[stem, &name[element.len()..]].concat())
+                    into.intern_name(&[stem, &name[element.len()..]].concat())
                 }
-                _ => self.into.intern_name(name),
+                _ => into.intern_name(name),
             }
         })
     }

@@ -16,7 +16,9 @@ mod rows;
 mod run;
 mod sites;
 pub mod spark;
+mod stacks;
 mod symbols;
+mod table;
 mod timeline;
 
 pub use locks::{
@@ -28,6 +30,7 @@ pub use memory::{Enforcer, Limits, MemoryLimit, Moment, Part, Parts};
 pub use rows::{Rows, Site, Values};
 pub use run::{Fact, Run, spark_argument};
 pub use sites::{SiteCounts, Sites, SitesHead};
+pub use stacks::MovingStacks;
 pub use symbols::{
     Frame, FrameId, LabelsId, Line, Method, MethodId, NameId, StackId, Symbols, Thread, ThreadId, Trace,
     TraceId,

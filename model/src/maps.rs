@@ -4,6 +4,3 @@
 pub type Map<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
 /// The set that goes with [`Map`].
 pub type Set<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
-
-/// The stored hash and the index slot of each entry in a [`Map`].
-pub(crate) const MAP_ENTRY_OVERHEAD: usize = 18;

@@ -2,8 +2,8 @@
 
 use std::ops::AddAssign;
 
-use crate::maps::MAP_ENTRY_OVERHEAD;
-use crate::{Map, NameId, Symbols, TraceId, names};
+use crate::table::Table;
+use crate::{NameId, Symbols, TraceId, names};
 
 /// What a row is booked to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -74,8 +74,9 @@ impl AddAssign for Values {
 /// Rows in the order in which they came. A column that holds nothing takes no memory.
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
-    weights: Map<Site, u64>,
-    /// These two are in the order of `weights`, and may be shorter.
+    sites: Table<Site>,
+    weights: Vec<u64>,
+    /// These two may be shorter.
     counts: Vec<u64>,
     inclusive: Vec<Option<u64>>,
     /// The sum of the rows that `cutoff` dropped. It counts towards the total.
@@ -85,9 +86,11 @@ pub struct Rows {
 impl Rows {
     #[inline]
     pub fn add(&mut self, site: impl Into<Site>, values: Values) {
-        let entry = self.weights.entry(site.into());
-        let index = entry.index();
-        let weight = entry.or_default();
+        let index = self.sites.intern(site.into());
+        if index == self.weights.len() {
+            self.weights.push(0);
+        }
+        let weight = &mut self.weights[index];
         *weight = weight.saturating_add(values.weight);
         if values.count > 0 {
             let count = cell(&mut self.counts, index);
@@ -109,9 +112,9 @@ impl Rows {
         fn cancel(a: &mut u64, b: &mut u64) {
             (*a, *b) = (a.saturating_sub(*b), b.saturating_sub(*a));
         }
-        for (index, (site, weight)) in self.weights.iter_mut().enumerate() {
-            let Some((at, _, other_weight)) = other.weights.get_full_mut(site) else { continue };
-            cancel(weight, other_weight);
+        for (index, site) in self.sites.iter().enumerate() {
+            let Some(at) = other.sites.number_of(site) else { continue };
+            cancel(&mut self.weights[index], &mut other.weights[at]);
             cancel(cell(&mut self.counts, index), cell(&mut other.counts, at));
         }
         cancel(&mut self.unlisted.weight, &mut other.unlisted.weight);
@@ -120,7 +123,7 @@ impl Rows {
 
     /// Zero for a row that is not there.
     pub fn get(&self, site: impl Into<Site>) -> Values {
-        self.weights.get_full(&site.into()).map_or_else(Values::default, |(at, _, &it)| self.at(at, it))
+        self.sites.number_of(&site.into()).map_or_else(Values::default, |at| self.at(at, self.weights[at]))
     }
 
     #[inline]
@@ -130,7 +133,11 @@ impl Rows {
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Site, Values)> + Clone {
-        self.weights.iter().enumerate().map(|(index, (&site, &weight))| (site, self.at(index, weight)))
+        self.sites
+            .iter()
+            .zip(&self.weights)
+            .enumerate()
+            .map(|(index, (&site, &weight))| (site, self.at(index, weight)))
     }
 
     /// The rows that are not zero, and last the unlisted, which has no site.
@@ -149,8 +156,10 @@ impl Rows {
 
     /// Including the unlisted.
     pub fn total(&self) -> Values {
-        let mut total = self.unlisted;
-        self.iter().for_each(|(_, values)| total += values);
+        let sum = |column: &[u64]| column.iter().copied().fold(0, u64::saturating_add);
+        let inclusive = self.inclusive.iter().flatten().copied().reduce(u64::saturating_add);
+        let mut total = Values { weight: sum(&self.weights), count: sum(&self.counts), inclusive };
+        total += self.unlisted;
         total
     }
 
@@ -167,10 +176,12 @@ impl Rows {
     }
 
     pub fn reserve(&mut self, rows: usize) {
+        self.sites.reserve(rows);
         self.weights.reserve(rows);
     }
 
     pub fn shrink_to_fit(&mut self) {
+        self.sites.shrink_to_fit();
         self.weights.shrink_to_fit();
         self.counts.shrink_to_fit();
         self.inclusive.shrink_to_fit();
@@ -178,8 +189,8 @@ impl Rows {
 
     /// An estimate of the heap memory that the rows hold.
     pub fn heap_bytes(&self) -> usize {
-        self.weights.capacity() * (size_of::<(Site, u64)>() + MAP_ENTRY_OVERHEAD)
-            + self.counts.capacity() * size_of::<u64>()
+        self.sites.heap_bytes()
+            + (self.weights.capacity() + self.counts.capacity()) * size_of::<u64>()
             + self.inclusive.capacity() * size_of::<Option<u64>>()
     }
 }

@@ -1,10 +1,10 @@
 //! Interned names, methods, frames, stacks and traces. Handles are dense and count up from zero.
 
-use std::hash::Hash;
 use std::num::NonZeroU32;
 
-use crate::Set;
 use crate::format::{LINE_NATIVE, LINE_UNKNOWN};
+use crate::stacks::Stacks;
+use crate::table::Table;
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
@@ -36,6 +36,14 @@ handles! {
     ThreadId,
     /// A set of keys, each with its value.
     LabelsId,
+}
+
+impl FrameId {
+    /// Never 0.
+    #[inline]
+    pub(crate) const fn bits(self) -> u32 {
+        self.0.get()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -97,33 +105,33 @@ pub struct Thread {
 /// The tables behind the handles. They only grow, so a handle stays valid.
 #[derive(Clone, Debug, Default)]
 pub struct Symbols {
-    names: Set<Box<str>>,
-    methods: Set<Method>,
-    frames: Set<Frame>,
-    stacks: Set<Box<[FrameId]>>,
-    traces: Set<Trace>,
+    names: Table<Box<str>>,
+    methods: Table<Method>,
+    frames: Table<Frame>,
+    pub(crate) stacks: Stacks,
+    traces: Table<Trace>,
     threads: Vec<Thread>,
-    label_sets: Set<Box<[[NameId; 2]]>>,
+    label_sets: Table<Box<[[NameId; 2]]>>,
     boxed_bytes: usize,
 }
 
-/// What the allocator adds to each boxed name or stack.
+/// What the allocator adds to each boxed name or set of labels.
 const ALLOCATION_OVERHEAD: usize = 16;
 
 impl Symbols {
     pub fn intern_name(&mut self, name: &str) -> NameId {
-        NameId::from_index(self.names.get_index_of(name).unwrap_or_else(|| {
+        NameId::from_index(self.names.intern_with(name, || {
             self.boxed_bytes += name.len() + ALLOCATION_OVERHEAD;
-            self.names.insert_full(name.into()).0
+            name.into()
         }))
     }
 
     pub fn intern_method(&mut self, method: Method) -> MethodId {
-        MethodId::from_index(self.methods.insert_full(method).0)
+        MethodId::from_index(self.methods.intern(method))
     }
 
     pub fn intern_frame(&mut self, frame: Frame) -> FrameId {
-        FrameId::from_index(self.frames.insert_full(frame).0)
+        FrameId::from_index(self.frames.intern(frame))
     }
 
     /// A frame with no descriptor, source or line, as for the made-up classes of [`crate::names`].
@@ -139,10 +147,7 @@ impl Symbols {
     }
 
     pub fn intern_stack(&mut self, innermost_first: &[FrameId]) -> StackId {
-        StackId::from_index(self.stacks.get_index_of(innermost_first).unwrap_or_else(|| {
-            self.boxed_bytes += size_of_val(innermost_first) + ALLOCATION_OVERHEAD;
-            self.stacks.insert_full(innermost_first.into()).0
-        }))
+        self.stacks.intern(innermost_first)
     }
 
     pub fn intern_trace(&mut self, innermost_first: &[FrameId], thread: Option<ThreadId>) -> TraceId {
@@ -151,7 +156,12 @@ impl Symbols {
     }
 
     pub fn intern_trace_of(&mut self, trace: Trace) -> TraceId {
-        TraceId::from_index(self.traces.insert_full(trace).0)
+        TraceId::from_index(self.traces.intern(trace))
+    }
+
+    /// Makes room for so many more traces.
+    pub fn reserve_traces(&mut self, more: usize) {
+        self.traces.reserve(more);
     }
 
     /// Of two values for one key, the later counts. `None` for no labels.
@@ -163,10 +173,10 @@ impl Symbols {
         let set: Box<[_]> =
             sorted.map(|(key, value)| [self.intern_name(key), self.intern_name(value)]).collect();
         (!set.is_empty()).then(|| {
-            let bytes = size_of_val(&*set) + ALLOCATION_OVERHEAD;
-            let (index, is_new) = self.label_sets.insert_full(set);
-            self.boxed_bytes += if is_new { bytes } else { 0 };
-            LabelsId::from_index(index)
+            LabelsId::from_index(self.label_sets.intern_with(&*set, || {
+                self.boxed_bytes += size_of_val(&*set) + ALLOCATION_OVERHEAD;
+                set.clone()
+            }))
         })
     }
 
@@ -180,22 +190,27 @@ impl Symbols {
         self.threads[id.index()].ended = true;
     }
 
+    #[inline]
     pub fn name(&self, id: NameId) -> &str {
         &self.names[id.index()]
     }
 
+    #[inline]
     pub fn method(&self, id: MethodId) -> Method {
         self.methods[id.index()]
     }
 
+    #[inline]
     pub fn frame(&self, id: FrameId) -> Frame {
         self.frames[id.index()]
     }
 
+    #[inline]
     pub fn stack(&self, id: StackId) -> &[FrameId] {
-        &self.stacks[id.index()]
+        self.stacks.get(id)
     }
 
+    #[inline]
     pub fn trace(&self, id: TraceId) -> Trace {
         self.traces[id.index()]
     }
@@ -205,6 +220,7 @@ impl Symbols {
     }
 
     /// The frames of a trace, innermost first.
+    #[inline]
     pub fn frames_of(&self, id: TraceId) -> &[FrameId] {
         self.stack(self.trace(id).stack)
     }
@@ -306,16 +322,13 @@ impl Symbols {
 
     /// An estimate of the heap memory that the tables hold, cheap enough to ask per sample.
     pub fn heap_bytes(&self) -> usize {
-        fn table<T: Hash>(set: &Set<T>) -> usize {
-            set.capacity() * (size_of::<T>() + crate::maps::MAP_ENTRY_OVERHEAD)
-        }
         self.boxed_bytes
-            + table(&self.names)
-            + table(&self.methods)
-            + table(&self.frames)
-            + table(&self.stacks)
-            + table(&self.traces)
-            + table(&self.label_sets)
+            + self.names.heap_bytes()
+            + self.methods.heap_bytes()
+            + self.frames.heap_bytes()
+            + self.stacks.heap_bytes()
+            + self.traces.heap_bytes()
+            + self.label_sets.heap_bytes()
             + self.threads.capacity() * size_of::<Thread>()
     }
 }

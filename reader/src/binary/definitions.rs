@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use hprofrs_model::format::{BasicType, LINE_NATIVE};
 use hprofrs_model::names::{UNKNOWN, java_class_name};
-use hprofrs_model::{Frame, FrameId, Line, Method, NameId, Symbols, Thread};
+use hprofrs_model::{Frame, FrameId, Line, Method, MovingStacks, NameId, StackId, Symbols, Thread};
 
-use super::framing::Body;
+use super::id_map::IdMap;
 use crate::draft::{Draft, undefined};
 use crate::problem::Repeated;
-use crate::{HashMap, Problem, decode_name};
+use crate::{Problem, decode_name};
 
 pub struct RawFrame {
     pub name: u64,
@@ -29,14 +29,15 @@ pub struct RawThread {
 
 #[derive(Default)]
 pub struct Definitions {
-    /// The bytes of every string, and the frame ids of every trace.
+    /// The bytes of every string.
     arena: Vec<u8>,
-    strings: HashMap<u64, Range<usize>>,
-    /// Serial, thread serial and frame ids.
-    traces: Vec<(u32, u32, Range<usize>)>,
+    strings: IdMap<Range<usize>>,
+    /// The frame ids that traces have. Until they are resolved, their numbers here stand for them in stacks.
+    used_frames: IdMap<u64>,
+    stack: Vec<FrameId>,
     /// The id of each class serial's name.
-    pub classes: HashMap<u32, u64>,
-    pub frames: HashMap<u64, RawFrame>,
+    pub classes: IdMap<u64>,
+    pub frames: IdMap<RawFrame>,
     pub threads: Vec<RawThread>,
     pub ended_threads: Vec<u32>,
 }
@@ -48,26 +49,28 @@ pub fn site_class_key(class_serial: u32, element_type: u8) -> u64 {
 
 impl Definitions {
     pub fn add_string(&mut self, id: u64, bytes: &[u8]) {
-        let range = self.store(bytes);
-        self.strings.insert(id, range);
-    }
-
-    pub fn add_trace(&mut self, serial: u32, thread: u32, frame_ids: &[u8]) {
-        let range = self.store(frame_ids);
-        self.traces.push((serial, thread, range));
-    }
-
-    fn store(&mut self, bytes: &[u8]) -> Range<usize> {
         self.arena.extend_from_slice(bytes);
-        self.arena.len() - bytes.len()..self.arena.len()
+        self.strings.insert(id, self.arena.len() - bytes.len()..self.arena.len());
     }
 
-    pub fn resolve(&self, id_size: usize, draft: &mut Draft) {
+    /// `symbols` must get no frame before [`Self::resolve`].
+    pub fn add_stack(&mut self, frame_ids: &[u8], id_size: usize, symbols: &mut Symbols) -> StackId {
+        let Self { used_frames: used, stack, .. } = self;
+        let mut frame = |id| FrameId::from_index(used.number_of(id).unwrap_or_else(|| used.insert(id, id)));
+        stack.clear();
+        match id_size {
+            4 => stack.extend(frame_ids.as_chunks().0.iter().map(|&id| frame(u32::from_be_bytes(id).into()))),
+            _ => stack.extend(frame_ids.as_chunks().0.iter().map(|&id| frame(u64::from_be_bytes(id)))),
+        }
+        symbols.intern_stack(stack)
+    }
+
+    pub fn resolve(&self, draft: &mut Draft) {
         let mut resolver = Resolver {
             definitions: self,
             symbols: &mut draft.symbols,
-            names: HashMap::default(),
-            classes: HashMap::default(),
+            names: IdMap::default(),
+            classes: IdMap::default(),
             undefined: Repeated::default(),
             nameless_arrays: Repeated::default(),
         };
@@ -84,18 +87,13 @@ impl Definitions {
             resolver.symbols.end_thread(*thread);
         }
 
-        let mut frames = HashMap::with_capacity_and_hasher(self.frames.len(), Default::default());
-        let mut stack = Vec::new();
-        for (serial, thread, range) in &self.traces {
-            let mut ids = Body { bytes: &self.arena[range.clone()], id_size };
-            stack.clear();
-            while let Some(id) = ids.id() {
-                stack.push(match frames.get(&id) {
-                    Some(&known) => known,
-                    None => *frames.entry(id).or_insert(resolver.frame(id)),
-                });
+        let frames = Vec::from_iter(self.used_frames.values().iter().map(|&id| resolver.frame(id)));
+        // Unless two ids mean one frame, the numbers are the handles.
+        if frames.iter().enumerate().any(|(number, frame)| frame.index() != number) {
+            let mut stacks = MovingStacks::out_of(resolver.symbols);
+            for (_, stack, _) in &mut draft.traces {
+                *stack = stacks.move_into(*stack, resolver.symbols, |number, _| frames[number.index()]);
             }
-            draft.traces.push((*serial, resolver.symbols.intern_stack(&stack), *thread));
         }
 
         for &((key, _), _) in draft.sites.iter().flat_map(|table| &table.rows) {
@@ -113,15 +111,15 @@ impl Definitions {
 struct Resolver<'a> {
     definitions: &'a Definitions,
     symbols: &'a mut Symbols,
-    names: HashMap<u64, NameId>,
-    classes: HashMap<u32, NameId>,
+    names: IdMap<NameId>,
+    classes: IdMap<NameId>,
     undefined: Repeated,
     nameless_arrays: Repeated,
 }
 
 impl<'a> Resolver<'a> {
     fn string(&mut self, id: u64) -> &'a [u8] {
-        match self.definitions.strings.get(&id) {
+        match self.definitions.strings.get(id) {
             Some(range) => &self.definitions.arena[range.clone()],
             None => {
                 self.undefined.add(|| undefined("string", format_args!("{id:#x}")));
@@ -131,40 +129,43 @@ impl<'a> Resolver<'a> {
     }
 
     fn name(&mut self, id: u64) -> NameId {
-        if let Some(&known) = self.names.get(&id) {
+        if let Some(&known) = self.names.get(id) {
             return known;
         }
         let name = decode_name(self.string(id));
-        *self.names.entry(id).or_insert(self.symbols.intern_name(&name))
+        let name = self.symbols.intern_name(&name);
+        self.names.insert(id, name);
+        name
     }
 
     /// Id 0 stands for none, unless a writer defined it.
     fn optional_name(&mut self, id: u64) -> Option<NameId> {
-        (id != 0 || self.definitions.strings.contains_key(&0)).then(|| self.name(id))
+        (id != 0 || self.definitions.strings.get(0).is_some()).then(|| self.name(id))
     }
 
     fn class(&mut self, serial: u32) -> NameId {
-        if let Some(&known) = self.classes.get(&serial) {
+        if let Some(&known) = self.classes.get(serial.into()) {
             return known;
         }
-        let name = match self.definitions.classes.get(&serial) {
+        let name = match self.definitions.classes.get(serial.into()) {
             Some(&name) => self.string(name),
             None => {
                 self.undefined.add(|| undefined("class", serial));
                 UNKNOWN.as_bytes()
             }
         };
-        *self.classes.entry(serial).or_insert(self.symbols.intern_name(&java_class_name(&decode_name(name))))
+        let name = self.symbols.intern_name(&java_class_name(&decode_name(name)));
+        self.classes.insert(serial.into(), name);
+        name
     }
 
     fn site_class(&mut self, serial: u32, element_type: u8) -> NameId {
+        let is_defined = self.definitions.classes.get(serial.into()).is_some();
         let element = match BasicType::from_code(element_type) {
             None => return self.class(serial),
-            Some(kind) if kind != BasicType::Object && !self.definitions.classes.contains_key(&serial) => {
-                kind.java_name()
-            }
+            Some(kind) if kind != BasicType::Object && !is_defined => kind.java_name(),
             // The original agent leaves out the classes of some arrays, in files that are whole.
-            Some(_) if !self.definitions.classes.contains_key(&serial) => {
+            Some(_) if !is_defined => {
                 self.nameless_arrays.add(|| Problem::notice(undefined("array class", serial).message));
                 UNKNOWN
             }
@@ -179,9 +180,8 @@ impl<'a> Resolver<'a> {
         self.symbols.intern_name(&format!("{element}[]"))
     }
 
-    #[cold]
     fn frame(&mut self, id: u64) -> FrameId {
-        let Some(raw) = self.definitions.frames.get(&id) else {
+        let Some(raw) = self.definitions.frames.get(id) else {
             self.undefined.add(|| undefined("frame", format_args!("{id:#x}")));
             return self.symbols.intern_bare_frame(UNKNOWN, UNKNOWN);
         };

@@ -3,6 +3,7 @@
 mod definitions;
 mod framing;
 mod header;
+mod id_map;
 
 use std::io::{BufRead, Read};
 
@@ -59,7 +60,7 @@ pub fn parse(source: &mut Source<'_>, id_size: usize, draft: &mut Draft, heap: H
     }
     draft.problems.extend(malformed.summary().into_iter().chain(unknown.summary()));
     if draft.effort == Effort::Full {
-        definitions.resolve(id_size, draft);
+        definitions.resolve(draft);
     }
 }
 
@@ -177,7 +178,7 @@ impl Parser<'_> {
             }
             tag::LOAD_CLASS if !is_skimming => {
                 let (serial, object, _trace, name) = (body.u32()?, body.id()?, body.u32()?, body.id()?);
-                self.definitions.classes.insert(serial, name);
+                self.definitions.classes.insert(serial.into(), name);
                 (self.heap)(HeapPart::Class { serial, object, name });
             }
             tag::FRAME if !is_skimming => {
@@ -190,7 +191,8 @@ impl Parser<'_> {
                 let frame_ids = body.rows(self.id_size)?;
                 self.draft.contents.traces += 1;
                 if !is_skimming {
-                    self.definitions.add_trace(serial, thread, frame_ids);
+                    let stack = self.definitions.add_stack(frame_ids, self.id_size, &mut self.draft.symbols);
+                    self.draft.traces.push((serial, stack, thread));
                 }
             }
             tag::START_THREAD => {

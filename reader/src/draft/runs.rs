@@ -51,6 +51,7 @@ impl Draft {
 
     fn define_traces(&mut self) -> Map<u32, TraceId> {
         let Self { symbols, threads, traces, notes, .. } = self;
+        symbols.reserve_traces(traces.len());
         let mut labels_of = HashMap::default();
         for note in notes {
             if let Note::Context { trace, labels } = note {
@@ -60,7 +61,7 @@ impl Draft {
                 );
             }
         }
-        let define = |&(serial, stack, thread): &(u32, StackId, u32)| {
+        let define = |(serial, stack, thread): (u32, StackId, u32)| {
             // The JVM's dumper starts no threads, and the original agent none that are older than itself.
             let thread = (thread != 0).then(|| {
                 *threads.entry(thread).or_insert_with(|| {
@@ -77,7 +78,7 @@ impl Draft {
                 }),
             )
         };
-        traces.iter().map(define).collect()
+        std::mem::take(traces).into_iter().map(define).collect()
     }
 
     fn apply_notes(&mut self, traces: &mut Traces) -> Outline {
