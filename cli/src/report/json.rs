@@ -1,11 +1,14 @@
 //! The keys of `report --json`, which scripts depend on.
+//!
+//! The text is many times the profile's size, so stacks, groups and runs are spelt out only as they are written.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use hprofrs_analysis::{Criterion, Period, Role, Straggler, Sum, Task, Totals};
-use hprofrs_model::{Gauge, Measure, NameId, Site, Sites, StackId, Unit, names};
-use serde::Serialize;
+use hprofrs_model::{FrameId, Gauge, Measure, NameId, Site, Sites, StackId, Unit, names};
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::memory::{memory_json, moment_json};
@@ -19,8 +22,8 @@ struct Document<'a> {
     whole: Tables<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     group_by: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    groups: Vec<Group<'a>>,
+    #[serde(skip_serializing_if = "has_no_groups", serialize_with = "one_group_at_a_time")]
+    groups: &'a Report<'a>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     deadlocks: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -113,9 +116,32 @@ struct TimeRow<'a> {
 #[derive(Serialize)]
 struct Place<'a> {
     class: &'a str,
-    stack: Vec<&'a str>,
-    /// One for each frame of the stack.
-    lines: Vec<Option<u32>>,
+    #[serde(flatten)]
+    stack: Stack<'a>,
+}
+
+/// The keys `stack` and `lines`, each with an entry for each frame.
+struct Stack<'a> {
+    report: &'a Report<'a>,
+    frames: &'a [FrameId],
+}
+
+impl Serialize for Stack<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Report { names, aggregate, .. } = self.report;
+        let (mut keys, frames) = (out.serialize_map(Some(2))?, self.frames.iter());
+        keys.serialize_entry("stack", &List(frames.clone().map(|&it| names.name(names.of_frame(it)))))?;
+        keys.serialize_entry("lines", &List(frames.map(|&it| aggregate.symbols.frame(it).line.number())))?;
+        keys.end()
+    }
+}
+
+struct List<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for List<I> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(self.0.clone())
+    }
 }
 
 #[derive(Serialize)]
@@ -132,8 +158,8 @@ struct SiteRow<'a> {
 #[derive(Serialize)]
 struct NativeSiteRow<'a> {
     kind: &'a str,
-    stack: Vec<&'a str>,
-    lines: Vec<Option<u32>>,
+    #[serde(flatten)]
+    stack: Stack<'a>,
     live_bytes: u64,
     live_blocks: u64,
     bytes: u64,
@@ -168,9 +194,7 @@ impl Report<'_> {
             findings: self.findings_json(),
             whole: self.tables(&aggregate.whole),
             group_by: hprofrs_analysis::GroupBy::names(&aggregate.grouped_by),
-            groups: (aggregate.groups.iter())
-                .map(|group| Group { name: &group.name, parts: (group.parts.len() > 1).then_some(&group.parts), tables: self.tables(&group.totals) })
-                .collect(),
+            groups: self,
             deadlocks: self.deadlocks_json(),
             period: aggregate.period.map(|Period { span, fit, .. }| {
                 json!({"start_ms": span.start_ms, "end_ms": span.end_ms, "weighed_share": fit.weighed_share()})
@@ -285,7 +309,6 @@ impl Report<'_> {
         let rows = self.sites(sites).into_iter().map(|row| NativeSiteRow {
             kind: row.place.class,
             stack: row.place.stack,
-            lines: row.place.lines,
             live_bytes: row.live_bytes,
             live_blocks: row.live_objects,
             bytes: row.bytes,
@@ -301,11 +324,9 @@ impl Report<'_> {
 
     fn place(&self, (class, stack): (Option<NameId>, StackId)) -> Place<'_> {
         let symbols = &self.aggregate.symbols;
-        let frames = symbols.stack(stack).iter();
         Place {
             class: class.map_or(names::UNKNOWN, |class| symbols.name(class)),
-            stack: frames.clone().map(|&frame| self.names.name(self.names.of_frame(frame))).collect(),
-            lines: frames.map(|&frame| symbols.frame(frame).line.number()).collect(),
+            stack: Stack { report: self, frames: symbols.stack(stack) },
         }
     }
 }
@@ -328,8 +349,20 @@ fn allocation(sites: &Sites) -> Value {
     })
 }
 
+fn has_no_groups(report: &Report<'_>) -> bool {
+    report.aggregate.groups.is_empty()
+}
+
+fn one_group_at_a_time<S: Serializer>(report: &Report<'_>, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(report.aggregate.groups.iter().map(|group| Group {
+        name: &group.name,
+        parts: (group.parts.len() > 1).then_some(&group.parts),
+        tables: report.tables(&group.totals),
+    }))
+}
+
 /// The gauges of a large job would take gigabytes as values.
-fn one_run_at_a_time<S: serde::Serializer>(tasks: &[Task], out: S) -> Result<S::Ok, S::Error> {
+fn one_run_at_a_time<S: Serializer>(tasks: &[Task], out: S) -> Result<S::Ok, S::Error> {
     out.collect_seq(tasks.iter().map(run))
 }
 

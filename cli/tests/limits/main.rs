@@ -6,6 +6,7 @@ mod deep_stacks;
 #[allow(dead_code)]
 #[path = "../heap/maker.rs"]
 mod maker;
+mod streaming;
 
 use std::fs;
 use std::io::Write;
