@@ -1,6 +1,7 @@
 //! One pass over the records of a chunk.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::constants::Constants;
 use super::cursor::Cursor;
@@ -26,11 +27,11 @@ pub enum Stop {
     Garbled(u64),
 }
 
-pub struct Chunk<'a> {
+pub struct Chunk {
     pub header: Header,
-    pub schema: &'a Schema,
+    pub schema: Arc<Schema>,
     pub plans: Plans,
-    pub constants: &'a mut Constants,
+    pub constants: Constants,
     pub tally: Tally,
     /// The events that have strings: their types, and where their bodies are among the constants.
     pub texts: Vec<(u64, usize)>,
@@ -48,14 +49,15 @@ pub fn read_schema(
     file: &mut File<'_>,
     header: &Header,
     place: &Range<u64>,
+    before: Option<&Arc<Schema>>,
     admit: Admit<'_>,
-) -> Option<Schema> {
+) -> Option<Arc<Schema>> {
     let parse = |file: &mut File<'_>, offset: u64| {
         let (size, kind, _) = record_at(file.at(offset, RECORD_HEAD_BYTES), 0)?;
         let is_whole = kind == METADATA_RECORD && size <= place.end.checked_sub(offset)?;
         // Its strings take several times their size, but only for a moment.
         let bytes = (is_whole && size <= 16 << 20 && admit(size as usize)).then(|| file.at(offset, size))?;
-        Schema::parse(record_at(bytes.get(..size as usize)?, 0)?.2)
+        Schema::parse(record_at(bytes.get(..size as usize)?, 0)?.2, before)
     };
     let named = Some(place.start.saturating_add(header.metadata_at))
         .filter(|at| header.metadata_at > 0 && place.contains(at));
@@ -70,16 +72,16 @@ pub fn read_schema(
     })
 }
 
-impl<'a> Chunk<'a> {
+impl Chunk {
     /// `share` is its part of the file, from 0 to 1.
-    pub fn new(header: Header, schema: &'a Schema, constants: &'a mut Constants, share: f64) -> Self {
-        constants.reset(schema);
+    pub fn new(header: Header, schema: Arc<Schema>, mut constants: Constants, share: f64) -> Self {
+        constants.reset(&schema);
         let slices =
             (header.duration_ns / 1_000_000_000).min((SLICES_PER_FILE as f64 * share).ceil() as u64).max(1);
         Self {
             header,
+            plans: Plans::new(&schema),
             schema,
-            plans: Plans::new(schema),
             constants,
             tally: Tally::new(header, slices),
             texts: Vec::new(),
@@ -110,7 +112,7 @@ impl<'a> Chunk<'a> {
                     file.append(offset, size.min(left), &mut self.constants.bytes);
                     if kind != CONSTANTS_RECORD {
                         self.texts.push((kind, body));
-                    } else if self.constants.index(body, self.schema).is_none() && size <= left {
+                    } else if self.constants.index(body, &self.schema, admit).is_none() && size <= left {
                         return Err(Stop::Garbled(offset));
                     }
                 } else if has_text.is_some() && size <= left && !is_held {

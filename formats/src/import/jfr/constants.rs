@@ -1,6 +1,7 @@
 //! A chunk's pools of constants. They stay as bytes, and only what an event refers to is ever decoded.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
@@ -9,10 +10,13 @@ use hprofrs_model::{Frame, FrameId, Line, Method, MethodId, NameId, StackId, Sym
 
 use super::cursor::{Cursor, Text};
 use super::schema::{Fields, Layout, Schema, Shape};
+use crate::import::imported::Admit;
 use crate::import::names::{Threads, line_of};
 
 /// The JVM allows a name 64 KiB. A longer one could be made to cost its length at every use.
 const LONGEST_NAME: usize = 64 << 10;
+/// About what an entry of a pool takes in memory.
+const ENTRY_BYTES: usize = 48;
 /// What async-profiler has in place of a stack that it could not walk.
 const FAILED_WALKS: [&str; 9] = [
     "unknown_Java",
@@ -46,9 +50,21 @@ fn wanted_of(kind: &str) -> &'static [&'static str] {
 
 struct Pool {
     layout: Layout,
-    /// Where each key's value begins and ends.
-    entries: HashMap<u64, [usize; 2]>,
+    /// Each key, and where its value begins.
+    entries: Vec<(u64, usize)>,
+    /// The place of each key's last entry. It is made after the chunk is read, and for most pools never.
+    places: OnceCell<HashMap<u64, usize>>,
 }
+
+impl Pool {
+    fn places(&self) -> &HashMap<u64, usize> {
+        self.places
+            .get_or_init(|| self.entries.iter().enumerate().map(|(place, entry)| (entry.0, place)).collect())
+    }
+}
+
+/// Two hashes of a stack's bytes.
+type Print = [u64; 2];
 
 #[derive(Default)]
 pub struct Constants {
@@ -56,18 +72,27 @@ pub struct Constants {
     pub bytes: Vec<u8>,
     pools: HashMap<u64, Pool>,
     ids: HashMap<&'static str, u64>,
+    /// For each entry of the pool of stacks.
+    prints: Vec<Print>,
+    hashers: [foldhash::quality::RandomState; 2],
 }
 
 impl Constants {
+    /// For another chunk of the same file.
+    pub fn sibling(&self) -> Self {
+        Self { hashers: self.hashers.clone(), ..Self::default() }
+    }
+
     pub fn reset(&mut self, schema: &Schema) {
         self.bytes.clear();
         self.pools.clear();
+        self.prints.clear();
         let named = [THREAD, CLASS, METHOD, STACK, FRAME_TYPE, STRING, THREAD_STATE].into_iter();
         self.ids = named.filter_map(|name| Some((name, schema.id_of(name)?))).collect();
     }
 
     /// Notes the entries of the record that `bytes` ends in, whose body begins there. Those before any damage count.
-    pub fn index(&mut self, body: usize, schema: &Schema) -> Option<()> {
+    pub fn index(&mut self, body: usize, schema: &Schema, admit: Admit<'_>) -> Option<()> {
         let mut cursor = Cursor::new(&self.bytes, body);
         // Its time, its duration, the way to the one before, and why it was written.
         cursor.skip_numbers(3).and_then(|()| cursor.byte())?;
@@ -77,15 +102,21 @@ impl Constants {
                 std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
                 new => {
                     let layout = schema.layout(id, wanted_of(schema.name_of(id)))?;
-                    new.or_insert(Pool { layout, entries: HashMap::default() })
+                    new.or_insert(Pool { layout, entries: Vec::new(), places: OnceCell::new() })
                 }
             };
-            let count = cursor.number()?;
-            pool.entries.reserve(count.min((cursor.bytes.len() - cursor.at) as u64 / 16) as usize);
+            let (count, is_stack) = (cursor.number()?, self.ids.get(STACK) == Some(&id));
+            let left = cursor.bytes.len() - cursor.at;
+            admit((count.min(left as u64) as usize).saturating_mul(ENTRY_BYTES)).then_some(())?;
+            pool.entries.reserve(count.min(left as u64 / 16) as usize);
             for _ in 0..count {
                 let (key, position) = (cursor.number()?, cursor.at);
-                pool.layout.read(&mut cursor)?;
-                pool.entries.insert(key, [position, cursor.at]);
+                pool.layout.skip(&mut cursor)?;
+                pool.entries.push((key, position));
+                if is_stack {
+                    let bytes = &cursor.bytes[position..cursor.at];
+                    self.prints.push(self.hashers.each_ref().map(|hasher| hasher.hash_one(bytes)));
+                }
             }
         }
         Some(())
@@ -96,8 +127,8 @@ impl Constants {
     }
 
     fn entry<'a>(&self, pool: Option<&'a Pool>, key: u64) -> Option<(&'a Layout, Fields)> {
-        let Pool { layout, entries } = pool?;
-        Some((layout, layout.read(&mut Cursor::new(&self.bytes, entries.get(&key)?[0]))?))
+        let (pool, place) = (pool?, *pool?.places().get(&key)?);
+        Some((&pool.layout, pool.layout.read(&mut Cursor::new(&self.bytes, pool.entries[place].1))?))
     }
 
     /// A field that is a string, a symbol or the like.
@@ -123,7 +154,7 @@ impl Constants {
     /// The key of the entry with this text, in a pool of a few.
     pub fn key_of(&self, kind: &str, text: &str) -> Option<u64> {
         let pool = self.pool(kind)?;
-        pool.entries.keys().copied().take(64).find(|&key| self.name(kind, key).as_deref() == Some(text))
+        pool.places().keys().copied().take(64).find(|&key| self.name(kind, key).as_deref() == Some(text))
     }
 
     fn name(&self, kind: &str, key: u64) -> Option<Cow<'_, str>> {
@@ -151,9 +182,7 @@ pub struct Known {
 pub struct Session {
     methods: HashMap<u64, MethodId>,
     frames: HashMap<(u64, Line), FrameId>,
-    /// By two hashes of their bytes.
-    stacks: HashMap<[u64; 2], StackId>,
-    hashers: [foldhash::quality::RandomState; 2],
+    stacks: HashMap<Print, StackId>,
     /// The depth at which stacks were cut, if any were.
     pub cut_at: Option<usize>,
 }
@@ -166,6 +195,8 @@ pub struct Resolver<'a> {
     pub known: Known,
     pub session: &'a mut Session,
     stacks: Option<&'a Pool>,
+    /// For each of its entries, the stack if the session has had it.
+    recalled: Vec<Option<StackId>>,
     frame_layout: Option<Layout>,
     native_type: Option<u64>,
     stack: Vec<FrameId>,
@@ -178,14 +209,17 @@ impl<'a> Resolver<'a> {
         schema: &Schema,
         symbols: &'a mut Symbols,
         names: &'a mut Threads,
-        known: Known,
+        mut known: Known,
         session: &'a mut Session,
     ) -> Self {
         let frame_layout = constants.pool(STACK).and_then(|pool| match pool.layout.shape(1)? {
             Shape::Array(frame, _) => schema.layout(*frame, &["method", "lineNumber", "type"]),
             _ => None,
         });
+        known.stacks.reserve(constants.prints.len());
         Self {
+            // All in one loop, so that their waits for memory overlap.
+            recalled: constants.prints.iter().map(|print| session.stacks.get(print).copied()).collect(),
             constants,
             symbols,
             names,
@@ -223,17 +257,13 @@ impl<'a> Resolver<'a> {
         if let Some(&known) = self.known.stacks.get(&key) {
             return known;
         }
-        let bytes = self
-            .stacks
-            .and_then(|pool| pool.entries.get(&key))
-            .map(|&[start, end]| &self.constants.bytes[start..end]);
-        let hashes = bytes.map(|bytes| self.session.hashers.each_ref().map(|hasher| hasher.hash_one(bytes)));
-        let stack =
-            hashes.and_then(|hashes| self.session.stacks.get(&hashes).copied()).unwrap_or_else(|| {
-                let stack = self.new_stack(key, bytes);
-                self.session.stacks.extend(hashes.map(|hashes| (hashes, stack)));
-                stack
-            });
+        let place = self.stacks.and_then(|pool| pool.places().get(&key).copied());
+        let stack = place.and_then(|place| self.recalled[place]).unwrap_or_else(|| {
+            let entry = self.stacks.zip(place).map(|(pool, place)| pool.entries[place]);
+            let stack = self.new_stack(key, entry.map(|entry| &self.constants.bytes[entry.1..]));
+            self.session.stacks.extend(place.map(|place| (self.constants.prints[place], stack)));
+            stack
+        });
         self.known.stacks.insert(key, stack);
         stack
     }

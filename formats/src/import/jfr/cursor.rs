@@ -77,12 +77,17 @@ impl<'a> Cursor<'a> {
     /// Most of a JDK's recording is stacks, which are nothing but numbers.
     pub fn skip_numbers(&mut self, mut count: u64) -> Option<()> {
         while count >= 8 {
-            match !self.word()? & HIGH_BITS {
-                0 => count -= self.number().map(|_| 1)?,
-                ends => {
-                    count -= (ends >> 7).wrapping_mul(0x0101_0101_0101_0101) >> 56;
-                    self.at += 8 - ends.leading_zeros() as usize / 8;
-                }
+            let Some(block) = self.bytes.get(self.at..)?.first_chunk() else { break };
+            let mut ends = ends_in(block);
+            if ends == 0 {
+                count -= self.number().map(|_| 1)?;
+            } else if u64::from(ends.count_ones()) < count {
+                count -= u64::from(ends.count_ones());
+                self.at += ends.ilog2() as usize + 1;
+            } else {
+                (1..count).for_each(|_| ends &= ends - 1);
+                self.at += ends.trailing_zeros() as usize + 1;
+                return Some(());
             }
         }
         (0..count).try_for_each(|_| self.number().map(drop))
@@ -120,6 +125,16 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// A bit for each byte that ends a number, up to the first number of nine bytes, whose last has no such mark.
+#[inline(always)]
+fn ends_in(block: &[u8; 64]) -> u64 {
+    let gather =
+        |word: &[u8; 8]| (u64::from_le_bytes(*word) & HIGH_BITS).wrapping_mul(0x0002_0408_1020_4081) >> 56;
+    let high = block.as_chunks().0.iter().rfold(0, |bits, word| bits << 8 | gather(word));
+    let eights = [1, 2, 4].into_iter().fold(high, |runs, length| runs & runs >> length);
+    !high & !eights & eights.wrapping_sub(1)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -127,7 +142,9 @@ mod tests {
 
     #[test]
     fn numbers_of_every_length_are_read_and_skipped_alike() {
-        let numbers = Vec::from_iter((0..64).flat_map(|bits| [1 << bits, u64::MAX >> bits, 0]));
+        let mut numbers = Vec::from_iter((0..64).flat_map(|bits| [1 << bits, u64::MAX >> bits, 0]));
+        // The longest begins at every place in a block.
+        numbers.extend((0..70).flat_map(|gap| (0..gap).chain([u64::MAX])));
         let bytes = &Bytes::default().numbers(&numbers).0.clone();
         let mut cursor = Cursor::new(bytes, 0);
         for (count, &number) in (1..).zip(&numbers) {

@@ -8,16 +8,16 @@ mod cursor;
 mod events;
 mod file;
 mod native;
+mod pipeline;
 mod recorder;
 mod recording;
 mod schema;
 mod sections;
 
 use self::chunk::{Chunk, Stop};
-use self::constants::Constants;
 use self::file::{File, HEADER_BYTES};
 pub use self::file::{MAGIC, ReadAt};
-use self::recording::Recording;
+use self::pipeline::Pipeline;
 use super::imported::{Admit, Flaw, Imported};
 
 /// Each damaged chunk may cost a pass over the rest of the file.
@@ -27,10 +27,10 @@ const CHUNK_BYTES: usize = 4 << 10;
 const UNNAMED: &str =
     "async-profiler, and the JDK before 14, write the stacks of a chunk only when they close it";
 
-/// Memory follows the constants of one chunk and the distinct stacks, and not the events.
+/// Memory follows the constants of two chunks and the distinct stacks, and not the events.
 pub fn read(read_at: ReadAt<'_>, length: u64, admit: Admit<'_>) -> Imported {
     let mut file = File::new(read_at, length);
-    let (mut recording, mut constants, mut schema) = (Recording::default(), Constants::default(), None);
+    let (mut pipeline, mut schema) = (Pipeline::new(admit), None);
     let (mut start, mut flaws) = (0, Vec::new());
     while start < length && admit(CHUNK_BYTES) {
         if flaws.len() >= MOST_FLAWS {
@@ -47,10 +47,10 @@ pub fn read(read_at: ReadAt<'_>, length: u64, admit: Admit<'_>) -> Imported {
         let end =
             if is_sized { stated_end.min(length) } else { file.next_chunk(start + HEADER_BYTES, &header) };
         let place = start..end;
-        schema = chunk::read_schema(&mut file, &header, &place, admit).or(schema);
+        schema = chunk::read_schema(&mut file, &header, &place, schema.as_ref(), admit).or(schema);
         let Some(schema) = schema.as_ref().filter(|_| header.ticks_per_second > 0) else {
             if !is_sized {
-                recording.end_early();
+                pipeline.recording().end_early();
             }
             flaws.push(Flaw::damage(start, match is_sized {
                 true if stated_end > length => "the recording is cut short before a chunk's metadata, without which none of it can be read".into(),
@@ -61,19 +61,24 @@ pub fn read(read_at: ReadAt<'_>, length: u64, admit: Admit<'_>) -> Imported {
             continue;
         };
 
-        let mut chunk = Chunk::new(header, schema, &mut constants, (end - start) as f64 / length as f64);
-        let mut stop = chunk.read(&mut file, &place, admit).err();
+        let share = (end - start) as f64 / length as f64;
+        let mut chunk = Chunk::new(header, schema.clone(), pipeline.spare_constants(), share);
+        let mut stop = pipeline.meanwhile(|| chunk.read(&mut file, &place, admit)).err();
         if is_sized && stated_end > length {
             stop = stop.or(Some(Stop::Cut(length)));
         }
-        let held = recording.symbols.heap_bytes();
-        let is_defined = recording.add(chunk, is_sized && stop.is_none());
-        admit(recording.symbols.heap_bytes().saturating_sub(held));
+        if is_sized && stop.is_none() {
+            pipeline.add_whole(chunk, end - start);
+            // What follows an open one was written after the last flush, and so has no constants.
+            start = if header.is_open { file.next_chunk(end, &header) } else { end };
+            continue;
+        }
+        let is_defined = pipeline.add(chunk, false);
         let unknown =
             if is_defined { "" } else { ", and stacks that it does not define are shown as <unknown>" };
         start =
-            match stop {
-                _ if !is_sized => {
+            match stop.filter(|_| is_sized) {
+                None => {
                     flaws.extend((!is_defined).then(|| {
                         Flaw::damage(start, format!("a chunk was never finished{unknown}: {UNNAMED}"))
                     }));
@@ -93,11 +98,9 @@ pub fn read(read_at: ReadAt<'_>, length: u64, admit: Admit<'_>) -> Imported {
                     ));
                     file.next_chunk(offset, &header)
                 }
-                // What follows was written after the last flush, and so has no constants.
-                None if header.is_open => file.next_chunk(end, &header),
-                None => end,
             };
     }
+    let recording = std::mem::take(pipeline.recording());
     Imported { is_derived: recording.is_converted(), profile: recording.finish(), flaws }
 }
 

@@ -62,7 +62,7 @@ impl Settings {
 }
 
 /// Each is `None` if the chunk is silent on it.
-pub fn read(chunk: &Chunk<'_>) -> (Option<Jvm>, Option<Settings>) {
+pub fn read(chunk: &Chunk) -> (Option<Jvm>, Option<Settings>) {
     let (mut jvm, mut settings) = (None, None::<Settings>);
     for &(kind, body) in &chunk.texts {
         let Some(plan) = chunk.plans.get(kind) else { continue };

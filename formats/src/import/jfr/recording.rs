@@ -45,12 +45,12 @@ impl Recording {
     }
 
     /// Says whether every stack was defined.
-    pub fn add(&mut self, mut chunk: Chunk<'_>, is_whole: bool) -> bool {
+    pub fn add(&mut self, chunk: &mut Chunk, is_whole: bool) -> bool {
         let (header, is_async) = (
             chunk.header,
             chunk.constants.is_async_profilers() || chunk.schema.id_of("profiler.Log").is_some(),
         );
-        let (jvm, settings) = recorder::read(&chunk);
+        let (jvm, settings) = recorder::read(chunk);
         let named = jvm.as_ref().filter(|jvm| jvm.facts.contains_key(&Fact::Series));
         let session = named.map(|jvm| {
             (
@@ -97,10 +97,10 @@ impl Recording {
         }
         // Keys last from chunk to chunk, so the one before knows the usual stacks of one that has lost its constants.
         let known = if follows && !is_whole { known } else { Known::default() };
-        let constants = &*chunk.constants;
+        let constants = &chunk.constants;
         let mut resolver = Resolver::new(
             constants,
-            chunk.schema,
+            &chunk.schema,
             &mut self.symbols,
             &mut self.threads,
             known,

@@ -1,5 +1,7 @@
 //! The types that a chunk describes in its metadata. Fields are found by name, since every JDK moves some.
 
+use std::sync::Arc;
+
 use hprofrs_model::Map;
 
 use super::cursor::{Cursor, Text};
@@ -16,6 +18,8 @@ const UNWANTED: usize = 7;
 #[derive(Default)]
 pub struct Schema {
     types: Map<u64, Type>,
+    /// What it was parsed from.
+    source: Vec<u8>,
 }
 
 struct Type {
@@ -50,9 +54,14 @@ pub struct Layout {
 }
 
 impl Schema {
-    /// From the body of a metadata record: a tree like XML's, whose strings are numbered.
-    pub fn parse(mut cursor: Cursor<'_>) -> Option<Self> {
+    /// From the body of a metadata record: a tree like XML's, whose strings are numbered. Mostly a chunk has
+    /// that of the one before.
+    pub fn parse(mut cursor: Cursor<'_>, before: Option<&Arc<Self>>) -> Option<Arc<Self>> {
         cursor.skip_numbers(3)?;
+        let source = &cursor.bytes[cursor.at..];
+        if let Some(same) = before.filter(|before| before.source == source) {
+            return Some(same.clone());
+        }
         let strings = (0..cursor.number()?)
             .map(|_| cursor.text().map(|text| if let Text::Inline(text) = text { text } else { "".into() }));
         let strings: Vec<_> = strings.collect::<Option<_>>()?;
@@ -80,7 +89,7 @@ impl Schema {
             }
             elements = (elements - 1).checked_add(cursor.number()?)?;
         }
-        Some(Self { types: types.into_iter().collect() })
+        Some(Arc::new(Self { types: types.into_iter().collect(), source: source.to_vec() }))
     }
 
     pub fn id_of(&self, name: &str) -> Option<u64> {
@@ -180,6 +189,11 @@ impl Layout {
         Some(fields)
     }
 
+    #[inline(always)]
+    pub fn skip(&self, cursor: &mut Cursor<'_>) -> Option<()> {
+        self.steps.iter().try_for_each(|(shape, _)| shape.read(cursor).map(drop))
+    }
+
     /// Does not pass over an array that comes last.
     pub fn read_up_to_array(&self, cursor: Cursor<'_>) -> Option<Fields> {
         let Some(((Shape::Array(..), slot), before)) = self.steps.split_last() else {
@@ -193,21 +207,32 @@ impl Layout {
     fn read_steps(steps: &[(Shape, usize)], mut cursor: Cursor<'_>) -> Option<(Fields, usize)> {
         let mut fields = Fields::default();
         for (shape, slot) in steps {
-            let position = cursor.at as u64;
-            fields[*slot] = match shape {
-                Shape::Number | Shape::Key(_) => cursor.number()?,
-                Shape::Bytes(length) => cursor.take((*length).into())?[0].into(),
-                Shape::Text => cursor.skip_text().map(|()| position)?,
-                Shape::Array(_, element) => {
-                    let length = cursor.number()?;
-                    match &element.numbers {
-                        Some(slots) => cursor.skip_numbers(length.checked_mul(slots.len() as u64)?)?,
-                        None => (0..length).try_for_each(|_| element.read(&mut cursor).map(drop))?,
-                    }
-                    position
-                }
-            };
+            fields[*slot] = shape.read(&mut cursor)?;
         }
         Some((fields, cursor.at))
+    }
+
+    #[inline(never)]
+    fn skip_array(&self, mut cursor: Cursor<'_>) -> Option<usize> {
+        let length = cursor.number()?;
+        match &self.numbers {
+            Some(slots) => cursor.skip_numbers(length.checked_mul(slots.len() as u64)?)?,
+            None => (0..length).try_for_each(|_| self.skip(&mut cursor))?,
+        }
+        Some(cursor.at)
+    }
+}
+
+impl Shape {
+    #[inline(always)]
+    fn read(&self, cursor: &mut Cursor<'_>) -> Option<u64> {
+        let position = cursor.at as u64;
+        match self {
+            Self::Number | Self::Key(_) => return cursor.number(),
+            Self::Bytes(length) => return Some(cursor.take((*length).into())?[0].into()),
+            Self::Text => cursor.skip_text()?,
+            Self::Array(_, element) => cursor.at = element.skip_array(*cursor)?,
+        }
+        Some(position)
     }
 }
