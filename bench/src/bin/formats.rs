@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 
 use hprofrs_bench::peers::Profiler;
-use hprofrs_bench::{Cost, is_wanted, measure, report};
+use hprofrs_bench::{contest, is_wanted, measure, row};
 use hprofrs_test_support::{Jdk, hotspot, hprofrs, tools_dir};
 
 const BYTES: usize = 500_000_000;
@@ -63,50 +63,66 @@ fn fold(recorder: &str, chunks: &[u8], jdk: &Jdk, profiler: &Path, folder: &Path
         let lines = BufReader::new(File::open(&output).expect("the output")).lines().map_while(Result::ok);
         lines.filter_map(|line| line.rsplit(' ').next()?.parse::<u64>().ok()).sum()
     };
-    let ours = measure(hprofrs().args(["convert", "--to", "folded", "-o"]).args([&output, &input]));
-    let counted = samples();
-    let mut java = jdk.tool("java");
-    let theirs = measure(
-        java.arg("-jar")
-            .arg(profiler.join("jfr-converter.jar"))
-            .args(["-o", "collapsed"])
-            .args([&input, &output]),
-    );
-    assert_eq!(counted, samples());
-
-    let seconds = |cost: &Cost| format!("{:.2} s ({:.2} s of CPU)", cost.wall_seconds, cost.cpu_seconds);
-    let times = theirs.wall_seconds / ours.wall_seconds;
-    report(
-        &format!("500 MB of JFR from {recorder} to folded stacks"),
-        "5 times as fast as jfr-converter",
-        &format!("{}, {times:.1} times", seconds(&ours)),
-        &seconds(&theirs),
-        times >= 5.0,
-    );
-    let [ours, theirs] = [ours, theirs].map(|cost| cost.peak_resident_mb);
-    report(
-        "its memory",
-        "a fifth",
-        &format!("{ours:.0} MB"),
-        &format!("{theirs:.0} MB"),
-        5.0 * ours <= theirs,
-    );
+    let mut counted = None;
+    let run = |&is_ours: &bool| {
+        let cost = match is_ours {
+            true => measure(hprofrs().args(["convert", "--to", "folded", "-o"]).args([&output, &input])),
+            false => measure(
+                (jdk.tool("java").arg("-jar").arg(profiler.join("jfr-converter.jar")))
+                    .args(["-o", "collapsed"])
+                    .args([&input, &output]),
+            ),
+        };
+        let samples = samples();
+        assert_eq!(samples, *counted.get_or_insert(samples));
+        cost
+    };
+    contest(&[true, false], run, |rounds| {
+        let [wall, cpu] = [rounds.of(|cost| cost.wall_seconds), rounds.of(|cost| cost.cpu_seconds)];
+        let seconds =
+            |rival: usize| format!("{:.2} s ({:.2} s of CPU)", wall[rival].centre(), cpu[rival].centre());
+        let [ours, theirs] = rounds.of(|cost| cost.peak_resident_mb);
+        let (times, share) = (wall[1].over(&wall[0]), ours.over(&theirs));
+        [
+            row(
+                format!("500 MB of JFR from {recorder} to folded stacks"),
+                "5 times as fast as jfr-converter",
+                format!("{}, {}", seconds(0), times.show(1, " times")),
+                format!("jfr-converter {}", seconds(1)),
+                times.at_least(5.0),
+            ),
+            row(
+                "its peak memory",
+                "a fifth of jfr-converter's",
+                format!("{:.0} MB, {}", ours.centre(), share.show(2, " times")),
+                format!("jfr-converter {:.0} MB", theirs.centre()),
+                share.at_most(0.2),
+            ),
+        ]
+    });
 }
 
 fn many(chunks: &[u8], folder: &Path) {
-    let files = folder.join("many");
-    fs::create_dir(&files).expect("a new folder");
-    let [fewer, all] = [0..FILES / 10, FILES / 10..FILES].map(|numbers| {
-        numbers.for_each(|it| {
-            fs::write(files.join(format!("{it}.jfr")), later(chunks, it)).expect("room on the disk")
-        });
-        measure(hprofrs().arg("report").arg(&files)).peak_resident_mb
-    });
-    report(
-        &format!("memory of a report on {FILES} recordings"),
-        "under twice that for a tenth of them",
-        &format!("{all:.0} MB"),
-        &format!("hprofrs on {} {fewer:.0} MB", FILES / 10),
-        all < 2.0 * fewer,
+    let all = folder.join("many");
+    let tenth = all.join("tenth");
+    fs::create_dir_all(&tenth).expect("a new folder");
+    for number in 0..FILES {
+        let folder = if number < FILES / 10 { &tenth } else { &all };
+        fs::write(folder.join(format!("{number}.jfr")), later(chunks, number)).expect("room on the disk");
+    }
+    contest(
+        &[&all, &tenth],
+        |files| measure(hprofrs().arg("report").arg(files)),
+        |rounds| {
+            let [all, fewer] = rounds.of(|cost| cost.peak_resident_mb);
+            let growth = all.over(&fewer);
+            [row(
+                format!("peak memory of a report on {FILES} recordings"),
+                "under twice that for a tenth of them",
+                format!("{:.0} MB, {}", all.centre(), growth.show(2, " times")),
+                format!("hprofrs on {} recordings {:.0} MB", FILES / 10, fewer.centre()),
+                growth.under(2.0),
+            )]
+        },
     );
 }

@@ -1,27 +1,34 @@
-//! Reading text beside stackcollapse-hprof, merging a job's log beside md5sum, and extracting beside cp.
+//! Reading text beside stackcollapse-hprof, merging a job's log beside md5sum, extracting beside cp, and the memory
+//! for JSON.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use hprofrs_bench::{Cost, alternate, is_wanted, measure, median, report};
+use hprofrs_bench::{Cost, Rounds, contest, is_wanted, measure, row};
 use hprofrs_model::{
-    Fact, Frame, FrameId, Line, Measure, Method, Profile, Run, Section, SectionHead, Span, Symbols, TraceId,
-    Values,
+    Fact, Frame, FrameId, Line, Measure, Method, Profile, Run, Section, SectionHead, Site, Span, Symbols,
+    TraceId, Values,
 };
 use hprofrs_test_support::{hprofrs, tool};
 use hprofrs_writer::{write_binary, write_text};
 
-const ROUNDS: usize = 5;
 const TASKS: usize = 1000;
 const STACKS_PER_TASK: usize = 5000;
 /// Tasks of one job run the same code, and each meets a different part of its rarer stacks.
 const STACKS_PER_JOB: usize = 20_000;
 const TEXT_STACKS: usize = 50_000;
+const SITES: usize = 200_000;
 const METHODS: usize = 2000;
+const WRITE_SITES: &str = "--write-sites";
 
 fn main() {
+    if let [_, mode, path] = &Vec::from_iter(std::env::args())[..]
+        && mode == WRITE_SITES
+    {
+        return write_binary(&sites(), File::create(path).expect("a new file")).expect("room on the disk");
+    }
     let folder = tempfile::tempdir().expect("a temporary folder");
     if is_wanted("merge") || is_wanted("extract") {
         let log = job_log(folder.path(), TASKS);
@@ -31,6 +38,9 @@ fn main() {
         if is_wanted("extract") {
             extract(&log, &folder.path().join("output"));
         }
+    }
+    if is_wanted("json") {
+        json(&folder.path().join("sites.hprof"));
     }
     // Last, because a child's peak memory is never given as less than this process has had.
     if is_wanted("text") {
@@ -45,7 +55,7 @@ fn text(folder: &Path) {
     let profile = Profile { symbols, runs: vec![task(0, traces.into_iter())] };
     write_text(&profile, File::create(&file).expect("a new file")).expect("room on the disk");
     let total = profile.runs[0].sections[0].total();
-    let [of_report, of_folding, theirs] = alternate(ROUNDS, &["report", "convert", "peer"], |&rival| {
+    let run = |&rival: &&str| {
         let cost = match rival {
             "report" => return measure(hprofrs().arg("report").arg(&file)),
             "convert" => measure(hprofrs().args(["convert", "--to", "folded", "-o", "-"]).arg(&file)),
@@ -54,46 +64,52 @@ fn text(folder: &Path) {
         let counts = cost.stdout.lines().map(|line| line.rsplit(' ').next()?.parse::<u64>().ok());
         assert_eq!(counts.sum::<Option<u64>>(), Some(total));
         Cost { stdout: String::new(), ..cost }
+    };
+    contest(&["report", "convert", "peer"], run, |rounds| {
+        let seconds = rounds.of(|cost| cost.wall_seconds);
+        [(0, "a report"), (1, "folded stacks, as the peer prints")].map(|(ours, result)| {
+            let times = seconds[2].over(&seconds[ours]);
+            row(
+                format!("text profile of {TEXT_STACKS} stacks ({}) to {result}", size(&file)),
+                "20 times as fast as stackcollapse-hprof",
+                format!("{}, {}", timing(rounds, ours), times.show(1, " times")),
+                format!("stackcollapse-hprof {}", timing(rounds, 2)),
+                times.at_least(20.0),
+            )
+        })
     });
-    for (result, ours) in [("a report", of_report), ("folded stacks, as the peer prints", of_folding)] {
-        let times = seconds(&theirs) / seconds(&ours);
-        report(
-            &format!("text profile of {TEXT_STACKS} stacks ({}) to {result}", size(&file)),
-            "20 times faster than stackcollapse-hprof",
-            &format!("{}, {times:.0} times faster", timing(&ours)),
-            &format!("stackcollapse-hprof {}", timing(&theirs)),
-            times >= 20.0,
-        );
-    }
 }
 
 fn merge(log: &Path, tenth: &Path) {
-    let [ours, md5sum, of_tenth] = alternate(3, &[Some(log), None, Some(tenth)], |input| match input {
-        Some(input) => measure(hprofrs().arg("report").arg(input)),
+    let run = |input: &Option<&Path>| match input {
+        Some(input) => above_floor(measure(hprofrs().arg("report").arg(input))),
         None => measure(Command::new("md5sum").arg(log)),
+    };
+    contest(&[Some(log), None, Some(tenth)], run, |rounds| {
+        let [ours, md5sum, _] = rounds.of(|cost| cost.wall_seconds);
+        let [all, _, fewer] = rounds.of(|cost| cost.peak_resident_mb);
+        let (times, growth) = (ours.over(&md5sum), all.over(&fewer));
+        [
+            row(
+                format!("report on {TASKS} tasks of {STACKS_PER_TASK} stacks in one log ({})", size(log)),
+                "at most 1.5 times md5sum",
+                format!("{}, {}", timing(rounds, 0), times.show(2, " times")),
+                format!("md5sum {}", timing(rounds, 1)),
+                times.at_most(1.5),
+            ),
+            row(
+                format!("its peak memory, with {STACKS_PER_JOB} distinct stacks"),
+                "under 1.5 times that for a tenth of the tasks",
+                format!("{:.0} MB, {}", all.centre(), growth.show(2, " times")),
+                format!("hprofrs on {} tasks {:.0} MB", TASKS / 10, fewer.centre()),
+                growth.under(1.5),
+            ),
+        ]
     });
-    let times = seconds(&ours) / seconds(&md5sum);
-    report(
-        &format!("report on {TASKS} tasks of {STACKS_PER_TASK} stacks in one log ({})", size(log)),
-        "under 10 times md5sum",
-        &format!("{}, {times:.1} times", timing(&ours)),
-        &format!("md5sum {}", timing(&md5sum)),
-        times < 10.0,
-    );
-    let [all, fewer] = [ours, of_tenth].map(|costs| median(&costs, |cost| cost.peak_resident_mb));
-    let floor = measure(&mut Command::new("true")).peak_resident_mb;
-    assert!(all > floor, "the {floor:.0} MB of this process hide the command's own memory");
-    report(
-        &format!("its peak memory, with {STACKS_PER_JOB} distinct stacks"),
-        "under 1.5 times that for a tenth of the tasks",
-        &format!("{all:.0} MB"),
-        &format!("hprofrs on {} tasks {fewer:.0} MB", TASKS / 10),
-        all < 1.5 * fewer,
-    );
 }
 
 fn extract(log: &Path, output: &Path) {
-    let [ours, cp] = alternate(ROUNDS, &[true, false], |&is_ours| {
+    let run = |&is_ours: &bool| {
         fs::create_dir(output).expect("a new folder");
         let cost = match is_ours {
             true => measure(hprofrs().arg("extract").arg(log).arg("-o").arg(output)),
@@ -103,15 +119,52 @@ fn extract(log: &Path, output: &Path) {
         assert_eq!(fs::read_dir(output).expect("the folder").count(), if is_ours { TASKS } else { 1 });
         fs::remove_dir_all(output).expect("the folder");
         cost
+    };
+    contest(&[true, false], run, |rounds| {
+        let [ours, cp] = rounds.of(|cost| cost.wall_seconds);
+        let times = ours.over(&cp);
+        [row(
+            format!("extraction of {TASKS} profiles from that log"),
+            "within twice cp",
+            format!("{}, {}", timing(rounds, 0), times.show(2, " times")),
+            format!("cp {}", timing(rounds, 1)),
+            times.at_most(2.0),
+        )]
     });
-    let times = seconds(&ours) / seconds(&cp);
-    report(
-        &format!("extraction of {TASKS} profiles from that log"),
-        "within twice cp",
-        &format!("{}, {times:.1} times", timing(&ours)),
-        &format!("cp {}", timing(&cp)),
-        times <= 2.0,
-    );
+}
+
+fn json(file: &Path) {
+    // In a child, so that this process stays small.
+    measure(Command::new(std::env::current_exe().expect("this program's path")).arg(WRITE_SITES).arg(file));
+    let run = |flag: &&str| {
+        let line = format!(r#"exec "$0" report "$1" {flag} >/dev/null"#);
+        above_floor(measure(Command::new("sh").args(["-c", &line]).arg(hprofrs().get_program()).arg(file)))
+    };
+    contest(&["--json", ""], run, |rounds| {
+        let [json, text] = rounds.of(|cost| cost.peak_resident_mb);
+        let times = json.over(&text);
+        [row(
+            format!("peak memory of `report --json`, with the stacks of {SITES} sites"),
+            "under 1.5 times that of the tables",
+            format!("{:.0} MB, {}, in {}", json.centre(), times.show(2, " times"), timing(rounds, 0)),
+            format!("hprofrs without `--json` {:.0} MB", text.centre()),
+            times.under(1.5),
+        )]
+    });
+}
+
+fn above_floor(cost: Cost) -> Cost {
+    let floor = measure(&mut Command::new("true")).peak_resident_mb;
+    assert!(cost.peak_resident_mb > floor, "the {floor:.0} MB of this process hide the command's own memory");
+    cost
+}
+
+fn sites() -> Profile {
+    let (mut symbols, traces) = call_tree(SITES);
+    let class = Some(symbols.intern_name("byte[]"));
+    let rows = traces.into_iter().map(|trace| (Site { class, trace }, Values::new(4096, 1))).collect();
+    let sections = vec![Section { rows, ..Section::new(SectionHead::new(Measure::Allocated)) }];
+    Profile { symbols, runs: vec![Run { sections, ..Run::default() }] }
 }
 
 /// Stacks that share their outer frames as a program's do, 8 to 48 deep.
@@ -180,12 +233,9 @@ fn job_log(folder: &Path, tasks: usize) -> PathBuf {
     path
 }
 
-fn seconds(costs: &[Cost]) -> f64 {
-    median(costs, |cost| cost.wall_seconds)
-}
-
-fn timing(costs: &[Cost]) -> String {
-    format!("{:.2} s ({:.2} s of CPU)", seconds(costs), median(costs, |cost| cost.cpu_seconds))
+fn timing<const N: usize>(rounds: &Rounds<Cost, N>, rival: usize) -> String {
+    let [wall, cpu] = [rounds.of(|cost| cost.wall_seconds), rounds.of(|cost| cost.cpu_seconds)];
+    format!("{:.2} s ({:.2} s of CPU)", wall[rival].centre(), cpu[rival].centre())
 }
 
 fn size(file: &Path) -> String {
