@@ -19,10 +19,14 @@ impl Fingerprints {
     pub fn next(&mut self, run: &Run, symbols: &Symbols) -> String {
         let mut hasher = FnvHasher::default();
         run.start_ms().hash(&mut hasher);
-        for (site, values) in run.sections.iter().flat_map(|section| section.rows.iter()) {
-            let leaf = symbols.frames_of(site.trace).first();
-            let method = leaf.map(|&frame| symbols.name(symbols.method(symbols.frame(frame).method).name));
-            (values.weight, values.count, method.unwrap_or_default()).hash(&mut hasher);
+        for rows in run.sections.iter().map(|section| &section.rows) {
+            // In a loop of their own, where the waits for memory overlap.
+            let leaves =
+                Vec::from_iter(rows.iter().map(|row| symbols.frames_of(row.0.trace).first().copied()));
+            for ((_, values), leaf) in rows.iter().zip(leaves) {
+                let method = leaf.map_or("", |frame| symbols.method_name_at(frame));
+                (values.weight, values.count, method).hash(&mut hasher);
+            }
         }
         let print = hasher.finish();
         let number = self.0.entry(print).and_modify(|count| *count += 1).or_insert(1);

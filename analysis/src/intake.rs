@@ -41,9 +41,6 @@ impl<'a> Intake<'a> {
         drops_numbering: bool,
     ) -> Self {
         let (stacks, from) = (MovingStacks::out_of(from), &*from);
-        if into.trace_count() == 0 {
-            into.reserve_traces(from.trace_count());
-        }
         let mut namesakes: Map<Thread, usize> = Map::default();
         let threads = (0..from.thread_count()).map(|index| {
             let Thread { name, group, parent_group, ended } = from.thread(ThreadId::from_index(index));

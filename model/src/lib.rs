@@ -20,6 +20,7 @@ mod stacks;
 mod symbols;
 mod table;
 mod timeline;
+mod traces;
 
 pub use locks::{
     Deadlock, DeadlockedThread, LockKind, MonitorDump, NamedFrame, OwnedMonitor, WaitEvent, WaitStep, cycles,

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use crate::format::{LINE_NATIVE, LINE_UNKNOWN};
 use crate::stacks::Stacks;
 use crate::table::Table;
+use crate::traces::Traces;
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
@@ -13,11 +14,13 @@ macro_rules! handles {
         pub struct $name(NonZeroU32);
 
         impl $name {
+            #[inline]
             pub const fn from_index(index: usize) -> Self {
                 // Zero is left for `None`, so that an optional handle is no larger.
                 Self(NonZeroU32::MIN.saturating_add(index as u32))
             }
 
+            #[inline]
             pub const fn index(self) -> usize {
                 self.0.get() as usize - 1
             }
@@ -109,7 +112,7 @@ pub struct Symbols {
     methods: Table<Method>,
     frames: Table<Frame>,
     pub(crate) stacks: Stacks,
-    traces: Table<Trace>,
+    traces: Traces,
     threads: Vec<Thread>,
     label_sets: Table<Box<[[NameId; 2]]>>,
     boxed_bytes: usize,
@@ -155,13 +158,9 @@ impl Symbols {
         self.intern_trace_of(Trace { stack, thread, labels: None })
     }
 
+    #[inline]
     pub fn intern_trace_of(&mut self, trace: Trace) -> TraceId {
-        TraceId::from_index(self.traces.intern(trace))
-    }
-
-    /// Makes room for so many more traces.
-    pub fn reserve_traces(&mut self, more: usize) {
-        self.traces.reserve(more);
+        self.traces.intern(trace)
     }
 
     /// Of two values for one key, the later counts. `None` for no labels.
@@ -212,7 +211,7 @@ impl Symbols {
 
     #[inline]
     pub fn trace(&self, id: TraceId) -> Trace {
-        self.traces[id.index()]
+        self.traces.all()[id.index()]
     }
 
     pub fn thread(&self, id: ThreadId) -> Thread {
@@ -313,7 +312,7 @@ impl Symbols {
     }
 
     pub fn trace_count(&self) -> usize {
-        self.traces.len()
+        self.traces.all().len()
     }
 
     pub fn thread_count(&self) -> usize {

@@ -1,6 +1,6 @@
 //! Distinct values, numbered in the order in which they came.
 //!
-//! A [`crate::Set`] keeps a hash and an index of eight bytes each for every value, which is more than a trace or a
+//! A [`crate::Set`] keeps a hash and an index of eight bytes each for every value, which is more than a frame or a
 //! row takes itself.
 
 use std::borrow::Borrow;

@@ -47,6 +47,12 @@ pub fn site_class_key(class_serial: u32, element_type: u8) -> u64 {
     u64::from(class_serial) << 8 | u64::from(element_type)
 }
 
+fn number(ids: impl Iterator<Item = u64>, used: &mut IdMap<u64>, stack: &mut Vec<FrameId>) {
+    stack.extend(
+        ids.map(|id| FrameId::from_index(used.number_near(id).unwrap_or_else(|| used.insert(id, id)))),
+    );
+}
+
 impl Definitions {
     pub fn add_string(&mut self, id: u64, bytes: &[u8]) {
         self.arena.extend_from_slice(bytes);
@@ -56,11 +62,10 @@ impl Definitions {
     /// `symbols` must get no frame before [`Self::resolve`].
     pub fn add_stack(&mut self, frame_ids: &[u8], id_size: usize, symbols: &mut Symbols) -> StackId {
         let Self { used_frames: used, stack, .. } = self;
-        let mut frame = |id| FrameId::from_index(used.number_of(id).unwrap_or_else(|| used.insert(id, id)));
         stack.clear();
         match id_size {
-            4 => stack.extend(frame_ids.as_chunks().0.iter().map(|&id| frame(u32::from_be_bytes(id).into()))),
-            _ => stack.extend(frame_ids.as_chunks().0.iter().map(|&id| frame(u64::from_be_bytes(id)))),
+            4 => number(frame_ids.as_chunks().0.iter().map(|&id| u32::from_be_bytes(id).into()), used, stack),
+            _ => number(frame_ids.as_chunks().0.iter().map(|&id| u64::from_be_bytes(id)), used, stack),
         }
         symbols.intern_stack(stack)
     }

@@ -27,14 +27,15 @@ impl<V> IdMap<V> {
         &self.values
     }
 
-    /// Its place in [`Self::values`].
+    /// The id's place in [`Self::values`], if the array has it. Small enough for the innermost loop.
     #[inline(always)]
-    pub fn number_of(&self, id: u64) -> Option<usize> {
-        let number = match self.near.get(self.distance(id)) {
-            Some(slot) => slot.checked_sub(1),
-            None => self.far.get(&id).copied(),
-        };
-        number.map(|number| number as usize)
+    pub fn number_near(&self, id: u64) -> Option<usize> {
+        Some(self.near.get(self.distance(id))?.checked_sub(1)? as usize)
+    }
+
+    #[inline]
+    fn number_of(&self, id: u64) -> Option<usize> {
+        self.number_near(id).or_else(|| Some(*self.far.get(&id)? as usize))
     }
 
     #[inline]
@@ -43,6 +44,7 @@ impl<V> IdMap<V> {
     }
 
     /// Replaces any earlier value, and gives the id's number.
+    #[inline(never)]
     pub fn insert(&mut self, id: u64, value: V) -> usize {
         if let Some(number) = self.number_of(id) {
             self.values[number] = value;

@@ -51,7 +51,6 @@ impl Draft {
 
     fn define_traces(&mut self) -> Map<u32, TraceId> {
         let Self { symbols, threads, traces, notes, .. } = self;
-        symbols.reserve_traces(traces.len());
         let mut labels_of = HashMap::default();
         for note in notes {
             if let Note::Context { trace, labels } = note {
