@@ -228,7 +228,15 @@ impl Collection {
             let mut is_spark = matches!(Role::of(&head), Some(Role::Executor | Role::Driver));
             for Section { mut head, rows, freed } in std::mem::take(&mut head.sections) {
                 for rows in [rows, freed] {
+                    let mut batches = rows.sites().chunks(Intake::BATCH);
+                    let mut prepared = 0;
                     let translate = |site| {
+                        if prepared == 0 {
+                            let batch = batches.next().unwrap_or_default();
+                            intake.prepare(batch);
+                            prepared = batch.len();
+                        }
+                        prepared -= 1;
                         let translated = intake.site(site);
                         is_spark |= translated.1.is_some();
                         translated

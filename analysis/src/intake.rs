@@ -2,8 +2,8 @@
 
 use hprofrs_model::spark::TASK_LABEL;
 use hprofrs_model::{
-    Frame, FrameId, Map, Method, MethodId, MovingStacks, NameId, Site, Symbols, Thread, ThreadId, Trace,
-    TraceId, names,
+    Frame, FrameId, LabelsId, Map, Method, MethodId, MovingStacks, NameId, Site, Symbols, Thread, ThreadId,
+    Trace, TraceId, names,
 };
 
 use crate::spark::{Context, stage_of};
@@ -18,6 +18,7 @@ pub(crate) struct Intake<'a> {
     threads: Vec<ThreadId>,
     frames: Frames<'a>,
     stacks: MovingStacks,
+    labels: Map<(LabelsId, bool), Option<LabelsId>>,
     traces: Vec<Option<TraceId>>,
     /// By trace, and empty until one has a context.
     contexts: Vec<Option<Context>>,
@@ -33,6 +34,9 @@ struct Frames<'a> {
 }
 
 impl<'a> Intake<'a> {
+    /// So many sites are prepared at once. Their stacks fit in the first cache.
+    pub const BATCH: usize = 64;
+
     /// Takes the stacks out of `from`.
     pub fn new(
         from: &'a mut Symbols,
@@ -66,9 +70,36 @@ impl<'a> Intake<'a> {
                 frames: vec![None; from.frame_count()],
             },
             stacks,
+            labels: Map::default(),
             traces: vec![None; from.trace_count()],
             contexts: Vec::new(),
         }
+    }
+
+    /// Makes [`Self::site`] quicker for these sites, if they come next. It meets names in the same order, so that
+    /// the handles are the same with and without it.
+    pub fn prepare(&mut self, sites: &[Site]) {
+        let is_new = |site: &&Site| self.traces[site.trace.index()].is_none();
+        let stacks =
+            Vec::from_iter(sites.iter().filter(is_new).map(|site| self.from.trace(site.trace).stack));
+        self.stacks.fetch_sources(&stacks, self.into);
+        for &Site { class, trace: id } in sites {
+            class.inspect(|&class| _ = self.frames.class(class, self.into));
+            if self.traces[id.index()].is_none() {
+                let stack = self.from.trace(id).stack;
+                self.stacks.translate(stack, self.into, |frame, into| self.frames.frame(frame, into));
+                self.labels(id);
+            }
+        }
+        self.stacks.fetch_targets(&stacks, self.into);
+    }
+
+    /// Without that of a stage's task.
+    fn labels(&mut self, id: TraceId) -> Option<LabelsId> {
+        let (labels, is_staged) = (self.from.trace(id).labels?, stage_of(id, self.from).is_some());
+        *self.labels.entry((labels, is_staged)).or_insert_with(|| {
+            self.into.intern_labels(self.from.labels_of(id).filter(|it| !(is_staged && it.0 == TASK_LABEL)))
+        })
     }
 
     /// A row of a Spark stage gets its bare stack, and the rest of its trace as a context.
@@ -79,20 +110,15 @@ impl<'a> Intake<'a> {
     }
 
     fn new_trace(&mut self, id: TraceId) -> TraceId {
-        let Trace { stack, thread, labels } = self.from.trace(id);
+        let Trace { stack, thread, .. } = self.from.trace(id);
         let stack = self.stacks.move_into(stack, self.into, |frame, into| self.frames.frame(frame, into));
-        let is_staged = stage_of(id, self.from).is_some();
-        let is_task = |label: &(&str, &str)| is_staged && label.0 == TASK_LABEL;
-        let mut trace = Trace {
-            stack,
-            thread: thread.map(|thread| self.threads[thread.index()]),
-            labels: labels
-                .and_then(|_| self.into.intern_labels(self.from.labels_of(id).filter(|it| !is_task(it)))),
-        };
-        if is_staged {
+        let thread = thread.map(|thread| self.threads[thread.index()]);
+        let mut trace = Trace { stack, thread, labels: self.labels(id) };
+        if stage_of(id, self.from).is_some() {
             let (thread, labels, stack) =
                 (trace.thread.take(), trace.labels.take(), self.into.intern_stack(&[]));
-            let task = self.from.labels_of(id).find(is_task).and_then(|label| label.1.parse().ok());
+            let task =
+                self.from.labels_of(id).find(|it| it.0 == TASK_LABEL).and_then(|label| label.1.parse().ok());
             self.contexts.resize(self.traces.len(), None);
             self.contexts[id.index()] =
                 Some(Context { trace: self.into.intern_trace_of(Trace { stack, thread, labels }), task });

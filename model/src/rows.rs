@@ -140,6 +140,11 @@ impl Rows {
             .map(|(index, (&site, &weight))| (site, self.at(index, weight)))
     }
 
+    /// In the order of [`Self::iter`].
+    pub fn sites(&self) -> &[Site] {
+        &self.sites
+    }
+
     /// The rows that are not zero, and last the unlisted, which has no site.
     pub fn with_unlisted(&self) -> impl Iterator<Item = (Option<Site>, Values)> {
         let listed = self.iter().map(|(site, values)| (Some(site), values));

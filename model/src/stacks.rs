@@ -68,24 +68,28 @@ impl Stacks {
         self.places.len()
     }
 
-    /// A new stack goes to `room`, which is as long and no longer in use, or else to the end.
-    fn intern_at(&mut self, frames: &[FrameId], room: Option<Place>) -> StackId {
-        let hash = self.hash(frames);
+    /// A new stack is copied, unless it lies at a place in these blocks already.
+    fn intern_at(&mut self, frames: &[FrameId], hash: u32, place: Option<Place>) -> StackId {
         let Self { blocks, places, index, .. } = self;
         let is_it =
             |number: usize| places[number].hash == hash && are_equal(blocks.get(places[number]), frames);
         StackId::from_index(index.find(widen(hash), is_it).unwrap_or_else(|| {
             index.push(widen(hash), |number| widen(places[number].hash));
-            places.push(match room {
-                Some(room) => blocks.overwrite(room, frames, hash),
-                None => blocks.append(frames, hash),
-            });
+            places.push(place.unwrap_or_else(|| blocks.append(frames, hash)));
             places.len() - 1
         }))
     }
 
     pub fn intern(&mut self, frames: &[FrameId]) -> StackId {
-        self.intern_at(frames, None)
+        self.intern_at(frames, self.hash(frames), None)
+    }
+
+    /// Asks for the stack's memory, so that a loop can wait for many at once.
+    #[inline]
+    fn fetch(frames: &[FrameId]) {
+        const FRAMES_PER_CACHE_LINE: usize = 16;
+        let at = |index: usize| frames.get(index.min(frames.len().saturating_sub(1))).copied();
+        std::hint::black_box([0, 1, 2, 3].map(|line| at(line * FRAMES_PER_CACHE_LINE)));
     }
 
     /// Four frames at a time, where a derived hash would take each by itself.
@@ -120,43 +124,103 @@ fn are_equal(a: &[FrameId], b: &[FrameId]) -> bool {
 
 /// Stacks on their way from one [`Symbols`] to another, in which their frames have other handles.
 ///
-/// Symbols that have no stack yet take over their memory, so a large profile is never held twice.
+/// Symbols that have no stack yet take over their memory, so a large profile is never held twice. `into` must be the
+/// same at every call.
 pub struct MovingStacks {
     /// `None` once they have been taken over.
     blocks: Option<Blocks>,
     places: Vec<Place>,
-    moved: Vec<Option<StackId>>,
+    states: Vec<State>,
     frames: Vec<FrameId>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Untouched,
+    Translated,
+    Moved(StackId),
 }
 
 impl MovingStacks {
     /// Leaves `from` without stacks. Its traces still have the handles that [`Self::move_into`] takes.
     pub fn out_of(from: &mut Symbols) -> Self {
         let Stacks { blocks, places, .. } = std::mem::take(&mut from.stacks);
-        Self { blocks: Some(blocks), moved: vec![None; places.len()], places, frames: Vec::new() }
+        Self {
+            blocks: Some(blocks),
+            states: vec![State::Untouched; places.len()],
+            places,
+            frames: Vec::new(),
+        }
     }
 
-    /// Gives the stack's new handle. `into` must be the same at every call.
+    /// Moving a stack is mostly a chain of waits for memory. These two take the waits of some dozens together, the
+    /// one before they are translated and the other after, and change nothing.
+    pub fn fetch_sources(&self, ids: &[StackId], into: &Symbols) {
+        let blocks = self.blocks.as_ref().unwrap_or(&into.stacks.blocks);
+        ids.iter().for_each(|id| Stacks::fetch(blocks.get(self.places[id.index()])));
+    }
+
+    pub fn fetch_targets(&self, ids: &[StackId], into: &Symbols) {
+        let Stacks { blocks, places, index, .. } = &into.stacks;
+        let likely = |id: &StackId| index.find(widen(self.places[id.index()].hash), |_| true);
+        let numbers = Vec::from_iter(ids.iter().filter_map(likely));
+        let places = Vec::from_iter(numbers.into_iter().map(|number| places[number]));
+        places.into_iter().for_each(|place| Stacks::fetch(blocks.get(place)));
+    }
+
+    /// Gives a stack its new frames, unless it has them.
     #[inline]
-    pub fn move_into(
+    pub fn translate(
         &mut self,
         id: StackId,
         into: &mut Symbols,
         mut translate: impl FnMut(FrameId, &mut Symbols) -> FrameId,
-    ) -> StackId {
-        if let Some(moved) = self.moved[id.index()] {
-            return moved;
+    ) {
+        if self.states[id.index()] != State::Untouched {
+            return;
         }
         if let Some(blocks) = self.blocks.take_if(|_| into.stacks.len() == 0) {
             into.stacks.blocks = blocks;
             into.stacks.places.reserve_exact(self.places.len());
         }
-        let place = self.places[id.index()];
-        self.frames.clear();
-        self.frames.extend_from_slice(self.blocks.as_ref().unwrap_or(&into.stacks.blocks).get(place));
+        self.copy_frames(id, into);
         self.frames.iter_mut().for_each(|frame| *frame = translate(*frame, into));
-        *self.moved[id.index()]
-            .insert(into.stacks.intern_at(&self.frames, self.blocks.is_none().then_some(place)))
+        let (hash, place) = (into.stacks.hash(&self.frames), &mut self.places[id.index()]);
+        *place =
+            self.blocks.as_mut().unwrap_or(&mut into.stacks.blocks).overwrite(*place, &self.frames, hash);
+        self.states[id.index()] = State::Translated;
+    }
+
+    /// Gives the stack's new handle.
+    #[inline]
+    pub fn move_into(
+        &mut self,
+        id: StackId,
+        into: &mut Symbols,
+        translate: impl FnMut(FrameId, &mut Symbols) -> FrameId,
+    ) -> StackId {
+        if let State::Moved(moved) = self.states[id.index()] {
+            return moved;
+        }
+        self.translate(id, into, translate);
+        let place = self.places[id.index()];
+        let moved = match &self.blocks {
+            Some(blocks) => into.stacks.intern_at(blocks.get(place), place.hash, None),
+            None => {
+                self.copy_frames(id, into);
+                into.stacks.intern_at(&self.frames, place.hash, Some(place))
+            }
+        };
+        self.states[id.index()] = State::Moved(moved);
+        moved
+    }
+
+    #[inline]
+    fn copy_frames(&mut self, id: StackId, into: &Symbols) {
+        self.frames.clear();
+        self.frames.extend_from_slice(
+            self.blocks.as_ref().unwrap_or(&into.stacks.blocks).get(self.places[id.index()]),
+        );
     }
 }
 
@@ -183,6 +247,10 @@ mod tests {
             assert!((0..3000).all(|number| from.stack(ids[number]) == stack(number)));
             let mut moving = MovingStacks::out_of(&mut from);
             for number in (0..6000).map(|turn| turn * 7 % 3000) {
+                let ahead = ids[number * 11 % 3000];
+                moving.fetch_sources(&[ahead], &into);
+                moving.translate(ahead, &mut into, |frame, _| halve(frame));
+                moving.fetch_targets(&[ahead], &into);
                 let moved = moving.move_into(ids[number], &mut into, |frame, _| halve(frame));
                 assert_eq!(
                     moved.index(),
