@@ -78,28 +78,6 @@ pub fn c_library(jdk: &Jdk, folder: &Path, source: &str) -> PathBuf {
     library
 }
 
-/// Tries each rival once per round, so that drift in the machine hits all alike. Gives each one's results.
-pub fn alternate<R, T, const N: usize>(
-    rounds: usize,
-    rivals: &[R; N],
-    mut run: impl FnMut(&R) -> T,
-) -> [Vec<T>; N] {
-    let mut results = std::array::from_fn(|_| Vec::new());
-    for round in 0..rounds {
-        for turn in 0..N {
-            let rival = (round + turn) % N;
-            results[rival].push(run(&rivals[rival]));
-        }
-    }
-    results
-}
-
-pub fn median<T>(results: &[T], figure: impl Fn(&T) -> f64) -> f64 {
-    let mut figures: Vec<f64> = results.iter().map(figure).collect();
-    figures.sort_by(f64::total_cmp);
-    (figures[(figures.len() - 1) / 2] + figures[figures.len() / 2]) / 2.0
-}
-
 /// Whether the command line names this measure, or none at all.
 pub fn is_wanted(measure: &str) -> bool {
     let named: Vec<String> = std::env::args().skip(1).collect();
