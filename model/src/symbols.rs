@@ -1,53 +1,10 @@
-//! Interned names, methods, frames, stacks and traces. Handles are dense and count up from zero.
-
-use std::num::NonZeroU32;
+//! Interned names, methods, frames, stacks and traces.
 
 use crate::format::{LINE_NATIVE, LINE_UNKNOWN};
 use crate::stacks::Stacks;
 use crate::table::Table;
 use crate::traces::Traces;
-
-macro_rules! handles {
-    ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(NonZeroU32);
-
-        impl $name {
-            #[inline]
-            pub const fn from_index(index: usize) -> Self {
-                // Zero is left for `None`, so that an optional handle is no larger.
-                Self(NonZeroU32::MIN.saturating_add(index as u32))
-            }
-
-            #[inline]
-            pub const fn index(self) -> usize {
-                self.0.get() as usize - 1
-            }
-        }
-    )*};
-}
-
-handles! {
-    /// An interned string.
-    NameId,
-    MethodId,
-    FrameId,
-    /// A list of frames, innermost first.
-    StackId,
-    TraceId,
-    ThreadId,
-    /// A set of keys, each with its value.
-    LabelsId,
-}
-
-impl FrameId {
-    /// Never 0.
-    #[inline]
-    pub(crate) const fn bits(self) -> u32 {
-        self.0.get()
-    }
-}
+use crate::{FrameId, LabelsId, MethodId, NameId, StackId, ThreadId, Trace, TraceId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Method {
@@ -86,14 +43,6 @@ impl Line {
 pub struct Frame {
     pub method: MethodId,
     pub line: Line,
-}
-
-/// What every count is booked to: a stack, with its thread and its labels where those are told apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Trace {
-    pub stack: StackId,
-    pub thread: Option<ThreadId>,
-    pub labels: Option<LabelsId>,
 }
 
 /// A thread, or a pool of threads that count as one.

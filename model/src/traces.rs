@@ -2,7 +2,15 @@
 
 use foldhash::HashMap;
 
-use crate::{Trace, TraceId};
+use crate::{LabelsId, StackId, ThreadId, TraceId};
+
+/// What every count is booked to: a stack, with its thread and its labels where those are told apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Trace {
+    pub stack: StackId,
+    pub thread: Option<ThreadId>,
+    pub labels: Option<LabelsId>,
+}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Traces {
