@@ -43,7 +43,7 @@ pub struct Carrier {
 }
 
 impl Carrier {
-    /// The first in which the option does not cost JDK 8 those of the user.
+    /// The first that reaches JDK 8, or else the first in which the option does not cost it those of the user.
     pub fn of(option: &OsStr) -> Self {
         let extended = |name: &'static str| {
             let own = env::var_os(name).filter(|own| !own.is_empty());
@@ -51,9 +51,9 @@ impl Carrier {
             let value = Vec::from_iter(own.into_iter().chain([option.to_owned()])).join(" ".as_ref());
             (Self { name, value }, is_nothing_to_lose)
         };
-        let mut usual = [TOOL_OPTIONS, LAST_OPTIONS].into_iter().map(extended);
-        let harmless =
-            usual.find(|(carrier, is_nothing_to_lose)| *is_nothing_to_lose || carrier.reaches_jdk_8());
+        let usual = || [TOOL_OPTIONS, LAST_OPTIONS].into_iter().map(&extended);
+        let harmless = (usual().find(|(carrier, _)| carrier.reaches_jdk_8()))
+            .or_else(|| usual().find(|(_, is_nothing_to_lose)| *is_nothing_to_lose));
         harmless.unwrap_or_else(|| extended(LAUNCHER_OPTIONS)).0
     }
 
