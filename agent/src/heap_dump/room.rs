@@ -21,16 +21,24 @@ pub struct Room {
 impl Room {
     /// `used` counts against the limit now. `None` if that is beyond it, for then nothing enforces it.
     pub fn new(limit: MemoryLimit, used: u64) -> Option<Self> {
-        let resident = ResidentSize::new();
-        let most_resident = resident.bytes()? + limit.bytes.checked_sub(used)?;
-        Some(Self { limit, resident, most_resident })
+        let room = Self { limit, resident: ResidentSize::new(), most_resident: 0 };
+        Some(Self { most_resident: room.resident_bytes()? + limit.bytes.checked_sub(used)?, ..room })
+    }
+
+    /// A walk may touch ZGC's heap through another of its views. YARN counts those pages again, and a cgroup does not.
+    fn resident_bytes(&self) -> Option<u64> {
+        #[cfg(target_os = "linux")]
+        if self.limit.enforcer != hprofrs_model::Enforcer::Yarn {
+            return crate::os::Resident::now().map(|resident| resident.anonymous);
+        }
+        self.resident.bytes()
     }
 
     /// Called for each object, with the number so far.
     pub fn check(&self, objects: usize) -> Result<(), String> {
         let reserve = RESERVE + RESERVE_PER_OBJECT * objects as u64;
         let is_short = |resident: u64| resident + reserve > self.most_resident;
-        if objects.is_multiple_of(OBJECTS) && self.resident.bytes().is_some_and(is_short) {
+        if objects.is_multiple_of(OBJECTS) && self.resident_bytes().is_some_and(is_short) {
             let (mib, enforcer) = (self.limit.bytes >> 20, self.limit.enforcer.title());
             return Err(format!(
                 "it would take the JVM beyond the {mib} MiB of {enforcer}; leave 100 bytes beside the heap for each \

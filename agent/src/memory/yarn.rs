@@ -1,7 +1,7 @@
 //! The size of the YARN container that the JVM runs in.
 //!
 //! YARN does not tell a container its size. MapReduce and Spark leave their settings in its working folder, so the
-//! size is worked out from those as they and the scheduler did. Only numbers are taken from the files.
+//! size is worked out from those as they and the scheduler did. Only numbers and switches are taken from the files.
 
 use std::fs;
 
@@ -33,6 +33,10 @@ fn size_from(run: &Run, command: &str, read: impl Fn(&str) -> Option<String>) ->
         let job = Xml(read("job.xml")?);
         (mapreduce_request(&job, kind)?, job)
     };
+    // Such a size limits nothing. Where a cgroup enforces it instead, that is read.
+    if hadoop.get("yarn.nodemanager.pmem-check-enabled").is_some_and(|it| it.eq_ignore_ascii_case("false")) {
+        return None;
+    }
     let least = hadoop.number("yarn.scheduler.minimum-allocation-mb", 1024)?;
     let step = match hadoop
         .get("yarn.resourcemanager.scheduler.class")
@@ -151,6 +155,9 @@ mod tests {
         };
         let asked = ("mapreduce.map.memory.mb", "1100");
         assert_eq!(task("m", &[asked]), Some(2048));
+        for (is_checked, size) in [("true", Some(2048)), ("false", None)] {
+            assert_eq!(task("m", &[asked, ("yarn.nodemanager.pmem-check-enabled", is_checked)]), size);
+        }
         assert_eq!(task("r", &[asked, FINE]), Some(1024));
         assert_eq!(task("m", &[asked, ("mapreduce.map.resource.memory", "3Gi")]), Some(3072));
         let fair = ("yarn.resourcemanager.scheduler.class", "a.fair.FairScheduler");
