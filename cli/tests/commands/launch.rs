@@ -160,7 +160,8 @@ fn a_profile_that_cannot_be_saved_is_not_lost() {
     let folder = Folder::new();
     let line = "mkdir out; hprofrs run -o out/app.hprof -- sh -c 'rmdir out; java Busy 0'";
     let finished = finish(&mut with_java(&folder, jdk, line)).exited_with(2);
-    let kept = finished.stderr.trim_end().rsplit_once("what the agent wrote is in ").unwrap().1;
+    let kept =
+        finished.stderr.trim_end().rsplit_once("what the agent wrote is kept for a week in ").unwrap().1;
     assert_busy(&folder.report(kept), 1);
 }
 
@@ -206,6 +207,15 @@ fn run_never_costs_jdk_8_the_users_options() {
 }
 
 #[test]
+fn run_passes_over_a_variable_that_jdk_8_ignores() {
+    let (Some(jdk), folder) = (hotspot(8), Folder::new()) else { return };
+    let line =
+        format!("export JAVA_TOOL_OPTIONS=-Dx={}; hprofrs run -o app.hprof -- java Busy 0", "a".repeat(1100));
+    let finished = finish(&mut with_java(&folder, jdk, &line)).succeeded();
+    assert!(folder.path("app.hprof").exists() && !finished.stderr.contains("unprofiled"), "{finished:?}");
+}
+
+#[test]
 fn an_archive_is_written_whichever_variable_has_the_agent() {
     let Some(jdk) = hotspot(21) else { return };
     let (folder, full) = (Folder::new(), format!("-Dx={}", "a".repeat(1000)));
@@ -228,6 +238,16 @@ fn the_folder_of_a_killed_run_goes_after_a_week() {
         age 6; count
         age 8; count"#;
     assert_eq!(folder.sh(line).stdout, "1\n1\n0\n");
+}
+
+#[test]
+fn what_the_user_has_named_alike_stays() {
+    let line = r#"mkdir tmp; export TMPDIR=$PWD/tmp
+        hprofrs run -- sh -c 'cp -r tmp/hprofrs-run-* copy'
+        cd tmp; mv ../copy hprofrs-run-backup; mkdir hprofrs-run-results; touch hprofrs-run-1.hprof
+        find hprofrs-run-* -exec touch -d "8 days ago" {} +
+        hprofrs run -- true; ls | grep -c hprofrs-run-"#;
+    assert_eq!(Folder::new().sh(line).stdout, "3\n");
 }
 
 #[test]

@@ -32,7 +32,9 @@ use destination::{CLOCKS, Destination, coarsen_for_text, has_ended, is_marked_em
 pub use dump_file::DumpFile;
 pub use folder::Folder;
 pub use killed::{has_fact, thin_out_killed};
-pub use os::{is_being_written, is_strangers, is_stream, lock_folder, make_private, shows_all_locks};
+pub use os::{
+    is_being_written, is_original, is_strangers, is_stream, lock_folder, make_private, shows_all_locks,
+};
 use paths::{folder_of, with_suffix};
 use regular::{RegularFile, write_buffered};
 pub use scratch::{ScratchFolder, ScratchName};

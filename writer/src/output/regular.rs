@@ -1,13 +1,13 @@
 //! A locked plain file that only ever changes by an append or by a rename over it, wherever that is possible.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::claim::{self, Claim};
 use super::folder::Folder;
 use super::os;
-use super::paths::folder_of;
+use super::paths::{folder_of, with_suffix};
 use super::scratch::ScratchName;
 use crate::{BUFFER_BYTES, Format};
 
@@ -76,7 +76,7 @@ impl RegularFile {
     }
 
     /// Later content keeps this mode.
-    pub fn make_private(&mut self) -> io::Result<()> {
+    fn make_private(&mut self) -> io::Result<()> {
         self.is_private = true;
         self.path = self.folder.locate(&self.path);
         os::make_private(&self.file, &self.path)
@@ -114,25 +114,60 @@ impl RegularFile {
         self.put_in_place(name, file, false)
     }
 
+    /// For content with a heap dump.
+    pub fn replace_privately(
+        &mut self,
+        content: impl FnOnce(&mut Out<'_>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        (self.path, self.is_private) = (self.folder.locate(&self.path), true);
+        let mut name = ScratchName::new(folder_of(&self.path));
+        let mut file = name.create(true)?;
+        write_buffered(&mut file, content)?;
+        self.replace_by(name, file)
+    }
+
     /// The file is private, as one with a heap dump is.
     pub fn replace_by(&mut self, name: ScratchName, file: File) -> io::Result<()> {
         self.put_in_place(name, file, true)
     }
 
-    fn put_in_place(&mut self, name: ScratchName, file: File, is_private: bool) -> io::Result<()> {
+    fn put_in_place(&mut self, name: ScratchName, file: File, has_heap_dump: bool) -> io::Result<()> {
         if !self.is_in_place() && self.path.exists() {
             self.claim_again()?;
         }
         let length = file.metadata()?.len();
-        let Some(mut draft) = os::replace(&mut self.file, &self.path, file, name.path())? else {
+        os::mark_original(&file);
+        let Some(draft) = os::replace(&mut self.file, &self.path, file, name.path())? else {
             (self.length, self.was_overwritten) = (length, false);
             return Ok(());
         };
-        if is_private {
-            self.make_private()?;
+        self.copy_in(name, draft, has_heap_dump)
+    }
+
+    /// A kill may cut the copy short, so meanwhile the draft has a name that shows, and that no sweep takes.
+    fn copy_in(&mut self, name: ScratchName, mut draft: File, has_heap_dump: bool) -> io::Result<()> {
+        let whole = self.name_for_whole().filter(|whole| fs::rename(name.path(), whole).is_ok());
+        let guarded = if has_heap_dump { self.make_private() } else { Ok(()) };
+        let copied = guarded.and_then(|()| draft.rewind()).and_then(|()| self.overwrite(draft));
+        let Some(whole) = whole else { return copied };
+        match copied {
+            // Anything else can be written again.
+            Err(error) if has_heap_dump => {
+                let (path, whole) = (self.path.display(), whole.display());
+                let words = format!("it cannot go into {path} ({error}), and is kept in {whole}");
+                Err(io::Error::new(error.kind(), words))
+            }
+            _ => {
+                let _ = fs::remove_file(whole);
+                copied
+            }
         }
-        draft.rewind()?;
-        self.overwrite(draft)
+    }
+
+    /// What an earlier JVM has left is kept.
+    fn name_for_whole(&self) -> Option<PathBuf> {
+        let mut names = (1..1000).map(|number| with_suffix(&self.path, &format!(".whole-{number}")));
+        names.find(|name| name.symlink_metadata().is_err())
     }
 
     fn overwrite(&mut self, mut draft: impl Read) -> io::Result<()> {
@@ -156,5 +191,44 @@ impl RegularFile {
         let _ = file.set_permissions(self.file.metadata()?.permissions());
         (self.file, self.length) = (file, 0);
         Ok(())
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::super::{ScratchFolder, Sweep};
+    use super::*;
+
+    #[test]
+    fn a_heap_dump_that_cannot_be_copied_in_stays_beside_the_output() {
+        let desk = ScratchFolder::create(&std::env::temp_dir()).unwrap();
+        let path = desk.path().join("out");
+        fs::write(&path, "old").unwrap();
+        let copy_in = |output: File, text: &str, has_heap_dump: bool| {
+            let mut name = ScratchName::new(desk.path());
+            let mut draft = name.create(true).unwrap();
+            draft.write_all(text.as_bytes()).unwrap();
+            RegularFile::new(output, path.clone(), Format::Binary).copy_in(name, draft, has_heap_dump)
+        };
+        let refusal = copy_in(File::open(&path).unwrap(), "dump", true).unwrap_err().to_string();
+        assert!(refusal.ends_with("/out.whole-1"), "{refusal}");
+        copy_in(File::create(&path).unwrap(), "profile", false).unwrap();
+        Sweep::of(desk.path()).step();
+        let read = |name: &str| fs::read_to_string(desk.path().join(name)).unwrap();
+        assert_eq!([read("out"), read("out.whole-1")], ["profile", "dump"]);
+        assert_eq!(fs::read_dir(desk.path()).unwrap().count(), 2);
+    }
+
+    #[test]
+    fn a_rewritten_file_is_told_from_its_copy() {
+        let desk = ScratchFolder::create(&std::env::temp_dir()).unwrap();
+        let [path, copy] = ["out", "copy"].map(|name| desk.path().join(name));
+        let mut output = RegularFile::new(os::create_private(&path).unwrap(), path.clone(), Format::Text);
+        for text in ["first", "second"] {
+            output.replace(|out| out.write_all(text.as_bytes())).unwrap();
+        }
+        assert!(std::process::Command::new("cp").arg("-a").args([&path, &copy]).status().unwrap().success());
+        let has_attributes = rustix::fs::setxattr(&copy, "user.probe", b"y", rustix::fs::XattrFlags::empty());
+        assert_eq!((os::is_original(&path), os::is_original(&copy)), (has_attributes.is_ok(), false));
     }
 }

@@ -1,6 +1,6 @@
 //! Removes the temporary files and folders that our user's killed processes have left.
 
-use std::fs::{self, ReadDir};
+use std::fs::{self, DirEntry, ReadDir};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -16,22 +16,23 @@ const SILENCE: Duration = Duration::from_secs(3600);
 /// One pass over a folder, in steps, since it may have millions of entries.
 pub struct Sweep {
     entries: Option<ReadDir>,
-    is_ours: fn(&str) -> bool,
+    is_ours: fn(&DirEntry) -> bool,
     kept_for: Duration,
 }
 
 impl Sweep {
     /// For scratch files and folders.
     pub fn of(folder: &Path) -> Self {
-        let is_scratch = |name: &str| {
-            let extension = name.strip_prefix(PREFIX).and_then(|rest| rest.rsplit_once('.'));
+        let is_scratch = |entry: &DirEntry| {
+            let name = entry.file_name();
+            let extension = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.rsplit_once('.'));
             matches!(extension, Some((_, EXTENSION | DUMPING)))
         };
-        Self::of_names(folder, is_scratch, Duration::ZERO)
+        Self::of_entries(folder, is_scratch, Duration::ZERO)
     }
 
     /// For other entries that are locked while in use. They stay for a time after their last write.
-    pub fn of_names(folder: &Path, is_ours: fn(&str) -> bool, kept_for: Duration) -> Self {
+    pub fn of_entries(folder: &Path, is_ours: fn(&DirEntry) -> bool, kept_for: Duration) -> Self {
         let kept_for = if os::shows_all_locks(folder) { kept_for } else { kept_for.max(SILENCE) };
         Self { entries: fs::read_dir(folder).ok(), is_ours, kept_for }
     }
@@ -40,7 +41,7 @@ impl Sweep {
         let Some(entries) = &mut self.entries else { return };
         let began = Instant::now();
         for (seen, entry) in entries.map_while(Result::ok).enumerate() {
-            if entry.file_name().to_str().is_some_and(self.is_ours) {
+            if (self.is_ours)(&entry) {
                 remove_if_abandoned(&entry.path(), self.kept_for);
             }
             if seen >= LEAST_ENTRIES && began.elapsed() >= STEP {
@@ -111,7 +112,7 @@ mod tests {
         for path in &paths {
             assert!(paths[2].exists());
             File::open(path).and_then(|file| file.set_modified(SystemTime::now() - 2 * SILENCE)).unwrap();
-            Sweep::of_names(desk.path(), |name| name == "left", SILENCE).step();
+            Sweep::of_entries(desk.path(), |entry| entry.file_name() == "left", SILENCE).step();
         }
         assert!(!paths[0].exists());
     }

@@ -50,11 +50,11 @@ impl TextFile {
                 .flat_map(|(clock, (start, end))| run.sections_of(clock).take(end).skip(start));
             part.listing.as_dump(run, sections.collect(), std::ptr::eq(part, last))
         }));
-        if heap.is_some() {
-            self.file.make_private()?;
-        }
         let mut encoder = Encoder::for_output(self.settings);
-        let written = self.file.replace(|out| encoder.document(out, profile, &dumps, heap));
+        let written = match heap {
+            Some(_) => self.file.replace_privately(|out| encoder.document(out, profile, &dumps, heap)),
+            None => self.file.replace(|out| encoder.document(out, profile, &dumps, None)),
+        };
         self.next_flush =
             Instant::now() + Duration::from_secs_f64(self.file.length() as f64 / BYTES_PER_SECOND);
         written

@@ -7,13 +7,15 @@ use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt,
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, XattrFlags};
 use rustix::process::geteuid;
 
 use super::paths::folder_of;
 
 const OWNER_ONLY: u32 = 0o600;
 const OWNER_AND_GROUP: u32 = 0o640;
+/// Holds the number of the file's inode, so a copy that takes it along does not match it.
+const ORIGINAL: &str = "user.hprofrs.inode";
 
 /// False if another holds the lock. A file system without locks is no reason to fail.
 pub fn lock(file: &File) -> bool {
@@ -51,6 +53,20 @@ pub fn replace(current: &mut File, path: &Path, draft: File, draft_path: &Path) 
     }
     *current = draft;
     Ok(None)
+}
+
+/// A file that replaces the output is newer than its last slice, as a copy is. Not every file system takes the mark.
+pub fn mark_original(file: &File) {
+    if let Ok(found) = file.metadata() {
+        let _ = rustix::fs::fsetxattr(file, ORIGINAL, &found.ino().to_le_bytes(), XattrFlags::empty());
+    }
+}
+
+/// Whether the file is known to be the very one that an agent wrote.
+pub fn is_original(path: &Path) -> bool {
+    let mut mark = [0u8; 8];
+    rustix::fs::getxattr(path, ORIGINAL, &mut mark[..]).is_ok()
+        && fs::metadata(path).is_ok_and(|found| found.ino() == u64::from_le_bytes(mark))
 }
 
 pub fn is_at(file: &File, path: &Path) -> bool {

@@ -82,6 +82,13 @@ pub fn replace(current: &mut File, path: &Path, draft: File, draft_path: &Path) 
     Ok(Some(draft))
 }
 
+/// Windows gets no such mark.
+pub fn mark_original(_file: &File) {}
+
+pub fn is_original(_path: &Path) -> bool {
+    false
+}
+
 /// A named pipe or a device, such as `NUL`, or one of the two names that mean the same as on Linux.
 pub fn is_stream(path: &Path) -> bool {
     let is_device = |path: &Path| match path.components().next() {

@@ -75,7 +75,7 @@ fn profile(args: Args) -> Result<i32> {
     let delivered = recording.stop().and_then(|files| destination.deliver(&files));
     let Err(error) = delivered else { return Ok(code) };
     terminal::error(format_args!("{error:#}"));
-    terminal::note(format_args!("what the agent wrote is in {}", recording.keep().display()));
+    recording.keep();
     Ok(if code == 0 { terminal::FAILURE.into() } else { code })
 }
 

@@ -1,8 +1,8 @@
 //! Tells agents where to write, and when to stop.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::path::PathBuf;
+use std::fs::{self, DirEntry, File};
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -41,8 +41,10 @@ impl Recording {
         let private = private_folder()?;
         let lock = lock_folder(private.path()).ok();
         if let Some(parent) = private.path().parent() {
-            Sweep::of_names(parent, |name| name.starts_with(FOLDER_PREFIX), KEPT_FOR).step();
+            Sweep::of_entries(parent, is_ours, KEPT_FOR).step();
         }
+        let seal = seal_of(private.path());
+        File::create(&seal).with_context(|| format!("cannot make {}", seal.display()))?;
         let name = private.path().file_name().unwrap_or_default().to_string_lossy();
         let mark = format!("-{}.", name.trim_start_matches(FOLDER_PREFIX));
         let owner_path = private.path().join("owner");
@@ -108,10 +110,12 @@ impl Recording {
         self.files()
     }
 
-    /// Leaves the agents' files where they are, and gives their folder.
-    pub fn keep(mut self) -> PathBuf {
-        self.private.disable_cleanup(self.folder.starts_with(self.private.path()));
-        self.folder
+    /// Leaves the agents' files where they are, and says where that is.
+    pub fn keep(mut self) {
+        let is_temporary = self.folder.starts_with(self.private.path());
+        self.private.disable_cleanup(is_temporary);
+        let kept = if is_temporary { "kept for a week " } else { "" };
+        terminal::note(format_args!("what the agent wrote is {kept}in {}", self.folder.display()));
     }
 
     fn files(&self) -> Result<Vec<PathBuf>> {
@@ -122,6 +126,16 @@ impl Recording {
         files.sort();
         Ok(files)
     }
+}
+
+/// Proves that we made the folder. It bears the folder's name, so one that the user has renamed or copied is theirs.
+fn seal_of(folder: &Path) -> PathBuf {
+    folder.join(folder.file_name().unwrap_or_default()).with_extension("temporary")
+}
+
+fn is_ours(entry: &DirEntry) -> bool {
+    entry.file_name().to_str().is_some_and(|name| name.starts_with(FOLDER_PREFIX))
+        && seal_of(&entry.path()).is_file()
 }
 
 fn private_folder() -> Result<TempDir> {

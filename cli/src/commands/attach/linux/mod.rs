@@ -88,7 +88,10 @@ fn profile(pid: i32, args: &Args) -> Result<()> {
     };
     match delivered {
         Ok(()) => view::as_user_of(&jvm, || scratch.remove()),
-        Err(error) => Err(anyhow!("{error:#}; what the agent wrote is in {}", scratch.shown().display())),
+        Err(error) => Err(anyhow!(
+            "{error:#}; what the agent wrote is kept for a week in {}",
+            scratch.shown().display()
+        )),
     }
 }
 

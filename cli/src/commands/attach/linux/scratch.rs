@@ -175,8 +175,11 @@ impl Scratch {
 /// Names the profiles that earlier attaches have left, and removes the folders that nobody came for.
 fn clear_abandoned(parent: &Folder, shown: &Path) {
     let starts_with = |name: &OsString, start: &str| name.as_encoded_bytes().starts_with(start.as_bytes());
-    for name in parent.names().unwrap_or_default().into_iter().filter(|name| starts_with(name, PREFIX)) {
+    for name in parent.names().unwrap_or_default().into_iter().filter(|name| is_our_name(name)) {
         let Ok(folder) = parent.folder(&name) else { continue };
+        if [OWNER, COMMAND].iter().any(|lock| folder.file(lock).is_err()) {
+            continue;
+        }
         let is_old =
             folder.last_write().and_then(|time| time.elapsed().ok()).is_some_and(|age| age > KEPT_FOR);
         let has_profile = folder.names().unwrap_or_default().iter().any(|name| starts_with(name, "profile."));
@@ -194,6 +197,14 @@ fn clear_abandoned(parent: &Folder, shown: &Path) {
             ));
         }
     }
+}
+
+/// A folder that the user has renamed is theirs.
+fn is_our_name(name: &OsStr) -> bool {
+    let parts = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.split_once('-'));
+    parts.is_some_and(|(pid, mark)| {
+        pid.parse::<u32>().is_ok() && mark.len() == 8 && mark.bytes().all(|byte| byte.is_ascii_hexdigit())
+    })
 }
 
 fn random_mark() -> String {
