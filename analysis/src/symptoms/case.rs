@@ -47,8 +47,10 @@ impl<'a> Case<'a> {
         self.run.fact(Fact::OutOfMemory) == Some(what)
     }
 
+    /// Not an old profile from a pipe, whose state is `unknown` but which gives no sign of life.
     pub fn may_still_run(&self) -> bool {
         self.task.state == State::KilledOrRunning
+            && self.run.fact(Fact::Running) != Some("unknown")
             && [Fact::Signal, Fact::OutOfMemory].iter().all(|&fact| self.run.fact(fact).is_none())
     }
 
@@ -81,8 +83,12 @@ impl<'a> Case<'a> {
 
     /// Something may have enforced a limit that the JVM could not see.
     pub fn death_without_limit(&self) -> Option<String> {
-        let last =
-            self.last().filter(|_| self.limits.memory.is_none() && self.task.state == State::Killed)?;
-        Some(format!("Killed with {} resident", units::bytes(last.resident_bytes())))
+        let last = self.last().filter(|_| self.limits.memory.is_none())?;
+        let end = match self.task.state {
+            State::Killed => "Killed",
+            State::KilledOrRunning => "Last seen",
+            _ => return None,
+        };
+        Some(format!("{end} with {} resident", units::bytes(last.resident_bytes())))
     }
 }

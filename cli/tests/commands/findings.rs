@@ -138,6 +138,26 @@ fn a_fresh_copy_from_another_machine_is_no_death() {
 }
 
 #[test]
+fn only_a_recent_slice_in_a_pipe_is_a_sign_of_life() {
+    for (seconds_ago, is_fatal) in [(0, false), (3600, true)] {
+        let finding = &Folder::with(leak_of_late(seconds_ago)).report("- < <(cat app.hprof)")["findings"][0];
+        assert_eq!(finding["fatal"], is_fatal);
+        assert_says(finding["text"].as_str().unwrap(), &["Last seen at 1.95 of 2.00 GiB", "a.Codec.open"]);
+    }
+}
+
+#[test]
+fn a_fresh_copy_without_a_limit_keeps_its_whole_finding() {
+    let mut builder = leak_of_late(1);
+    builder.run.set_limits(Limits::default());
+    let report = Folder::with(builder.fact(Fact::Host, "elsewhere").fact(Fact::Pid, "7")).report("app.hprof");
+    assert_says(
+        report["findings"][0]["text"].as_str().unwrap(),
+        &["Last seen with 1.95 GiB resident. Native memory grew", "a.Codec.open(Source.java:41)"],
+    );
+}
+
+#[test]
 fn a_fresh_copy_from_this_machine_is_killed_once_its_process_is_gone() {
     let mut process = Running::start(Command::new("sleep").arg("600"));
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();

@@ -2,7 +2,9 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
+use std::process::Command;
+use std::thread;
+use std::time::{Duration, UNIX_EPOCH};
 
 use hprofrs_test_support::{Running, finish, hotspot, jar};
 use serde_json::Value;
@@ -96,14 +98,24 @@ pub fn assert_skewed(report: &Value) {
     assert_eq!((&merge["rows"], &merge["detail"]), (&3_000_000.into(), &"Inner [k]".into()));
 }
 
-/// The one that was killed.
-pub fn killed(report: &Value) -> &Value {
-    let runs = list(&report["runs"]);
+/// The one that was killed. The site is another host, so only a copy made after 30 seconds of silence can tell.
+pub fn killed(site: &Site, folder: &Path) -> Value {
+    const SILENCE: Duration = Duration::from_secs(32);
+    for run in list(&report(folder, &[])["runs"]).iter().filter(|run| run["state"] == "killed_or_running") {
+        let last_ms = run["start_ms"].as_u64().unwrap() + run["elapsed_ms"].as_u64().unwrap();
+        thread::sleep(
+            (Duration::from_millis(last_ms) + SILENCE).saturating_sub(UNIX_EPOCH.elapsed().unwrap()),
+        );
+    }
+    finish(Command::new("cp").arg("-rT").arg(folder).arg(site.path("later"))).succeeded();
+    let later = report(&site.path("later"), &[]);
+    let runs = list(&later["runs"]);
     let mut killed =
         runs.iter().filter(|run| run["state"] == "killed" && run["cpu_ms"].as_f64().unwrap() > 0.0);
     killed
         .find(|run| ["executor 0", "executor 1", "executor 2"].contains(&run["name"].as_str().unwrap()))
         .expect("one")
+        .clone()
 }
 
 #[test]
@@ -121,8 +133,10 @@ fn queries_at_once_a_skewed_join_a_killed_executor_and_bad_settings() {
     assert_skewed(&whole);
     assert_eq!(hottest(group(&whole, "two branches")), "Queries.burn");
 
-    let doomed =
-        report(&folder, &["--task", killed(&whole)["name"].as_str().unwrap(), "--frame", "beforeKill"]);
+    let doomed = report(
+        &folder,
+        &["--task", killed(&site, &folder)["name"].as_str().unwrap(), "--frame", "beforeKill"],
+    );
     assert!(query(&doomed, "doomed")["cpu_ms"].as_f64().unwrap() > 0.0);
     let driver = list(&whole["runs"]).iter().find(|run| run["role"] == "driver").unwrap();
     assert_eq!(driver["facts"]["ended"], "exit");

@@ -64,7 +64,7 @@ fn on_yarn_with_hdfs_a_killed_executor_leaves_a_recent_profile() {
     assert!(query(&whole, "last")["cpu_ms"].as_f64().unwrap() > 850.0);
 
     let killed_ms: u64 = fs::read_to_string(site.path("killed")).unwrap().parse().unwrap();
-    let run = killed(&whole);
+    let run = killed(&site, &folder);
     let age_ms =
         killed_ms.saturating_sub(run["start_ms"].as_u64().unwrap() + run["elapsed_ms"].as_u64().unwrap());
     println!("the killed executor's profile was {age_ms} ms old");
