@@ -1,5 +1,5 @@
 //! `native=y`: C and C++ frames, on programs whose true stacks are known.
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
 
 use std::collections::BTreeMap;
 use std::fs;

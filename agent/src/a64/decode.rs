@@ -16,6 +16,8 @@ pub enum Instruction {
     SetSp(u8, isize),
     /// To sp plus so many bytes.
     SetFp(usize),
+    /// To the first register from the second.
+    Copy(u8, u8),
     Load(Transfer),
     Store(Transfer),
     Call,
@@ -128,6 +130,8 @@ fn decode(word: u32, before: impl Fn(usize) -> Option<u32>) -> Instruction {
             let constant = constant.filter(|_| source == SP && bits.field(10, 3) == 0);
             constant.map_or(Opaque, |movz| MoveSp(with_sign(movz.field(5, 16))))
         }
+        // mov xD, xM
+        _ if bits.matches(0xFFE0_FFE0, 0xAA00_03E0) => Copy(target, bits.register(16)),
         // and sp, xN, #-16
         _ if bits.matches(0xFFFF_FC1F, 0x927C_EC1F) => SetSp(source, 0),
         // Any other mask, and addvl or addpl

@@ -14,7 +14,8 @@ pub use decode::{FP, INSTRUCTION_BYTES, Instruction, LR, SP};
 /// A frame record is the caller's frame pointer, and then the return address.
 pub const RECORD_BYTES: usize = 16;
 
-/// Where HotSpot's interpreter keeps the top of its operand stack, and at a return the caller's sp.
+/// HotSpot's interpreter returns with the caller's sp in x20. It may first load that into x9.
+const X9: u8 = 9;
 const X20: u8 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,7 @@ pub struct Place {
 #[derive(Clone, Copy, Default)]
 pub struct Known {
     pub lr: Option<usize>,
+    pub x9: Option<usize>,
     pub x20: Option<usize>,
 }
 
@@ -58,7 +60,7 @@ pub fn without_signature(address: usize) -> usize {
 }
 
 /// Follows the code as if no conditional branch were taken, until `patience` instructions have left sp alone.
-pub fn look_ahead(memory: &impl Memory, mut at: Place, known: Known, patience: usize) -> Outlook {
+pub fn look_ahead(memory: &impl Memory, mut at: Place, mut known: Known, patience: usize) -> Outlook {
     const MOST_INSTRUCTIONS: usize = 512;
     let (mut lr, mut highest_sp, mut idle) = (known.lr, at.sp, 0);
     // What is stored on the way is not in memory yet.
@@ -75,6 +77,8 @@ pub fn look_ahead(memory: &impl Memory, mut at: Place, known: Known, patience: u
                 at.sp = base.wrapping_add_signed(bytes) & !15;
             }
             Instruction::SetFp(bytes) => at.fp = sp.wrapping_add(bytes),
+            Instruction::Copy(X20, X9) => known.x20 = known.x9,
+            Instruction::Copy(LR, _) => lr = None,
             Instruction::Load(load) => {
                 if let Some(offset) = load.offset_of(FP).filter(|_| !has_stored_fp) {
                     at.fp = word(memory, slot(offset)).unwrap_or(0);
@@ -100,7 +104,7 @@ pub fn look_ahead(memory: &impl Memory, mut at: Place, known: Known, patience: u
                 None => break,
             },
             Instruction::Opaque => break,
-            Instruction::MoveSp(_) | Instruction::Other => {}
+            Instruction::MoveSp(_) | Instruction::Copy(..) | Instruction::Other => {}
         }
         idle = if at.sp == sp { idle + 1 } else { 0 };
         highest_sp = highest_sp.max(at.sp);
@@ -116,6 +120,8 @@ pub struct SavedLink {
     pub above_sp: usize,
     /// From the caller's sp.
     pub below_end: usize,
+    /// The frame pointer is saved just below it.
+    pub is_in_record: bool,
 }
 
 /// By the last store of the link register before `pc`. That is another function's if this one has none.
@@ -138,7 +144,11 @@ pub fn saved_link(memory: &impl Memory, pc: usize) -> Option<SavedLink> {
     };
     let room: isize = earlier.take(LONGEST_PROLOGUE).take_while(is_straight).map(|it| -it.moves_sp()).sum();
     let below_end = usize::try_from(room - offset).ok().filter(|&bytes| bytes > 0)?;
-    Some(SavedLink { above_sp: (offset - moved) as usize, below_end })
+    Some(SavedLink {
+        above_sp: (offset - moved) as usize,
+        below_end,
+        is_in_record: store.registers[0] == Some(FP),
+    })
 }
 
 /// The instructions before `pc`, the nearest first.
@@ -146,17 +156,14 @@ pub fn backwards(memory: &impl Memory, pc: usize) -> impl Iterator<Item = Instru
     (1..).map_while(move |count| Instruction::at(memory, pc.wrapping_sub(count * INSTRUCTION_BYTES)))
 }
 
-/// The caller that a frame record names. Its sp is right if the record ends its frame, as in all generated code.
-pub fn recorded_caller(memory: &impl Memory, record: usize) -> Option<Place> {
-    let pc = without_signature(word(memory, record.wrapping_add(8))?);
-    Some(Place { pc, sp: record.wrapping_add(RECORD_BYTES), fp: word(memory, record)? })
-}
-
-/// The same for a record of the C function at `pc`, which may be anywhere in its frame. GCC puts it at the bottom.
+/// By the frame record of the C function at `pc`, which may be anywhere in its frame. GCC puts it at the bottom.
 pub fn caller_of_function(memory: &impl Memory, pc: usize, record: usize) -> Option<Place> {
-    let caller = recorded_caller(memory, record)?;
-    let end = saved_link(memory, pc).map(|link| record.wrapping_add(8 + link.below_end));
-    Some(Place { sp: end.unwrap_or(caller.sp), ..caller })
+    let sp = record.wrapping_add(saved_link(memory, pc).map_or(RECORD_BYTES, |link| 8 + link.below_end));
+    Some(Place {
+        pc: without_signature(word(memory, record.wrapping_add(8))?),
+        sp,
+        fp: word(memory, record)?,
+    })
 }
 
 /// Whether a signal handler returns there. The kernel's vDSO has no unwind rules that would say so.

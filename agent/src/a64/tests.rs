@@ -33,7 +33,7 @@ impl Memory for Machine<'_> {
 impl Machine<'_> {
     fn look_ahead(&self, index: usize, below_caller: usize, fp: usize, lr: usize) -> Outlook {
         let at = Place { pc: CODE + 4 * index, sp: CALLER.sp - below_caller, fp };
-        look_ahead(self, at, Known { lr: Some(lr), x20: Some(CALLER.sp + 8) }, 8)
+        look_ahead(self, at, Known { lr: Some(lr), x9: Some(CALLER.sp + 8), x20: Some(8) }, 8)
     }
 
     #[track_caller]
@@ -134,13 +134,16 @@ fn the_caller_of_a_c_function_that_signs_its_return_address_is_found() {
         );
     }
     assert_eq!(caller_of_function(&machine, CODE + 24, record), Some(CALLER));
-    assert_eq!(saved_link(&machine, CODE + 20), Some(SavedLink { above_sp: 5032, below_end: 72 }));
+    assert_eq!(
+        saved_link(&machine, CODE + 20),
+        Some(SavedLink { above_sp: 5032, below_end: 72, is_in_record: true })
+    );
 }
 
 #[test]
-fn the_interpreter_returns_to_the_sp_that_it_has_in_x20() {
-    // ldp x29, x30, [sp], #16; and sp, x20, #-16
-    let machine = Machine { code: &[0xA8C1_7BFD, 0x927C_EE9F, RET], record: CALLER.sp - 96 };
+fn the_interpreter_returns_to_the_sp_that_it_has_in_a_register() {
+    // ldp x29, x30, [sp], #16; mov x20, x9; and sp, x20, #-16
+    let machine = Machine { code: &[0xA8C1_7BFD, 0xAA09_03F4, 0x927C_EE9F, RET], record: CALLER.sp - 96 };
     machine.assert_finds_caller(0, 96, machine.record, 0);
 }
 
@@ -172,7 +175,7 @@ fn no_code_makes_the_reading_panic_or_run_on() {
         let machine = Machine { code: &[(); 32].map(|()| instruction()), record: 0 };
         let [sp, fp] = [(); 2].map(|()| [0, 8, CALLER.sp, usize::MAX - 7][random.usize(..4)]);
         let at = Place { pc: CODE + 4 * random.usize(..32), sp, fp };
-        let known = Known { lr: Some(SIGNED), x20: Some(fp) };
+        let known = Known { lr: Some(SIGNED), x9: None, x20: Some(fp) };
         exits += usize::from(!matches!(look_ahead(&machine, at, known, 100), Outlook::Stays { .. }));
         caller_of_function(&machine, at.pc, fp);
     }

@@ -148,7 +148,7 @@ pub fn guess_caller(memory: &impl Memory, frame: Frame, is_code: impl Fn(usize) 
     let checked = |Place { pc, sp, fp }| {
         Some(Frame::calling(pc, sp, fp)).filter(|caller| is_code(caller.pc) && caller.is_above(&frame))
     };
-    let known = Known { lr: frame.link(), x20: None };
+    let known = Known { lr: frame.link(), ..Known::default() };
     let foreseen = match a64::look_ahead(memory, Place { pc, sp, fp }, known, PATIENCE) {
         Outlook::Leaves(caller) | Outlook::Saves { caller, .. } => checked(caller),
         Outlook::Stays { .. } => None,

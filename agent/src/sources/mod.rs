@@ -58,7 +58,7 @@ impl Sources {
             self.all.push(native_memory::NativeMemory::new(context)?);
             #[cfg(not(own_walker))]
             return Err(format!(
-                "heap=native needs Linux for x86-64, and this is {} for {}",
+                "heap=native needs Linux for x86-64 or aarch64, and this is {} for {}",
                 os::NAME,
                 std::env::consts::ARCH
             ));

@@ -6,7 +6,8 @@ use crate::os::Interrupted;
 use crate::os::{Registers, ThreadMemory};
 use crate::stack_buffer::StackBuffer;
 
-pub const NO_NATIVE_FRAMES: &str = "it needs HotSpot 8 to 25 on Linux for x86-64";
+pub const NO_NATIVE_FRAMES: &str =
+    "it needs HotSpot 8 to 25 on Linux for x86-64, or 8, 11, 17, 21 or 25 on Linux for aarch64";
 
 pub enum Walk {
     /// The buffer holds the stack, or a marker that says why not.

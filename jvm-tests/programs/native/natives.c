@@ -20,14 +20,19 @@ static long cpu_millis(void) {
 /* It leaves garbage where a frame pointer would be. */
 static APART void scramble(void) __asm__("_ZN5codec8scrambleEv");
 static APART void scramble(void) {
-    for (int i = 0; i < 300000; i++) {
 #ifdef __aarch64__
-        __asm__ volatile("mov x29, #0x5a5a" ::: "x29");
-#else
+    /* GCC never saves x29 for a clobber. */
+    __asm__ volatile("str x29, [sp, #-16]!; .cfi_adjust_cfa_offset 16; .cfi_rel_offset x29, 0; mov x29, #0x5a5a");
+#endif
+    for (int i = 0; i < 300000; i++) {
+#ifdef __x86_64__
         __asm__ volatile("mov $0x5a5a, %%ebp" ::: "rbp");
 #endif
         sink = sink * 31 + i;
     }
+#ifdef __aarch64__
+    __asm__ volatile("ldr x29, [sp], #16; .cfi_adjust_cfa_offset -16; .cfi_restore x29");
+#endif
 }
 
 static APART void large_frame(int millis) {

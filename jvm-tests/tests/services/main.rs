@@ -5,7 +5,7 @@ mod jar;
 mod labels;
 mod leaks;
 mod memory;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod native_memory;
 mod rotation;
 mod schedule;

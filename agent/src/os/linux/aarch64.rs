@@ -61,6 +61,7 @@ pub struct Registers {
     /// It may be signed.
     pub lr: usize,
     pub x3: usize,
+    pub x9: usize,
     pub x12: usize,
     pub x13: usize,
     pub x19: usize,
@@ -71,9 +72,9 @@ pub struct Registers {
 impl Registers {
     pub(super) fn of(context: &libc::ucontext_t) -> Self {
         let saved = &context.uc_mcontext;
-        let [fp, lr, x3, x12, x13, x19, x20, x22] =
-            [29, 30, 3, 12, 13, 19, 20, 22].map(|number| saved.regs[number] as usize);
-        Self { pc: saved.pc as usize, sp: saved.sp as usize, fp, lr, x3, x12, x13, x19, x20, x22 }
+        let [fp, lr, x3, x9, x12, x13, x19, x20, x22] =
+            [29, 30, 3, 9, 12, 13, 19, 20, 22].map(|number| saved.regs[number] as usize);
+        Self { pc: saved.pc as usize, sp: saved.sp as usize, fp, lr, x3, x9, x12, x13, x19, x20, x22 }
     }
 }
 

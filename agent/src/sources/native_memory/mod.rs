@@ -86,14 +86,18 @@ impl State {
 impl NativeMemory {
     pub fn new(context: &'static Context) -> Result<&'static Self, String> {
         let Context { vm, options, budget, .. } = context;
+        let is_arm = cfg!(target_arch = "aarch64");
+        let unfit = || match is_arm {
+            true => refusal("on aarch64 it needs HotSpot 8, 11, 17, 21 or 25"),
+            false => refusal("it needs HotSpot 8 to 25 or OpenJ9"),
+        };
         let java = match vm.halt_flags() {
+            // OpenJ9's flags have not been tried there.
+            Some(_) if is_arm => return Err(unfit()),
             Some(flags) => {
                 JavaStacks::Inspected(Box::new(Inspector::new(context, flags, Sampler::most_words(context))))
             }
-            None => JavaStacks::Walked(
-                (vm.signal_walker(context.jvmti, Some(budget)))
-                    .map_err(|_| refusal("it needs HotSpot 8 to 25 or OpenJ9"))?,
-            ),
+            None => JavaStacks::Walked((vm.signal_walker(context.jvmti, Some(budget))).map_err(|_| unfit())?),
         };
         let code = KnownCode::find(*vm, Hooks::find().map_err(refusal)?.allocator);
         let has_ids = options.cpu_samples || options.cpu_wall;

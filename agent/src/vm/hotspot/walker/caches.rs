@@ -28,7 +28,10 @@ impl Caches {
     /// Before a session's first walk.
     pub fn start(&self, internals: &Internals, jvm: Jvm<'_>) -> Option<&Layout> {
         // That option makes the JVM print a warning if its fault handler is not the first.
-        if internals.is_known_release() && !internals.is_on(Flag::CheckJniCalls) {
+        if internals.is_known_release()
+            && super::cpu::is_tried_on(internals.release)
+            && !internals.is_on(Flag::CheckJniCalls)
+        {
             os::catch_own_faults();
         }
         let layout = self.layout.get_or_init(|| match GuardedMemory::on_current_thread() {

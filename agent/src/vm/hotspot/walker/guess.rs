@@ -10,7 +10,7 @@ pub struct Situation {
     pub stack_base: Address,
     /// The last Java frame, if the thread has left Java code in an orderly way.
     pub anchored: Option<Frame>,
-    #[cfg_attr(target_arch = "aarch64", expect(dead_code, reason = "frame records lead there"))]
+    #[cfg_attr(target_arch = "aarch64", allow(dead_code, reason = "frame records lead there"))]
     pub continuation: Option<Address>,
 }
 

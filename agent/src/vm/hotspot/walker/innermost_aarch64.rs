@@ -15,7 +15,8 @@ use crate::vm::hotspot::reader::{Address, WORD};
 
 const ALIGNMENT: usize = 16;
 /// How much compiled code may push below its frame, as it does around a call to the collector.
-const MOST_PUSHED_BYTES: usize = 1024;
+/// That includes all vector registers, of up to 512 bits.
+const MOST_PUSHED_BYTES: usize = 2560;
 /// Enough to pass a stub that has saved all vector registers.
 const MOST_SCANNED_BYTES: usize = 8192;
 const MOST_NATIVE_FRAMES: usize = 64;
@@ -45,6 +46,8 @@ pub fn guess_innermost<M: Memory>(
     if let Some(anchored) = situation.anchored.filter(is_settled) {
         (guesser.test)(Guess { leaf: Leaf::None, caller: anchored })?;
         if !vm.is_generated(at.pc) {
+            // The barrier at a method's entry sets it where the compiler has recorded nothing.
+            guesser.under_callees(anchored)?;
             return guesser.scan(anchored);
         }
     }
@@ -79,7 +82,12 @@ impl<M: Memory, T: FnMut(Guess) -> Verdict> Guesser<'_, M, T> {
     }
 
     fn look_ahead(&self, at: Frame, patience: usize) -> Outlook {
-        a64::look_ahead(&self.vm.read, at.into(), Known { lr: Some(self.registers.lr), x20: None }, patience)
+        a64::look_ahead(
+            &self.vm.read,
+            at.into(),
+            Known { lr: Some(self.registers.lr), ..Known::default() },
+            patience,
+        )
     }
 
     fn in_compiled(&mut self, blob: Blob, at: Frame) -> Verdict {
@@ -99,11 +107,7 @@ impl<M: Memory, T: FnMut(Guess) -> Verdict> Guesser<'_, M, T> {
             }
             Outlook::Leaves(_) => {}
             // A large frame gets its room after its link.
-            _ if is_entry(at.pc) => {
-                let link = a64::saved_link(&vm.read, at.pc.0);
-                let end = link.map(|link| at.sp + link.above_sp + link.below_end);
-                self.caller(leaf, end.and_then(|end| caller(&vm.read, end)))?;
-            }
+            _ if is_entry(at.pc) => self.caller(leaf, self.saved_caller(at).map(|(caller, _)| caller))?,
             _ => {}
         }
         self.above_compiled(leaf, blob, at, outlook)
@@ -132,7 +136,7 @@ impl<M: Memory, T: FnMut(Guess) -> Verdict> Guesser<'_, M, T> {
             return self.before_frame(Leaf::Entering(Address(registers.x12)), entering);
         }
         if has_left_frame(read, at.pc) {
-            let known = Known { lr: Some(registers.lr), x20: Some(registers.x20) };
+            let known = Known { lr: Some(registers.lr), x9: Some(registers.x9), x20: Some(registers.x20) };
             if let Outlook::Leaves(caller) = a64::look_ahead(read, at.into(), known, NEAR) {
                 // The sp of an interpreted caller may be the lower.
                 let caller = Frame { sp: Address(caller.sp).max(at.sp), ..caller.into() };
@@ -159,9 +163,13 @@ impl<M: Memory, T: FnMut(Guess) -> Verdict> Guesser<'_, M, T> {
     }
 
     fn in_dispatch(&mut self, at: Frame) -> Verdict {
-        self.caller(Leaf::None, Some(self.linked(at)))?;
-        self.before_frame(Leaf::None, self.linked(at))?;
-        // An adapter makes a frame to have the JVM patch its caller.
+        let linked = self.linked(at);
+        self.caller(Leaf::None, Some(linked))?;
+        self.before_frame(Leaf::None, linked)?;
+        // An adapter pushes a pair and makes a frame around a barrier, and another to have its caller patched.
+        for pushed in [ALIGNMENT, 2 * ALIGNMENT] {
+            self.caller(Leaf::None, Some(Frame { sp: at.sp + pushed, ..linked }))?;
+        }
         self.under_callees(at)
     }
 
@@ -180,26 +188,51 @@ impl<M: Memory, T: FnMut(Guess) -> Verdict> Guesser<'_, M, T> {
         let (linked, recorded) = (self.linked(at), caller(&self.vm.read, at.fp.slot(LINK_WORDS)));
         let has_fixed_frame = self.vm.blob_at(at.pc).is_some_and(|stub| stub.frame_bytes > 0);
         if !has_fixed_frame && recorded.is_none_or(|recorded| recorded.pc != linked.pc) {
-            self.under_callees(linked)?;
+            // It may have saved the register, and have yet to point fp there.
+            let saved = self.saved_caller(at).filter(|(saved, _)| saved.pc == linked.pc);
+            self.under_callees(saved.map_or(linked, |(saved, _)| Frame { fp: at.fp, ..saved }))?;
         }
         self.under_callees(at)
     }
 
-    /// From a frame that is whole, through those of stubs and C functions, to the first of Java code.
+    /// The caller by the last store of the link register, and whether that has made a record. Right for straight code.
+    fn saved_caller(&self, at: Frame) -> Option<(Frame, bool)> {
+        let link = a64::saved_link(&self.vm.read, at.pc.0)?;
+        let slot = at.sp + link.above_sp;
+        let found = caller(&self.vm.read, slot.slot(1))?;
+        let fp = if link.is_in_record { found.fp } else { at.fp };
+        Some((Frame { pc: found.pc, sp: slot + link.below_end, fp }, link.is_in_record))
+    }
+
+    /// The caller of code that passes an exception on, which saves the link register beside the exception.
+    fn unrecorded_caller(&self, at: Frame) -> Option<Frame> {
+        self.saved_caller(at).filter(|&(_, is_in_record)| !is_in_record).map(|(caller, _)| caller)
+    }
+
+    /// From a frame that is whole, through those of stubs and C functions, to the first of Java code that is sound.
     fn under_callees(&mut self, mut frame: Frame) -> Verdict {
         let (vm, read) = (self.vm, &self.vm.read);
         for _ in 0..MOST_NATIVE_FRAMES {
-            if vm.is_interpreter(frame.pc) {
-                self.caller(Leaf::None, Some(frame))?;
-                return self.caller(Leaf::None, read.address(frame.fp).map(|fp| Frame { fp, ..frame }));
-            }
-            match vm.blob_at(frame.pc) {
+            let (is_interpreted, blob) = (vm.is_interpreter(frame.pc), vm.blob_at(frame.pc));
+            match blob {
+                _ if is_interpreted => {
+                    self.caller(Leaf::None, Some(frame))?;
+                    self.caller(Leaf::None, self.unrecorded_caller(frame))?;
+                    // That is a barrier's own small frame, or one that deoptimisation has yet to fill.
+                    self.caller(Leaf::None, read.address(frame.fp).map(|fp| Frame { fp, ..frame }))?;
+                }
+                _ if frame.pc == vm.layout.thread.call_stub_return => {
+                    return self.caller(Leaf::None, Some(frame));
+                }
                 Some(blob) if blob.is_method() => {
                     let outlook = a64::look_ahead(read, frame.into(), Known::default(), NEAR);
                     return self.above_compiled(Leaf::Compiled(blob, frame.pc), blob, frame, outlook);
                 }
+                Some(stub) if stub.frame_bytes == 0 => {
+                    self.caller(Leaf::None, self.unrecorded_caller(frame))?
+                }
                 // C2's stubs leave fp as it was, and may have pushed a return address for the JVM to find.
-                Some(stub) if stub.frame_bytes > 0 && frame.fp.since(frame.sp) >= stub.frame_bytes => {
+                Some(stub) if frame.fp.since(frame.sp) >= stub.frame_bytes => {
                     for pushed in [0, RECORD_BYTES] {
                         self.caller(Leaf::None, caller(read, frame.sp + stub.frame_bytes + pushed))?;
                     }
@@ -207,13 +240,18 @@ impl<M: Memory, T: FnMut(Guess) -> Verdict> Guesser<'_, M, T> {
                 _ => {}
             }
             let is_on_stack = (frame.sp..self.situation.stack_base).contains(&frame.fp);
-            let Some(next) = is_on_stack.then(|| a64::recorded_caller(read, frame.fp.0)).flatten() else {
+            let Some(next) = is_on_stack.then(|| caller(read, frame.fp.slot(LINK_WORDS))).flatten() else {
                 break;
             };
-            // Only the sp of generated code is needed, and it takes a search.
-            let needs_sp = vm.is_generated(Address(next.pc)) && !vm.is_generated(frame.pc);
-            let exact = needs_sp.then(|| a64::caller_of_function(read, frame.pc.0, frame.fp.0)).flatten();
-            frame = exact.unwrap_or(next).into();
+            let exact = match blob {
+                _ if is_interpreted => interpreted_caller(read, frame.fp),
+                // Only the sp of generated code is needed, and it takes a search.
+                None if vm.is_generated(next.pc) => {
+                    a64::caller_of_function(read, frame.pc.0, frame.fp.0).map(Frame::from)
+                }
+                _ => None,
+            };
+            frame = exact.unwrap_or(next);
         }
         Continue(())
     }
@@ -223,6 +261,7 @@ impl<M: Memory, T: FnMut(Guess) -> Verdict> Guesser<'_, M, T> {
         if let Outlook::Saves { caller, .. } = self.look_ahead(at, NEAR) {
             self.caller(Leaf::None, Some(caller.into()))?;
         }
+        self.caller(Leaf::None, self.unrecorded_caller(at))?;
         self.caller(Leaf::None, Some(self.linked(at)))?;
         self.caller(Leaf::None, Some(Frame { pc: Address(self.registers.x3), ..at }))
     }

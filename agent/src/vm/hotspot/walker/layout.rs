@@ -115,8 +115,9 @@ impl Part {
 }
 
 impl Layout {
-    /// `None` if the tables lack something. The JVM has generated its interpreter by now.
+    /// `None` for an untried release, or if the tables lack something. The JVM has generated its interpreter by now.
     pub fn new(tables: &VmStructs, release: u32, jni_env: usize, vm: &Reader<impl Memory>) -> Option<Self> {
+        cpu::is_tried_on(release).then_some(())?;
         Some(Self {
             thread: ThreadLayout::new(tables, jni_env, vm)?,
             code: CodeLayout::new(tables, vm)?,

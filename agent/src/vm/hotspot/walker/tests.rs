@@ -334,8 +334,8 @@ fn wild_registers(mut garbage: impl FnMut() -> usize) -> Registers {
 
 #[cfg(target_arch = "aarch64")]
 fn wild_registers(mut garbage: impl FnMut() -> usize) -> Registers {
-    let [pc, sp, fp, lr, x3, x12, x13, x19, x20, x22] = [(); _].map(|()| garbage());
-    Registers { pc, sp, fp, lr, x3, x12, x13, x19, x20, x22 }
+    let [pc, sp, fp, lr, x3, x9, x12, x13, x19, x20, x22] = [(); _].map(|()| garbage());
+    Registers { pc, sp, fp, lr, x3, x9, x12, x13, x19, x20, x22 }
 }
 
 /// A walk must end, without a panic, and give only ids that point to something that claims them.

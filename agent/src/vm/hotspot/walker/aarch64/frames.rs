@@ -36,7 +36,7 @@ pub const LOCALS_SLOT: isize = -8;
 /// In words from the pointer of the frame by which the JVM calls Java code.
 pub const CALL_WRAPPER_SLOT: isize = -8;
 
-/// Those on which `scripts/check-aarch64` passes.
+/// Those that it has been seen to work on. `scripts/check-aarch64` tries them.
 pub fn is_tried_on(release: u32) -> bool {
     matches!(release, 8 | 11 | 17 | 21 | 25)
 }

@@ -75,8 +75,12 @@ pub fn has_set_fp(read: &Reader<impl Memory>, pc: Address) -> bool {
 /// Whether `mov sp, x29` has just given up the frame. A signal's own frame has then overwritten its slots.
 pub fn has_left_frame(read: &Reader<impl Memory>, pc: Address) -> bool {
     const LONGEST_EXIT: usize = 8;
-    let goes_on =
-        |it: &Instruction| matches!(it, Instruction::Load(_) | Instruction::SetSp(..) | Instruction::Other);
+    let goes_on = |it: &Instruction| {
+        matches!(
+            it,
+            Instruction::Load(_) | Instruction::SetSp(..) | Instruction::Copy(..) | Instruction::Other
+        )
+    };
     a64::backwards(read, pc.0)
         .take(LONGEST_EXIT)
         .take_while(goes_on)
