@@ -6,8 +6,10 @@
 use super::code::Kind;
 use super::cpu::{self, Frame};
 use super::unwind::Unwinder;
+use crate::frame::FrameKind;
 use crate::os::Memory;
 use crate::vm::hotspot::reader::{Address, WORD};
+use crate::vm::hotspot::stand_ins::is_stand_in;
 
 impl<M: Memory> Unwinder<'_, M> {
     /// `None` if there are none, or if the collector has moved them to where we cannot follow.
@@ -24,7 +26,16 @@ impl<M: Memory> Unwinder<'_, M> {
             self.add_chunk(stack + top * WORD, stack + bottom * WORD)?;
             chunk = layout.object(read, chunk + layout.chunk_parent)?;
         }
-        (self.stack.frames().len() > thawed || self.stack.is_full()).then_some(())
+        (self.stack.is_full() || self.stack.frames().len() > thawed && self.has_reached_entry()).then_some(())
+    }
+
+    /// The place that a chunk has been moved from may look like the last of the list.
+    fn has_reached_entry(&self) -> bool {
+        let Some(FrameKind::Java(id, _)) = self.stack.frames().last().map(|frame| frame.kind()) else {
+            return false;
+        };
+        let method = || self.vm.method(self.vm.read.address(Address(id.0))?, None);
+        is_stand_in(id) || method().is_some_and(|method| self.vm.name_starts_with(method, b"enter"))
     }
 
     /// The frames are laid out as on the stack, but the pointers between them are distances in words.

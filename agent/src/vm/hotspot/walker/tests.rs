@@ -163,6 +163,7 @@ impl Image {
         let mut image = Self::new();
         image.put(THREAD + 40, &[STACK + 0x140]);
         image.put(STACK + 0x138, &[THAW_STUB]);
+        image.put_bytes(NAMES + 0x20 + 2 * WORD, b"enter");
         image.put(
             OBJECTS,
             &[OBJECTS + 8, OBJECTS + 16, OBJECTS + 24, OBJECTS + 32, 0, 2, 14, 0, RETURN_TO_COMPILED],
@@ -322,6 +323,13 @@ fn a_stack_that_breaks_keeps_its_innermost_frames() {
 fn frozen_frames_follow_those_on_the_stack() {
     let mut image = Image::with_frozen_frames();
     image.assert_walks(in_interpreter(), &mut Memo::new(), Outcome::Whole, &[21, 40, 31, 40, 31, 40, 31]);
+    image.put_bytes(NAMES + 0x20 + 2 * WORD, b"work");
+    image.assert_walks(
+        in_interpreter(),
+        &mut Memo::new(),
+        Outcome::OnlyThawed,
+        &[21, 40, 31, 40, 31, 40, 31],
+    );
     image.put(OBJECTS + 24, &[8]);
     image.assert_walks(in_interpreter(), &mut Memo::new(), Outcome::OnlyThawed, &[21, 40, 31]);
 }
