@@ -70,7 +70,7 @@ fn many_stacks_in_every_slice_make_the_slices_fewer() {
     let options = "cpu=wall,thread=y,maxmemory=1m,flush=0.05,slices=1000,interval=1,file=p.hprof";
     let run = scene.run(jdk, "services", options, "Waits 600");
     let report = scene.report_with("p.hprof", &["--top", "1"]);
-    // A quarter of the cap holds 6,500 rows, which is ten slices of 600 threads.
+    // A quarter of the cap holds the rows of under twenty slices of 600 threads.
     let slices = report["runs"][0]["gauges"].as_array().unwrap().len();
     assert!(slices <= 20, "{slices}");
     assert!(report["wall"]["samples"].as_f64().unwrap() >= 600.0 * (run.value("all") - 2.0));
