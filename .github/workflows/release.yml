@@ -33,6 +33,7 @@ jobs:
         run: test "$GITHUB_REF_NAME" = "v$(cargo pkgid -p hprofrs | sed 's/.*[@#]//')"
       - run: scripts/package
       - run: scripts/check-package
+      - run: scripts/check-install
       - uses: actions/upload-artifact@v4
         with:
           name: dist
