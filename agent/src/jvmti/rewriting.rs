@@ -7,9 +7,9 @@ use hprofrs_bytecode::assembler::Signature;
 use jni::objects::JObject;
 use jni::sys::{JNI_OK, JNIEnv, JNINativeMethod, jclass, jfieldID, jobject, jvalue};
 use jni::{JValue, jni_sig, jni_str};
-use jvmti_sys::{jvmtiEnv, jvmtiFrameInfo};
+use jvmti_sys::jvmtiEnv;
 
-use super::{Error, Event, Frames, JavaVm, Jvm, MethodId, Object, Result, Subscription};
+use super::{Error, Event, JavaVm, Jvm, Object, Result, Subscription};
 
 pub trait ClassHook: Sync {
     /// On the thread that loads or retransforms the class. It must not call the JVM.
@@ -186,24 +186,6 @@ impl<'frame> Jvm<'frame> {
             }
         }
         if self.take_exception() { Err(Error::not_available("a call of the helper class")) } else { Ok(()) }
-    }
-
-    /// The current thread's stack without its innermost frames, as [`Self::stack_trace`] gives it. Frames that
-    /// are skipped cost the JVM less, and a probe's own are known.
-    pub fn stack_trace_from<T>(
-        self,
-        skipped: usize,
-        most_frames: usize,
-        frame: impl Fn(MethodId, i64) -> T,
-    ) -> Result<Frames<T>> {
-        let (mut frames, mut count) = (Frames::<jvmtiFrameInfo>::with_capacity(most_frames), 0);
-        let (thread, [skipped, most]) = (ptr::null_mut(), [skipped, most_frames].map(|number| number as i32));
-        // SAFETY: the buffer has room for `most`, of which the call fills `count` with real method ids.
-        unsafe {
-            call!(self.jvmti, GetStackTrace, thread, skipped, most, frames.as_mut_ptr(), &raw mut count)?;
-            frames.set_len(count as usize);
-            Ok(frames.iter().map(|each| frame(MethodId(each.method as usize), each.location)).collect())
-        }
     }
 
     pub fn redefinitions(self) -> Option<Redefinitions<'frame>> {

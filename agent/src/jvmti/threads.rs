@@ -142,6 +142,17 @@ impl<'frame> Jvm<'frame> {
         most_frames: usize,
         frame: impl Fn(MethodId, i64) -> T,
     ) -> Result<Frames<T>> {
+        self.stack_trace_from(thread, 0, most_frames, frame)
+    }
+
+    /// The same without the innermost frames. Those that are skipped cost the JVM less, and a probe's own are known.
+    pub fn stack_trace_from<T>(
+        self,
+        thread: Option<Object<'_>>,
+        skipped: usize,
+        most_frames: usize,
+        frame: impl Fn(MethodId, i64) -> T,
+    ) -> Result<Frames<T>> {
         let mut frames = Frames::<jvmtiFrameInfo>::with_capacity(most_frames);
         let (thread, mut count) = (thread.map_or(ptr::null_mut(), Object::raw), 0);
         // SAFETY: the buffer has room for `most_frames`, of which the call fills `count`.
@@ -150,7 +161,7 @@ impl<'frame> Jvm<'frame> {
                 self.jvmti,
                 GetStackTrace,
                 thread,
-                0,
+                skipped as i32,
                 most_frames as i32,
                 frames.as_mut_ptr(),
                 &raw mut count

@@ -58,8 +58,9 @@ impl MethodIds {
     /// Frames of the current thread. There are none if the JVM gives none.
     pub fn own_stack(&self, jvm: Jvm<'_>, span: Span) -> Frames<RawFrame> {
         self.own_stacks().and_then(|stacks| stacks.take(jvm, span)).unwrap_or_else(|| {
-            let frames =
-                jvm.stack_trace_from(span.skipped, span.most, RawFrame::at_location).unwrap_or_default();
+            let frames = jvm
+                .stack_trace_from(None, span.skipped, span.most, RawFrame::at_location)
+                .unwrap_or_default();
             match self.registry.get() {
                 None => frames,
                 // SAFETY: they are the current thread's.

@@ -35,8 +35,8 @@ use probes::ProbeSampler;
 const QUEUE_LENGTH: usize = 16 * 1024;
 /// A thread that waits for room may hold a lock which the resolver needs.
 const QUEUE_PATIENCE: Duration = Duration::from_secs(10);
-/// A deep stack counts as several, so that what is queued stays small and its memory is used again.
 const SAMPLES_PER_WAKE: u64 = 1024;
+/// A deep stack counts as several, so that what is queued stays small and its memory is used again.
 const FRAMES_PER_SAMPLE: u64 = 32;
 const MOST_TRACKED: usize = 1 << 17;
 const MOST_TRACKED_IF_EXACT: usize = 1 << 20;

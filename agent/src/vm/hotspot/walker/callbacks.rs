@@ -6,15 +6,14 @@ use parking_lot::Mutex;
 use super::caches::CACHES;
 use super::code::VmView;
 use super::layout::Layout;
+use super::methods::has_id;
 use super::search::fuel_for;
 use super::unwind::Unwinder;
-use crate::frame::{FrameKind, RawFrame};
 use crate::jvmti::Jvm;
 use crate::os::{self, GuardedMemory};
 use crate::stack_buffer::StackBuffer;
 use crate::vm::hotspot::internals::Internals;
 use crate::vm::hotspot::reader::{Address, Reader};
-use crate::vm::hotspot::stand_ins::is_stand_in;
 use crate::vm::walker::CallbackWalker;
 
 pub fn new(internals: &Internals, jvm: Jvm<'_>) -> Option<Box<dyn CallbackWalker>> {
@@ -39,7 +38,6 @@ impl Walker {
         if let Some(last) = unwinder.anchored(thread + layout.thread.anchor)? {
             unwinder.unwind(last)?;
         }
-        let has_id = |frame: &RawFrame| matches!(frame.kind(), FrameKind::Java(id, _) if !is_stand_in(id));
         Some(stack.frames().iter().all(has_id))
     }
 }

@@ -1,7 +1,10 @@
 //! A guess at the innermost frames: `innermost` makes them, and the search tries them.
 
-use super::code::Blob;
+use std::ops::ControlFlow::{self, Continue};
+
+use super::code::{Blob, VmView};
 use super::cpu::Frame;
+use crate::os::{Memory, Registers};
 use crate::vm::hotspot::reader::Address;
 
 /// What the JVM's record of the thread says.
@@ -31,4 +34,25 @@ pub enum Leaf {
         bytecode: Address,
     },
     Compiled(Blob, Address),
+}
+
+/// Stops the guessing with `Break`.
+pub type Verdict = ControlFlow<()>;
+
+/// Each processor's file adds the places that it tries.
+pub struct Guesser<'a, M, T> {
+    pub vm: &'a VmView<'a, M>,
+    pub situation: Situation,
+    pub registers: &'a Registers,
+    pub test: T,
+}
+
+impl<M: Memory, T: FnMut(Guess) -> Verdict> Guesser<'_, M, T> {
+    pub fn caller(&mut self, leaf: Leaf, caller: Option<Frame>) -> Verdict {
+        let stack = Address(self.registers.sp)..self.situation.stack_base;
+        match caller.filter(|caller| self.vm.is_generated(caller.pc) && stack.contains(&caller.sp)) {
+            Some(caller) => (self.test)(Guess { leaf, caller }),
+            None => Continue(()),
+        }
+    }
 }

@@ -3,12 +3,12 @@
 //! This lists the places where its caller may be, the likeliest first. Each is put to the test of a whole walk.
 //! The stack's alignment tells nothing here, and the link register may be stale, so most is read from the code.
 
-use std::ops::ControlFlow::{self, Continue};
+use std::ops::ControlFlow::Continue;
 
 use super::code::{Blob, Kind, VmView};
 use super::cpu::instructions::{has_left_frame, has_set_fp, noted_sp};
 use super::cpu::{Frame, LINK_WORDS, caller, interpreted_caller};
-use super::guess::{Guess, Leaf, Situation};
+use super::guess::{Guess, Guesser, Leaf, Situation, Verdict};
 use crate::a64::{self, Known, Outlook, RECORD_BYTES, without_signature};
 use crate::os::{Memory, Registers};
 use crate::vm::hotspot::reader::{Address, WORD};
@@ -23,9 +23,6 @@ const MOST_NATIVE_FRAMES: usize = 64;
 /// How many instructions to look ahead: in a method, whose frame has a known size, and in other code.
 const NEAR: usize = 24;
 const FAR: usize = 128;
-
-/// Stops the guessing with `Break`.
-type Verdict = ControlFlow<()>;
 
 pub fn guess_innermost<M: Memory>(
     vm: &VmView<'_, M>,
@@ -60,22 +57,7 @@ pub fn guess_innermost<M: Memory>(
     guesser.scan(at)
 }
 
-struct Guesser<'a, M, T> {
-    vm: &'a VmView<'a, M>,
-    situation: Situation,
-    registers: &'a Registers,
-    test: T,
-}
-
 impl<M: Memory, T: FnMut(Guess) -> Verdict> Guesser<'_, M, T> {
-    fn caller(&mut self, leaf: Leaf, caller: Option<Frame>) -> Verdict {
-        let stack = Address(self.registers.sp)..self.situation.stack_base;
-        match caller.filter(|caller| self.vm.is_generated(caller.pc) && stack.contains(&caller.sp)) {
-            Some(caller) => (self.test)(Guess { leaf, caller }),
-            None => Continue(()),
-        }
-    }
-
     /// The caller, if the code has no frame and has made no call.
     fn linked(&self, at: Frame) -> Frame {
         Frame { pc: Address(without_signature(self.registers.lr)), ..at }

@@ -2,12 +2,12 @@
 //!
 //! This lists the places where its caller may be, the likeliest first. Each is put to the test of a whole walk.
 
-use std::ops::ControlFlow::{self, Continue};
+use std::ops::ControlFlow::Continue;
 
 use super::code::{Blob, Kind, VmView};
 use super::cpu::instructions::{Call, call_before, has_only_link, interpreter_exit};
 use super::cpu::{CALLER_SP_SLOT, Frame, LINK_WORDS, caller, interpreted_caller};
-use super::guess::{Guess, Leaf, Situation};
+use super::guess::{Guess, Guesser, Leaf, Situation, Verdict};
 use crate::os::{Memory, Registers};
 use crate::vm::hotspot::reader::{Address, WORD};
 
@@ -20,9 +20,6 @@ const SMALL_FRAME_BYTES: usize = 256;
 /// Enough to pass a stub that has saved all vector registers.
 const MOST_SCANNED_BYTES: usize = 8192;
 const MOST_NATIVE_FRAMES: usize = 64;
-
-/// Stops the guessing with `Break`.
-type Verdict = ControlFlow<()>;
 
 pub fn guess_innermost<M: Memory>(
     vm: &VmView<'_, M>,
@@ -51,22 +48,7 @@ pub fn guess_innermost<M: Memory>(
     guesser.under_native_frames(Frame { pc, sp, fp })
 }
 
-struct Guesser<'a, M, T> {
-    vm: &'a VmView<'a, M>,
-    situation: Situation,
-    registers: &'a Registers,
-    test: T,
-}
-
 impl<M: Memory, T: FnMut(Guess) -> Verdict> Guesser<'_, M, T> {
-    fn caller(&mut self, leaf: Leaf, caller: Option<Frame>) -> Verdict {
-        let stack = Address(self.registers.sp)..self.situation.stack_base;
-        match caller.filter(|caller| self.vm.is_generated(caller.pc) && stack.contains(&caller.sp)) {
-            Some(caller) => (self.test)(Guess { leaf, caller }),
-            None => Continue(()),
-        }
-    }
-
     /// The caller whose return address is in `slot`.
     fn returning_from(&self, slot: Address, fp: Address) -> Option<Frame> {
         Some(Frame { pc: self.vm.read.address(slot)?, sp: slot.slot(1), fp })

@@ -1,11 +1,17 @@
 //! From the JVM's `Method` to a frame: its id, and a line.
 
 use super::code::VmView;
-use crate::frame::{Position, RawFrame};
+use crate::frame::{FrameKind, Position, RawFrame};
 use crate::jvmti::MethodId;
 use crate::os::Memory;
 use crate::vm::hotspot::metadata::Metadata;
 use crate::vm::hotspot::reader::{Address, WORD};
+use crate::vm::hotspot::stand_ins::is_stand_in;
+
+/// Whether the frame's method has an id of the JVM's own.
+pub fn has_id(frame: &RawFrame) -> bool {
+    matches!(frame.kind(), FrameKind::Java(id, _) if !is_stand_in(id))
+}
 
 /// A method that has proved to be one.
 #[derive(Clone, Copy)]

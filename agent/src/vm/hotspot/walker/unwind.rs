@@ -4,12 +4,12 @@
 use super::code::{Blob, Kind, Scope, VmView};
 use super::cpu::{self, Frame};
 use super::memo::{Entry, Memo, Owner};
+use super::methods::has_id;
 use crate::frame::{FrameKind, RawFrame};
 use crate::native;
 use crate::os::Memory;
 use crate::stack_buffer::StackBuffer;
 use crate::vm::hotspot::reader::{Address, WORD};
-use crate::vm::hotspot::stand_ins::is_stand_in;
 
 enum Step {
     To(Frame),
@@ -213,7 +213,6 @@ impl<'a, M: Memory> Unwinder<'a, M> {
         self.vm.each_scope(blob, scope, |method, index| self.add_at(method, index))?;
         let frames = self.stack.frames().get(before..)?;
         // A stand-in is issued afresh by each walk, since its hint may be gone by the time that it is needed again.
-        let has_id = |frame: &RawFrame| matches!(frame.kind(), FrameKind::Java(id, _) if !is_stand_in(id));
         if frames.iter().all(has_id) && !self.stack.is_full() {
             let (compile_id, frame_bytes) =
                 (self.vm.compile_id(blob.start)?, blob.frame_bytes.try_into().ok()?);
