@@ -187,7 +187,8 @@ impl Dumps {
         if !self.context.options.heap_dump {
             return None;
         }
-        let begun = self.pipeline.writer.call(HEAP_PATIENCE, Recorder::begin_heap_dump)?;
+        let begin = |recorder: &mut Recorder| (recorder.begin_heap_dump(), recorder.memory_use());
+        let (begun, memory_use) = self.pipeline.writer.call(HEAP_PATIENCE, begin)?;
         let dumped = begun.map_err(|error| error.to_string()).and_then(|(mut file, serials)| {
             let sampled = |jvm: Jvm<'_>, visit: &mut dyn FnMut(Object<'_>, u32)| {
                 let mut with_serial = |object: Object<'_>, site: u32| {
@@ -199,7 +200,7 @@ impl Dumps {
                 context: self.context,
                 is_out_of_memory: occasion == Occasion::OutOfMemory,
                 is_at_exit: occasion == Occasion::End(Ending::Exit),
-                memory_use: self.pipeline.writer.call(WRITE_PATIENCE, Recorder::memory_use).flatten(),
+                memory_use,
                 sampled: self.context.options.heap_sites.then_some(&sampled),
             };
             let warnings = heap_dump::write(jvm, &request, &mut file)?;
