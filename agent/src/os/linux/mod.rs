@@ -4,8 +4,8 @@ mod allocator;
 #[cfg(own_walker)]
 mod aside;
 mod doorbell;
-#[cfg(own_walker)]
 mod fork;
+#[cfg(own_walker)]
 mod guard;
 mod library;
 #[cfg(own_walker)]
