@@ -212,6 +212,6 @@ fn churning_threads_and_classes_change_nothing_and_stay_named() {
                 * stack.frames.iter().filter(|name| *name == "<lost>.unknown_method").count() as f64;
         }
         assert!(stacks.under("Churn$Payload.applyAsLong") > 0.0, "{jdk}");
-        assert!(unnamed <= 0.01 * frames, "{jdk}: {unnamed} of {frames} frames have no name");
+        assert!(unnamed <= 0.002 * frames, "{jdk}: {unnamed} of {frames} frames have no name");
     }
 }

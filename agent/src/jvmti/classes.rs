@@ -33,7 +33,7 @@ impl LiveMethod<'_> {
     }
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Description {
     pub info: MethodInfo,
     /// Each line after its first bytecode index, in order of index.
@@ -47,7 +47,7 @@ impl Description {
     }
 }
 
-#[derive(PartialEq, Hash)]
+#[derive(Clone, PartialEq, Hash)]
 pub struct MethodInfo {
     /// In Java syntax.
     pub class: String,

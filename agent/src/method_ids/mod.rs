@@ -7,27 +7,30 @@
 
 mod own_stacks;
 mod registry;
+mod rescue;
 mod table;
 
 use std::sync::OnceLock;
 
-use crate::frame::RawFrame;
+use crate::frame::{FrameKind, RawFrame};
 use crate::jvmti::monitors::MethodCode;
 use crate::jvmti::{self, Description, Frames, Jvm, LiveMethod, MethodId, Object, ThreadState};
 use crate::vm::Vm;
 use own_stacks::OwnStacks;
 pub use own_stacks::Span;
 use registry::Registry;
+use rescue::Rescue;
 
 pub struct MethodIds {
     vm: &'static dyn Vm,
     registry: OnceLock<Registry>,
     own_stacks: OnceLock<Option<OwnStacks>>,
+    rescue: Rescue,
 }
 
 impl MethodIds {
     pub fn new(vm: &'static dyn Vm) -> Self {
-        Self { vm, registry: OnceLock::new(), own_stacks: OnceLock::new() }
+        Self { vm, registry: OnceLock::new(), own_stacks: OnceLock::new(), rescue: Rescue::new() }
     }
 
     /// Before the first stack is taken, and after [`Self::class_prepared`] has begun to be called.
@@ -107,9 +110,20 @@ impl MethodIds {
     /// `None` once its class has been unloaded. The id is a lasting one, or one that the JVM has just given.
     pub fn describe(&self, jvm: Jvm<'_>, method: MethodId) -> Option<Description> {
         match self.registry.get() {
-            None => self.vm.read_method(method),
+            None => self.rescue.or_kept(method, self.vm.read_method(method)),
             Some(registry) => registry.with_live(jvm, method, |method| jvm.describe_method(method).ok())?,
         }
+    }
+
+    /// For the start of a collection, where we read names ourselves. What it gives takes queued frames, or any
+    /// other words, and sees to it that [`Self::describe`] knows their methods afterwards too.
+    pub fn rescuer(&self) -> Option<impl FnMut(RawFrame)> {
+        let mut keep = self.rescue.keeper(|method| self.vm.read_method(method));
+        self.registry.get().is_none().then_some(move |frame: RawFrame| {
+            if let FrameKind::Java(method, _) = frame.kind() {
+                keep(method);
+            }
+        })
     }
 
     /// As [`Self::describe`].
@@ -159,6 +173,7 @@ impl MethodIds {
     }
 
     pub fn release(&self) {
+        self.rescue.release();
         self.own_stacks().into_iter().for_each(OwnStacks::release);
         self.registry.get().into_iter().for_each(Registry::release);
     }

@@ -43,6 +43,11 @@ impl RingPool {
             .for_each(|ring| ring.drain(buffer, &mut take));
     }
 
+    /// See [`Ring::unread`].
+    pub fn for_each_unread(&self, visit: impl FnMut(u64)) {
+        self.rings.try_read().iter().flat_map(|rings| rings.iter()).flat_map(Ring::unread).for_each(visit);
+    }
+
     /// Frees the rings. Later records find no room.
     pub fn release(&self) {
         self.buffer.try_lock().into_iter().for_each(|mut buffer| *buffer = Vec::new());

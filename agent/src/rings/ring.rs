@@ -75,8 +75,18 @@ impl Ring {
             buffer.clear();
             buffer.extend((1..=word(0) as usize).map(word));
             at = at.wrapping_add(1 + buffer.len());
-            self.read.store(at, Release);
             take(buffer);
+            self.read.store(at, Release);
         }
+    }
+
+    /// The words of the records that the consumer has not finished, and their lengths. Beside a consumer at work,
+    /// some may be of later records.
+    #[cfg(not(loom))]
+    pub fn unread(&self) -> impl Iterator<Item = u64> {
+        let at = self.read.load(Acquire);
+        let count = self.written.load(Acquire).wrapping_sub(at).min(self.words.len());
+        (0..count)
+            .map(move |offset| self.words[at.wrapping_add(offset) & (self.words.len() - 1)].load(Relaxed))
     }
 }

@@ -125,6 +125,9 @@ impl Listener for Session {
 
     fn gc_started(&self) {
         self.context.gc.begin();
+        if let Some(mut rescue) = self.context.method_ids.rescuer() {
+            self.pipeline.sources.each(|source| source.for_each_queued(&mut rescue));
+        }
     }
 
     fn gc_finished(&self) {

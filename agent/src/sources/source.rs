@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::frame::RawFrame;
 use crate::jvmti::{Jvm, Object};
 use crate::resolver::Resolver;
 use crate::threads::JavaThread;
@@ -23,6 +24,9 @@ pub trait Source: Sync {
 
     /// On the allocating thread.
     fn object_sampled(&self, _jvm: Jvm<'_>, _object: Object<'_>, _class: Object<'_>, _bytes: u64) {}
+
+    /// Visits frames that wait for the resolver, perhaps among other words. The JVM is stopped, and may not be called.
+    fn for_each_queued(&self, _visit: &mut dyn FnMut(RawFrame)) {}
 
     /// The JVM is stopped, and may not be called.
     fn gc_finished(&self) {}

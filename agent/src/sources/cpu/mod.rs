@@ -180,6 +180,11 @@ impl Source for CpuSamples {
         }
     }
 
+    fn for_each_queued(&self, visit: &mut dyn FnMut(RawFrame)) {
+        self.queue.rings.for_each_queued(visit);
+        self.queue.running.for_each_queued(visit);
+    }
+
     fn collect(&self, jvm: Jvm<'_>, resolver: &mut Resolver, _is_final: bool) {
         self.maintain(jvm);
         if let Some(warning) = self.timers.take_warning() {

@@ -64,6 +64,11 @@ impl Rings {
         self.dropped.swap(0, Relaxed)
     }
 
+    /// Visits the frames that wait, among other words.
+    pub fn for_each_queued(&self, visit: &mut dyn FnMut(RawFrame)) {
+        self.pool.for_each_unread(|word| visit(RawFrame::from_word(word)));
+    }
+
     /// Frees the rings. Later samples are dropped.
     pub fn release(&self) {
         self.pool.release();
