@@ -25,9 +25,9 @@ use hprofrs_model::{Profile, Run};
 
 pub use date::Date;
 pub use output::{
-    Claim, DumpFile, Folder, OutputFile, Placement, ScratchFolder, ScratchName, Sweep, has_fact,
-    is_being_written, is_original, is_strangers, is_stream, lock_folder, make_private, shows_all_locks,
-    thin_out_killed,
+    Claim, DumpFile, Folder, KeptElsewhere, OutputFile, Placement, ScratchFolder, ScratchName, Sweep,
+    has_fact, is_being_written, is_original, is_strangers, is_stream, lock_folder, make_private,
+    shows_all_locks, thin_out_killed,
 };
 pub use printable::printable;
 use settings::BUFFER_BYTES;

@@ -223,7 +223,7 @@ fn place_beside(
     is_late: bool,
 ) -> Option<PathBuf> {
     let placed = recorder.place_beside(heap, reason);
-    let path = placed.map_err(|error| recorder.warn_of_lost_heap_dump(&error.to_string())).ok()?;
+    let path = placed.map_err(|error| recorder.warn_of_unplaced_heap_dump(&error)).ok()?;
     if reason == "oom" {
         let when = if is_late { "soon after" } else { "at" };
         recorder.note(format!(

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use hprofrs_model::notes::Note;
 use hprofrs_model::{Fact, Gauge, Measure, MemoryLimit, Profile, Run, Section, SectionHead, Span};
 use hprofrs_options::{Options, ThreadMode};
-use hprofrs_writer::{DumpFile, OutputFile, Placement};
+use hprofrs_writer::{DumpFile, KeptElsewhere, OutputFile, Placement};
 
 use super::series::Series;
 use super::tally::Tally;
@@ -300,14 +300,24 @@ impl Recorder {
                 .and_then(|(output, profile)| output.finish_heap_dump(heap, profile, Placement::Output))
             {
                 Ok(_) => return true,
-                Err(error) => self.warn_of_lost_heap_dump(&error.to_string()),
+                Err(error) => self.warn_of_unplaced_heap_dump(&error),
             }
         }
         self.write(OutputFile::dump)
     }
 
     pub fn warn_of_lost_heap_dump(&mut self, cause: &str) {
-        let warning = format!("the heap dump failed: {cause}");
+        self.say_and_note(format!("the heap dump failed: {cause}"));
+    }
+
+    pub fn warn_of_unplaced_heap_dump(&mut self, error: &io::Error) {
+        match error.get_ref().is_some_and(|cause| cause.is::<KeptElsewhere>()) {
+            true => self.say_and_note(error.to_string()),
+            false => self.warn_of_lost_heap_dump(&error.to_string()),
+        }
+    }
+
+    fn say_and_note(&mut self, warning: String) {
         console::say(&warning);
         self.note(warning);
     }

@@ -36,6 +36,7 @@ pub use os::{
     is_being_written, is_original, is_strangers, is_stream, lock_folder, make_private, shows_all_locks,
 };
 use paths::{folder_of, with_suffix};
+pub use regular::KeptElsewhere;
 use regular::{RegularFile, write_buffered};
 pub use scratch::{ScratchFolder, ScratchName};
 pub use sweep::Sweep;

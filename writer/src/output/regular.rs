@@ -11,6 +11,18 @@ use super::paths::{folder_of, with_suffix};
 use super::scratch::ScratchName;
 use crate::{BUFFER_BYTES, Format};
 
+/// Inside the error of a heap dump that is whole, but not in its place. It says where.
+#[derive(Debug)]
+pub struct KeptElsewhere(String);
+
+impl std::fmt::Display for KeptElsewhere {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for KeptElsewhere {}
+
 pub type Out<'a> = BufWriter<&'a mut dyn Write>;
 
 pub fn write_buffered(
@@ -154,8 +166,9 @@ impl RegularFile {
             // Anything else can be written again.
             Err(error) if has_heap_dump => {
                 let (path, whole) = (self.path.display(), whole.display());
-                let words = format!("it cannot go into {path} ({error}), and is kept in {whole}");
-                Err(io::Error::new(error.kind(), words))
+                let words =
+                    format!("the heap dump is kept in {whole}, since it cannot go into {path}: {error}");
+                Err(io::Error::new(error.kind(), KeptElsewhere(words)))
             }
             _ => {
                 let _ = fs::remove_file(whole);
