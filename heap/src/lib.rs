@@ -15,6 +15,7 @@ mod growth;
 mod histogram;
 mod insides;
 mod jdk;
+mod largest;
 mod layout;
 mod nearest;
 mod objects;

@@ -19,7 +19,7 @@ pub fn ask_everything(heap: &Heap) -> u64 {
     }
     for (class, _) in heap.histogram().classes().into_iter().take(FEW) {
         assert_eq!(
-            snapshot.paths_to_class(class, Detail::Values).total.bytes,
+            snapshot.paths_to_class(class, Detail::Values, 0).total.bytes,
             snapshot.retained_by_class(class)
         );
     }

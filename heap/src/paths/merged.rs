@@ -6,6 +6,7 @@ use hprofrs_model::Map;
 
 use super::steps::Step;
 use super::words::{Detail, END_STEPS};
+use crate::largest::Largest;
 use crate::{Amount, Node, Snapshot};
 
 /// About how many paths are followed, and how many more to instances that retain much.
@@ -20,6 +21,8 @@ pub struct MergedPaths {
     /// Each path stands for its neighbours in the dominator tree too, so the figures of branches are estimates.
     pub is_sampled: bool,
     pub roots: Vec<Branch>,
+    /// The instances that retain the most, the largest first.
+    pub largest: Vec<Node>,
 }
 
 #[derive(Debug)]
@@ -44,19 +47,19 @@ struct Twig {
 }
 
 impl Snapshot {
-    pub fn paths_to_class(&self, class: &str, detail: Detail) -> MergedPaths {
+    pub fn paths_to_class(&self, class: &str, detail: Detail, most_instances: usize) -> MergedPaths {
         let stride = self.histogram().class(class).objects.div_ceil(SAMPLES);
         let much = self.retained_by_class(class) / SAMPLES;
         let (mut top, mut is_sampled) = (Twig::default(), false);
         let mut run: Option<(usize, Amount)> = None;
-        let mut counted_to = 0;
-        for position in self.positions_of(class) {
-            let span = self.graph.tree.span(position);
-            let bytes = if position >= counted_to { self.amount(span.clone()).bytes } else { 0 };
+        let (mut counted_to, mut largest) = (0, Largest::new(most_instances));
+        self.for_each_instance(class, |span, bytes| {
+            let position = span.start;
+            largest.offer(bytes, || self.node_at(position));
+            let bytes = if position >= counted_to { bytes } else { 0 };
             counted_to = counted_to.max(span.end);
             if bytes > much {
-                self.merge(self.node_at(position), Amount { objects: 1, bytes }, &mut top);
-                continue;
+                return self.merge(self.node_at(position), Amount { objects: 1, bytes }, &mut top);
             }
             let (first, amount) = run.get_or_insert((position, Amount::default()));
             amount.add(1, bytes);
@@ -65,11 +68,16 @@ impl Snapshot {
                 self.merge(self.node_at(*first), *amount, &mut top);
                 run = None;
             }
-        }
+        });
         run.into_iter().for_each(|(first, amount)| self.merge(self.node_at(first), amount, &mut top));
         // One path of a sample says nothing about the keys of the others.
         let detail = if is_sampled { Detail::Shape } else { detail };
-        MergedPaths { total: top.amount, is_sampled, roots: self.branches(top, detail) }
+        MergedPaths {
+            total: top.amount,
+            is_sampled,
+            roots: self.branches(top, detail),
+            largest: largest.into_nodes(),
+        }
     }
 
     fn merge(&self, node: Node, amount: Amount, mut twig: &mut Twig) {

@@ -1,7 +1,5 @@
 //! Objects, their references, and the dominator tree. An object retains what would be freed with it.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::convert::Infallible;
 use std::ops::Range;
 
@@ -9,6 +7,7 @@ use super::{Node, Snapshot};
 use crate::graph::{Form, TOP};
 use crate::histogram::{Kind, largest_first};
 use crate::jdk::Role;
+use crate::largest::Largest;
 use crate::objects::{CLASS_LINKS, Via};
 use crate::{Amount, RootKind, parallel};
 
@@ -168,12 +167,10 @@ impl Snapshot {
 
     /// The reachable instances of a class, each before those that it retains.
     pub fn instances(&self, class: &str) -> impl Iterator<Item = Node> {
-        self.positions_of(class).map(|position| self.node_at(position))
-    }
-
-    /// The instances of a class that retain the most, the largest first.
-    pub fn largest_instances(&self, class: &str, most: usize) -> Vec<Node> {
-        self.largest(self.positions_of(class), most)
+        let is_wanted = self.forms_of(class);
+        self.beneath(None)
+            .zip(&self.graph.tree.forms[TOP + 1..])
+            .filter_map(move |(node, &form)| is_wanted[form as usize].then_some(node))
     }
 
     /// What it retains by class, itself included, with the most bytes first.
@@ -239,29 +236,37 @@ impl Snapshot {
         Amount { objects: span.len() as u64, bytes: self.graph.tree.bytes(span, &self.graph.outline.forms) }
     }
 
-    pub(crate) fn positions_of(&self, class: &str) -> impl Iterator<Item = usize> + use<'_> {
+    /// By form: whether it is of this class.
+    fn forms_of(&self, class: &str) -> Vec<bool> {
         let kind = self.histogram().kind(class);
-        let is_wanted: Vec<bool> =
-            self.graph.outline.forms.iter().map(|form| Some(form.kind) == kind).collect();
-        let end = if is_wanted.contains(&true) { self.graph.tree.span(TOP).end } else { TOP + 1 };
-        let forms = (TOP + 1..).zip(&self.graph.tree.forms[TOP + 1..end]);
-        forms.filter(move |&(_, &form)| is_wanted[form as usize]).map(|(position, _)| position)
+        self.graph.outline.forms.iter().map(|form| Some(form.kind) == kind).collect()
     }
 
-    /// Of the objects at some positions, those that retain the most. Of equals the first in the dump comes first.
+    /// Visits the span and the retained bytes of each reachable instance, in the tree's order.
+    pub(crate) fn for_each_instance(&self, class: &str, mut visit: impl FnMut(Range<usize>, u64)) {
+        /// So that a job's results are still in the cache when they are visited.
+        const SHORT_JOB: usize = JOB / 8;
+        let (tree, is_wanted) = (&self.graph.tree, self.forms_of(class));
+        let forms = &tree.forms[..tree.span(TOP).end];
+        let search = |job: usize| {
+            let start = (job * SHORT_JOB).max(TOP + 1);
+            let some = (start..).zip(&forms[start..forms.len().min((job + 1) * SHORT_JOB)]);
+            let spans = some.filter(|&(_, &form)| is_wanted[form as usize]).map(|(at, _)| tree.span(at));
+            Vec::from_iter(spans.map(|span| (span.start as u32, span.end as u32, self.amount(span).bytes)))
+        };
+        let Ok(()) = parallel::in_order(forms.len().div_ceil(SHORT_JOB), search, |_, found| {
+            found.into_iter().for_each(|(start, end, bytes)| visit(start as usize..end as usize, bytes));
+            Ok::<(), Infallible>(())
+        });
+    }
+
+    /// Of the objects at some positions, those that retain the most.
     pub(crate) fn largest(&self, positions: impl Iterator<Item = usize>, most: usize) -> Vec<Node> {
-        let (mut largest, mut least) = (BinaryHeap::new(), 0);
+        let mut largest = Largest::new(most);
         for position in positions {
-            let bytes = self.amount(self.graph.tree.span(position)).bytes;
-            if largest.len() < most || bytes > least {
-                largest.push((Reverse(bytes), self.node_at(position)));
-                if largest.len() > most {
-                    largest.pop();
-                }
-                least = largest.peek().map_or(u64::MAX, |&(Reverse(bytes), _)| bytes);
-            }
+            largest.offer(self.amount(self.graph.tree.span(position)).bytes, || self.node_at(position));
         }
-        largest.into_sorted_vec().into_iter().map(|(_, node)| node).collect()
+        largest.into_nodes()
     }
 
     fn by_class(&self, span: Range<usize>) -> Vec<(&str, Amount)> {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::bail;
-use hprofrs_heap::{Branch, Detail, HeldSite, MergedPaths, Node, Snapshot};
+use hprofrs_heap::{Branch, Detail, HeldSite, MergedPaths, Snapshot};
 use serde_json::{Value, json};
 
 use super::parts::{
@@ -19,7 +19,6 @@ const LAST_STEPS: usize = 2;
 pub(super) struct Class<'a> {
     snapshot: &'a Snapshot,
     name: &'a str,
-    largest: Vec<Node>,
     paths: MergedPaths,
     sites: Vec<HeldSite>,
     top: usize,
@@ -31,9 +30,8 @@ impl<'a> Class<'a> {
             let nearest = snapshot.histogram().nearest_classes(name, SUGGESTIONS).join(", ");
             bail!("{} has no class {name}; the nearest are {nearest}", snapshot.source().origin);
         }
-        let (largest, paths) =
-            (snapshot.largest_instances(name, top), snapshot.paths_to_class(name, Detail::Values));
-        Ok(Self { snapshot, name, largest, paths, sites: snapshot.sites_of_class(name), top })
+        let paths = snapshot.paths_to_class(name, Detail::Values, top);
+        Ok(Self { snapshot, name, paths, sites: snapshot.sites_of_class(name), top })
     }
 
     /// A branch is shown if it leads to so many bytes, or so many instances.
@@ -100,7 +98,7 @@ impl Answer for Class<'_> {
         write_sites(snapshot, &self.sites, all.bytes, out)?;
 
         let mut table = Table::new(&[">retained", "id", "held by", "value"]);
-        for &node in &self.largest {
+        for &node in &self.paths.largest {
             let path = snapshot.path_words(node, Detail::Values);
             let last = path[path.len().saturating_sub(LAST_STEPS)..].join(" -> ");
             table.row([
@@ -130,7 +128,7 @@ impl Answer for Class<'_> {
         class["retained_bytes"] = self.paths.total.bytes.into();
         class["reachable_instances"] = self.paths.total.objects.into();
         class["class_objects"] = snapshot.class_objects(self.name).map(|class| id(snapshot, class)).collect();
-        class["largest"] = self.largest.iter().map(|&node| held_json(snapshot, node)).collect();
+        class["largest"] = self.paths.largest.iter().map(|&node| held_json(snapshot, node)).collect();
         class["paths"] = branches_json(&self.paths.roots);
         class["paths_estimated"] = self.paths.is_sampled.into();
         class["sites"] = sites_json(snapshot, &self.sites);
