@@ -88,15 +88,15 @@ impl<'a> Intake<'a> {
             if self.traces[id.index()].is_none() {
                 let stack = self.from.trace(id).stack;
                 self.stacks.translate(stack, self.into, |frame, into| self.frames.frame(frame, into));
-                self.labels(id);
+                self.labels(id, stage_of(id, self.from).is_some());
             }
         }
         self.stacks.fetch_targets(&stacks, self.into);
     }
 
     /// Without that of a stage's task.
-    fn labels(&mut self, id: TraceId) -> Option<LabelsId> {
-        let (labels, is_staged) = (self.from.trace(id).labels?, stage_of(id, self.from).is_some());
+    fn labels(&mut self, id: TraceId, is_staged: bool) -> Option<LabelsId> {
+        let labels = self.from.trace(id).labels?;
         *self.labels.entry((labels, is_staged)).or_insert_with(|| {
             self.into.intern_labels(self.from.labels_of(id).filter(|it| !(is_staged && it.0 == TASK_LABEL)))
         })
@@ -113,8 +113,9 @@ impl<'a> Intake<'a> {
         let Trace { stack, thread, .. } = self.from.trace(id);
         let stack = self.stacks.move_into(stack, self.into, |frame, into| self.frames.frame(frame, into));
         let thread = thread.map(|thread| self.threads[thread.index()]);
-        let mut trace = Trace { stack, thread, labels: self.labels(id) };
-        if stage_of(id, self.from).is_some() {
+        let is_staged = stage_of(id, self.from).is_some();
+        let mut trace = Trace { stack, thread, labels: self.labels(id, is_staged) };
+        if is_staged {
             let (thread, labels, stack) =
                 (trace.thread.take(), trace.labels.take(), self.into.intern_stack(&[]));
             let task =

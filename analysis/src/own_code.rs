@@ -6,7 +6,7 @@ use crate::Pattern;
 const LIBRARIES: &str = "\
     akka. ch.qos. clojure. com.amazonaws. com.codahale. com.ctc.wstx. com.esotericsoftware. com.fasterxml. \
     com.github.benmanes. com.github.luben. com.google.common. com.google.gson. com.google.inject. com.google.protobuf. \
-    com.ibm.gpu. com.ibm.java. com.ibm.jit. com.ibm.jvm. com.ibm.lang. com.ibm.oti. com.ibm.tools. com.microsoft.sqlserver. \
+    com.ibm.gpu. com.ibm.icu. com.ibm.java. com.ibm.jit. com.ibm.jvm. com.ibm.lang. com.ibm.oti. com.ibm.tools. com.microsoft.sqlserver. \
     com.mongodb. com.mysql. com.twitter.chill. com.univocity. com.zaxxer. groovy. hprofrs. io.grpc. io.micrometer. io.micronaut. \
     io.netty. io.opentelemetry. io.quarkus. io.reactivex. io.undertow. io.vertx. it.unimi.dsi. jakarta. junit. kotlin. kotlinx. \
     net.bytebuddy. net.jpountz. okhttp3. okio. openj9. oracle.jdbc. org.antlr. org.apache. org.codehaus. org.eclipse.jetty. org.glassfish. \

@@ -120,14 +120,15 @@ pub fn folder_of(path: &Path) -> &Path {
 /// A page or an export that an earlier command left in the folder does not, and may be replaced.
 fn counts_in(folder: &Path, file: &Path) -> bool {
     let is_other = |found: &Found<'_, '_>| matches!(found.format, hprofrs_reader::Format::Other(_));
+    let has_hprof =
+        || Scanner::default().scan(&[folder], |found| is_other(&found).then_some(()).ok_or(())).is_err();
     let first = Scanner::default().scan(&[file], |mut found| {
         found.origin.was_given = false;
         Err(is_other(&found)
+            && has_hprof()
             && found.parse().profile.runs.iter().all(|run| run.fact(Fact::Derived).is_some()))
     });
-    let has_hprof =
-        || Scanner::default().scan(&[folder], |found| is_other(&found).then_some(()).ok_or(())).is_err();
-    first.is_err_and(|is_export| !(is_export && has_hprof()))
+    first.is_err_and(|is_passed_over| !is_passed_over)
 }
 
 fn is_read_from(input: &Path, target: &Path) -> bool {

@@ -77,7 +77,8 @@ facts! {
     Series = "series",
     /// [`Self::Series`] as a merged file spells it, which must not pass for the file of one period.
     PeriodOf = "period_of",
-    /// The run was unfinished when it was read, and its JVM still ran: `y`, or `maybe` where that cannot be told.
+    /// The run was unfinished when it was read, and its JVM still ran: `y`, `maybe` where there are signs of
+    /// that, or `unknown` where a pipe gives none either way.
     Running = "running",
     /// The agent had recorded nothing when it wrote the file, so a later JVM need not keep it.
     Empty = "empty",

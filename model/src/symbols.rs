@@ -230,6 +230,11 @@ impl Symbols {
         self.name(self.method(self.frame(id).method).class)
     }
 
+    /// Whether it is the wall stack of a thread that waited.
+    pub fn is_waiting(&self, id: TraceId) -> bool {
+        self.frames_of(id).first().is_some_and(|&leaf| self.class_at(leaf) == crate::names::WAITING_CLASS)
+    }
+
     /// Without its class.
     pub fn method_name_at(&self, id: FrameId) -> &str {
         self.name(self.method(self.frame(id).method).name)

@@ -1,6 +1,6 @@
 //! A Spark task that held its stage up.
 
-use hprofrs_model::{Fact, Measure, Site, Values, names};
+use hprofrs_model::{Fact, Measure, Site, Values};
 
 use super::Finding;
 use crate::spark::Skew;
@@ -25,9 +25,7 @@ fn finding(skew: &Skew, Aggregate { symbols, tasks, .. }: &Aggregate, own: &OwnC
     let rows = |measure| parts(measure).flat_map(|part| part.1.iter());
     let sum =
         |rows: &mut dyn Iterator<Item = (Site, Values)>| rows.map(|row| row.1.weight as f64).sum::<f64>();
-    let waits = |(site, _): &(Site, Values)| {
-        symbols.frames_of(site.trace).first().is_some_and(|&it| symbols.class_at(it) == names::WAITING_CLASS)
-    };
+    let waits = |(site, _): &(Site, Values)| symbols.is_waiting(site.trace);
     let has_waited = sum(&mut rows(Measure::Wall).filter(waits)) > sum(&mut rows(Measure::Wall)) / 2.0;
     let (measure, link) = match has_waited || rows(Measure::Cpu).next().is_none() {
         true => (Measure::Wall, "of its time was in"),

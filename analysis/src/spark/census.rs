@@ -20,9 +20,9 @@ use super::summary::{Query, Spark, Stage};
 use crate::ASSUMED_INTERVAL_NS;
 
 /// So many of the dearest stages keep their own stacks, and as many queries. More do, up to the second number,
-/// while all their rows are few.
+/// while all their rows are few: about as many as a page draws at once.
 const KEPT: (usize, usize) = (100, 1000);
-const FEW_ROWS: usize = 500_000;
+const FEW_ROWS: usize = 200_000;
 /// Of the skewed stages, those with the longest delays.
 const MOST_SKEWS: usize = 100;
 
@@ -184,12 +184,12 @@ impl Census {
                     }
                     continue;
                 };
-                let waits = symbols
-                    .frames_of(trace)
-                    .first()
-                    .is_some_and(|&it| symbols.class_at(it) == names::WAITING_CLASS);
                 let mut costs = Costs {
-                    waiting_ns: if waits && measure == Measure::Wall { amount } else { 0 },
+                    waiting_ns: if measure == Measure::Wall && symbols.is_waiting(trace) {
+                        amount
+                    } else {
+                        0
+                    },
                     ..Costs::default()
                 };
                 costs.amounts[measure as usize] = amount;

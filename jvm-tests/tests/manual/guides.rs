@@ -23,13 +23,9 @@ fn follow(guide: &Guide, jdk: &Jdk, limit: Option<&Cgroup>, exit_codes: &[i32], 
     assert_eq!(scripts.len(), exit_codes.len());
     let mut output = String::new();
     for (script, &code) in scripts.iter().zip(exit_codes) {
-        // The variables are arguments, since a cgroup's wrapper passes on only those.
-        let mut shell = Command::new("env");
-        shell.current_dir(scene.folder()).args(["-u", "JAVA_TOOL_OPTIONS"]);
-        shell
-            .arg(format!("PATH={}", path.display()))
-            .arg(format!("XDG_CACHE_HOME={}", scene.path("cache").display()));
-        shell.args(["bash", "-ec", script]);
+        let mut shell = Command::new("bash");
+        shell.current_dir(scene.folder()).env_remove("JAVA_TOOL_OPTIONS").env("PATH", &path);
+        shell.env("XDG_CACHE_HOME", scene.path("cache")).args(["-ec", script]);
         let running = match limit {
             Some(group) => group.around(&shell),
             None => Running::start(&mut shell),
