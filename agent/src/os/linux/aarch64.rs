@@ -1,11 +1,30 @@
 //! What an aarch64 signal context holds, how to change stacks, and the instructions whose faults are survivable.
 
 use std::arch::{asm, naked_asm};
-use std::ffi::c_void;
+use std::ffi::{CStr, c_int, c_void};
+use std::ops::Range;
 
 use super::peek::copy_directly;
 
 pub const ELF_MACHINE: u32 = 183;
+
+/// What the loader adds to the protection of a library's code, and `/proc/self/maps` does not show: from glibc 2.32
+/// on, the check of branch targets, where the processor has it and the library's properties ask for it.
+pub(super) fn code_protection(properties: Range<usize>) -> c_int {
+    const HWCAP2_BTI: u64 = 1 << 17;
+    /// `GNU_PROPERTY_AARCH64_FEATURE_1_AND`, and its length.
+    const FEATURES: usize = 4 << 32 | 0xC000_0000;
+    // SAFETY: neither has a precondition, and the version is a constant string.
+    let (capabilities, version) =
+        unsafe { (libc::getauxval(libc::AT_HWCAP2), CStr::from_ptr(libc::gnu_get_libc_version())) };
+    let release = version.to_str().ok().and_then(|text| text.split('.').nth(1)?.parse::<u32>().ok());
+    // The note's head takes two words, and so does each of the properties that linkers write.
+    let mut pairs = properties.step_by(16).skip(1).filter_map(super::pages::read_words::<2>);
+    let is_checked = capabilities & HWCAP2_BTI != 0
+        && release >= Some(32)
+        && pairs.any(|[kind, bits]| kind == FEATURES && bits & 1 != 0);
+    if is_checked { libc::PROT_BTI } else { 0 }
+}
 
 /// Where the kernel puts a signal's `siginfo_t`, in bytes from its context.
 pub(super) const INFO_AFTER_CONTEXT: isize = -128;

@@ -20,6 +20,8 @@ pub struct LoadedLibrary {
     pub code: Range<usize>,
     pub eh_frame_hdr: Range<usize>,
     pub dynamic: Range<usize>,
+    /// Its note of GNU properties, if it has one.
+    pub properties: Range<usize>,
 }
 
 impl LoadedLibrary {
@@ -85,6 +87,7 @@ pub fn library_changes() -> u64 {
 }
 
 fn describe(name: &CStr, bias: usize, headers: &[libc::Elf64_Phdr]) -> LoadedLibrary {
+    const PT_GNU_PROPERTY: u32 = 0x6474_E553;
     let path = match name.to_bytes() {
         [] => std::env::current_exe().unwrap_or_default(),
         name => OsStr::from_bytes(name).into(),
@@ -102,6 +105,7 @@ fn describe(name: &CStr, bias: usize, headers: &[libc::Elf64_Phdr]) -> LoadedLib
                 library.segments.push(range);
             }
             libc::PT_GNU_EH_FRAME => library.eh_frame_hdr = range,
+            PT_GNU_PROPERTY => library.properties = range,
             libc::PT_DYNAMIC => library.dynamic = range,
             _ => {}
         }

@@ -29,7 +29,7 @@ pub unsafe fn replace_words(library: &LoadedLibrary, words: &[Replacement]) -> i
     };
     let replace_all = || {
         // Under the loader's lock, so that another copy of the agent is not seen with a page half open.
-        let protections = Protections::read()?;
+        let protections = Protections::read(super::cpu::code_protection(library.properties.clone()))?;
         // SAFETY: the word is aligned and in a library that stays, and the caller vouches for its meaning.
         words.iter().filter(is_inside).try_for_each(|word| unsafe { protections.replace_word(word) })
     };
@@ -40,10 +40,10 @@ pub unsafe fn replace_words(library: &LoadedLibrary, words: &[Replacement]) -> i
 struct Protections(Vec<(Range<usize>, libc::c_int)>);
 
 impl Protections {
-    fn read() -> io::Result<Self> {
+    fn read(of_code: libc::c_int) -> io::Result<Self> {
         let mut all = Vec::new();
         each_mapping(|Mapping { range, access, .. }| {
-            let bits = [('r', libc::PROT_READ), ('w', libc::PROT_WRITE), ('x', libc::PROT_EXEC)];
+            let bits = [('r', libc::PROT_READ), ('w', libc::PROT_WRITE), ('x', libc::PROT_EXEC | of_code)];
             all.push((range, bits.iter().filter(|bit| access.contains(bit.0)).map(|bit| bit.1).sum()));
         })?;
         Ok(Self(all))

@@ -5,6 +5,11 @@ use std::ffi::{c_int, c_void};
 
 pub const ELF_MACHINE: u32 = 62;
 
+/// What the loader adds to the protection of a library's code, and `/proc/self/maps` does not show.
+pub(super) fn code_protection(_properties: std::ops::Range<usize>) -> c_int {
+    0
+}
+
 /// Where the kernel puts a signal's `siginfo_t`, in bytes from its context.
 pub(super) const INFO_AFTER_CONTEXT: isize = 304;
 
