@@ -118,7 +118,7 @@ impl MethodIds {
     /// For the start of a collection, where we read names ourselves. What it gives takes queued frames, or any
     /// other words, and sees to it that [`Self::describe`] knows their methods afterwards too.
     pub fn rescuer(&self) -> Option<impl FnMut(RawFrame)> {
-        let mut keep = self.rescue.keeper(|method| self.vm.read_method(method));
+        let mut keep = self.rescue.keeper(|method| self.vm.read_method(method))?;
         self.registry.get().is_none().then_some(move |frame: RawFrame| {
             if let FrameKind::Java(method, _) = frame.kind() {
                 keep(method);
