@@ -224,7 +224,7 @@ mod tests {
             RegularFile::new(output, path.clone(), Format::Binary).copy_in(name, draft, has_heap_dump)
         };
         let refusal = copy_in(File::open(&path).unwrap(), "dump", true).unwrap_err().to_string();
-        assert!(refusal.ends_with("/out.whole-1"), "{refusal}");
+        assert!(refusal.contains("/out.whole-1, since it cannot go into"), "{refusal}");
         copy_in(File::create(&path).unwrap(), "profile", false).unwrap();
         Sweep::of(desk.path()).step();
         let read = |name: &str| fs::read_to_string(desk.path().join(name)).unwrap();
