@@ -23,13 +23,36 @@ pub fn contest<R, T, const N: usize, Rows: IntoIterator<Item = Row>>(
     mut run: impl FnMut(&R) -> T,
     rows: impl Fn(&Rounds<T, N>) -> Rows,
 ) -> Rounds<T, N> {
-    let (allowed, start, mut random) = (allowed_seconds(), Instant::now(), fastrand::Rng::new());
+    let mut random = fastrand::Rng::new();
     let round = || {
         let (mut order, mut results) = (Vec::from_iter(0..N), [const { None }; N]);
         random.shuffle(&mut order);
         order.into_iter().for_each(|rival| results[rival] = Some(run(&rivals[rival])));
         results.map(|result| result.expect("each has run"))
     };
+    play(round, rows)
+}
+
+/// As [`contest`], but the two run at the same time. Whatever slows the machine then slows both alike, so their CPU
+/// times can be compared far more closely. Work that comes by the clock counts double, since each takes twice as long.
+pub fn duet<R: Sync, T: Send, Rows: IntoIterator<Item = Row>>(
+    rivals: &[R; 2],
+    run: impl Fn(&R) -> T + Sync,
+    rows: impl Fn(&Rounds<T, 2>) -> Rows,
+) -> Rounds<T, 2> {
+    let round = || {
+        std::thread::scope(|scope| {
+            rivals.each_ref().map(|rival| scope.spawn(|| run(rival))).map(|run| run.join().expect("it ran"))
+        })
+    };
+    play(round, rows)
+}
+
+fn play<T, const N: usize, Rows: IntoIterator<Item = Row>>(
+    round: impl FnMut() -> [T; N],
+    rows: impl Fn(&Rounds<T, N>) -> Rows,
+) -> Rounds<T, N> {
+    let (allowed, start) = (allowed_seconds(), Instant::now());
     let rounds = Rounds::play(
         round,
         || start.elapsed().as_secs_f64() / allowed,

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use hprofrs_bench::peers::{Profiler, slowdown};
 use hprofrs_bench::spark::paired;
-use hprofrs_bench::{contest, is_wanted, measure, row};
+use hprofrs_bench::{Row, Series, contest, duet, is_wanted, measure, row};
 use hprofrs_model::spark::{QUERY_LABEL, STAGE_LABEL};
 use hprofrs_model::{Fact, Measure, Profile, Run, Section, SectionHead, Symbols, Trace, Values};
 use hprofrs_test_support::{Running, hprofrs, jar, printed_value};
@@ -28,24 +28,16 @@ fn main() {
     }
 }
 
-/// Gives an application's seconds. `run` gets the folder for its profiles, which is empty without the plugin.
-fn application(folder: &Path, has_plugin: bool, run: impl FnOnce(&str) -> f64) -> f64 {
+/// `run` gets the folder for the application's profiles, which is empty without the plugin.
+fn application<T>(folder: &Path, has_plugin: bool, run: impl FnOnce(&str) -> T) -> T {
     let profiles = tempfile::tempdir_in(folder).expect("a folder");
-    let seconds = run(if has_plugin { profiles.path().to_str().expect("a plain path") } else { "" });
+    let result = run(if has_plugin { profiles.path().to_str().expect("a plain path") } else { "" });
     assert_eq!(fs::read_dir(&profiles).expect("the folder").count(), usize::from(has_plugin));
-    seconds
+    result
 }
 
-fn compare(folder: &Path, what: &str, mut run: impl FnMut(&str) -> f64) {
-    contest(
-        &[true, false],
-        |&has_plugin| application(folder, has_plugin, &mut run),
-        |rounds| {
-            let [with, without] = rounds.of(|&seconds| seconds);
-            let title = format!("time added to {what} of {:.0} s", without.centre());
-            [slowdown(title, with.percent_above(&without), 2.0, "")]
-        },
-    );
+fn added(what: &str, [with, without]: [Series; 2]) -> Row {
+    slowdown(format!("{what} of {:.0} s", without.centre()), with.percent_above(&without), 2.0, "")
 }
 
 /// The plugin's start and end count too, and weigh more than in a longer job.
@@ -62,15 +54,30 @@ fn warm(folder: &Path) {
     for has_plugin in [true, false] {
         application(folder, has_plugin, &mut run);
     }
-    compare(folder, "a job in a warm JVM", run);
+    contest(
+        &[true, false],
+        |&has_plugin| application(folder, has_plugin, &mut run),
+        |rounds| [added("time added to a job in a warm JVM", rounds.of(|&seconds| seconds))],
+    );
     jvm.wait().succeeded();
 }
 
+/// The CPU time is that of the driver and the executor.
 fn job(folder: &Path) {
     let jar = jar().expect("Maven builds it");
-    compare(folder, "a whole job", |profiles| {
-        let mut java = paired(Profiler::None, folder, Some(jar));
-        measure(java.args(["local-cluster[1,2,1024]", "35", profiles])).value("seconds")
+    let run = |&has_plugin: &bool| {
+        let home = tempfile::tempdir_in(folder).expect("a folder");
+        let mut java = paired(Profiler::None, home.path(), Some(jar));
+        let cost =
+            application(folder, has_plugin, |it| measure(java.args(["local-cluster[1,2,1024]", "35", it])));
+        eprintln!("plugin: {has_plugin}, {:.1} s, {:.1} s of CPU", cost.wall_seconds, cost.cpu_seconds);
+        cost
+    };
+    duet(&[true, false], run, |rounds| {
+        [
+            added("CPU time added to a whole job's CPU time", rounds.of(|cost| cost.cpu_seconds)),
+            added("time added to its run, beside the other,", rounds.of(|cost| cost.value("seconds"))),
+        ]
     });
 }
 
