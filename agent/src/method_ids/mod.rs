@@ -110,7 +110,7 @@ impl MethodIds {
     /// `None` once its class has been unloaded. The id is a lasting one, or one that the JVM has just given.
     pub fn describe(&self, jvm: Jvm<'_>, method: MethodId) -> Option<Description> {
         match self.registry.get() {
-            None => self.rescue.or_kept(method, self.vm.read_method(method)),
+            None => self.vm.read_method(method).or_else(|| self.rescue.kept(method)),
             Some(registry) => registry.with_live(jvm, method, |method| jvm.describe_method(method).ok())?,
         }
     }
@@ -124,6 +124,18 @@ impl MethodIds {
                 keep(method);
             }
         })
+    }
+
+    /// The resolver has the method's name, so it needs no rescue.
+    pub fn note_named(&self, method: MethodId) {
+        if self.registry.get().is_none() {
+            self.rescue.note_named(method);
+        }
+    }
+
+    /// The resolver has forgotten all names.
+    pub fn forget_named(&self) {
+        self.rescue.forget_named();
     }
 
     /// As [`Self::describe`].
@@ -142,16 +154,17 @@ impl MethodIds {
         Some(unsafe { LiveMethod::assume(id) })
     }
 
-    /// Changes when the method's class is redefined, where the JVM shows that.
+    /// Changes when the method's class is redefined, where the JVM shows that. It is 0 once that is unloaded.
     pub fn version(&self, method: MethodId) -> usize {
         if self.registry.get().is_none() { self.vm.method_version(method) } else { 0 }
     }
 
     /// False once the method is known to be unloaded, or to have left this [version](Self::version).
     pub fn is_current(&self, method: MethodId, version: usize) -> bool {
-        self.registry
-            .get()
-            .map_or_else(|| self.version(method) == version, |known| known.jvm_id(method).is_some())
+        self.registry.get().map_or_else(
+            || version != 0 && self.version(method) == version,
+            |known| known.jvm_id(method).is_some(),
+        )
     }
 
     /// Visits the class of each weak reference that this holds.

@@ -9,7 +9,7 @@ use crate::jvmti::{Description, MethodId};
 
 /// Each takes some system calls, while the program is stopped.
 const MOST_IN_A_PAUSE: usize = 64;
-/// The resolver never asks for some, as for those beyond `depth`.
+/// The oldest make room.
 const MOST_KEPT: usize = 1024;
 const PLACE_BITS: u32 = 13;
 
@@ -18,19 +18,17 @@ pub struct Rescue(Mutex<Tables>);
 /// Both are empty until they are needed, and after a release.
 #[derive(Default)]
 struct Tables {
-    /// Some of the ids that have been described. One that another has pushed out only costs time.
-    described: Vec<usize>,
+    /// Some of the ids that the resolver has named, or that could not be read. One that another has pushed out only costs time.
+    settled: Vec<usize>,
     kept: Map<MethodId, Description>,
 }
 
 impl Tables {
-    /// Gives whether it is new.
-    fn mark(&mut self, method: MethodId) -> bool {
-        if self.described.is_empty() {
-            self.described = vec![0; 1 << PLACE_BITS];
+    fn place(&mut self, method: MethodId) -> &mut usize {
+        if self.settled.is_empty() {
+            self.settled = vec![0; 1 << PLACE_BITS];
         }
-        let place = method.0.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - PLACE_BITS);
-        std::mem::replace(&mut self.described[place], method.0) != method.0
+        &mut self.settled[method.0.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - PLACE_BITS)]
     }
 }
 
@@ -42,12 +40,12 @@ impl Rescue {
     /// Serves one pause, and is `None` if it would have to wait. It may be called with any number, if `read` may.
     pub fn keeper(&self, read: impl Fn(MethodId) -> Option<Description>) -> Option<impl FnMut(MethodId)> {
         let (mut tables, mut left) = (self.0.try_lock()?, MOST_IN_A_PAUSE);
-        Some(move |method| {
-            if left == 0 || !tables.mark(method) {
+        Some(move |method: MethodId| {
+            if left == 0 || *tables.place(method) == method.0 || tables.kept.contains_key(&method) {
                 return;
             }
             left -= 1;
-            let Some(description) = read(method) else { return };
+            let Some(description) = read(method) else { return *tables.place(method) = method.0 };
             if tables.kept.len() == MOST_KEPT {
                 tables.kept.drain(..MOST_KEPT / 2);
             }
@@ -55,11 +53,16 @@ impl Rescue {
         })
     }
 
-    /// `now` is what the JVM's memory says of the method.
-    pub fn or_kept(&self, method: MethodId, now: Option<Description>) -> Option<Description> {
-        let mut tables = self.0.lock();
-        tables.mark(method);
-        now.or_else(|| tables.kept.get(&method).cloned())
+    pub fn kept(&self, method: MethodId) -> Option<Description> {
+        self.0.lock().kept.get(&method).cloned()
+    }
+
+    pub fn note_named(&self, method: MethodId) {
+        *self.0.lock().place(method) = method.0;
+    }
+
+    pub fn forget_named(&self) {
+        self.0.lock().settled = Vec::new();
     }
 
     pub fn release(&self) {
@@ -79,10 +82,14 @@ mod tests {
     #[test]
     fn a_pause_is_spent_on_methods_that_have_no_name_yet() {
         let (rescue, ids) = (Rescue::new(), || (1..=200).map(|number| MethodId(8 * number)));
-        ids().take(100).for_each(|id| _ = rescue.or_kept(id, read(id)));
+        ids().take(100).for_each(|id| rescue.note_named(id));
         ids().flat_map(|id| [id; 3]).for_each(rescue.keeper(read).unwrap());
-        let kept = ids().filter(|&id| rescue.or_kept(id, None) == read(id));
+        let kept = ids().filter(|&id| rescue.kept(id) == read(id));
         assert!(kept.eq(ids().skip(100).take(MOST_IN_A_PAUSE)));
+        assert!(rescue.kept(MethodId(8)).is_none());
+        rescue.forget_named();
+        ids().for_each(rescue.keeper(read).unwrap());
+        assert!(rescue.kept(MethodId(8)).is_some());
     }
 
     #[test]
@@ -90,6 +97,6 @@ mod tests {
         let rescue = Rescue::new();
         (1..=5000).for_each(|number| rescue.keeper(read).unwrap()(MethodId(8 * number)));
         assert!(rescue.0.lock().kept.len() <= MOST_KEPT);
-        assert_eq!([8, 8 * 5000].map(|id| rescue.or_kept(MethodId(id), None).is_some()), [false, true]);
+        assert_eq!([8, 8 * 5000].map(|id| rescue.kept(MethodId(id)).is_some()), [false, true]);
     }
 }

@@ -132,6 +132,7 @@ impl Methods {
             context.pace.hurry_for(Duration::from_secs(60));
             return Err(Marker::UnknownMethod);
         };
+        context.method_ids.note_named(method);
         self.drop_unloaded(&context.method_ids);
         let hash = self.hasher.hash_one(&info);
         let number = self.numbers.get(&hash).copied().unwrap_or_else(|| self.define(info, records));

@@ -136,6 +136,7 @@ impl Resolver {
         self.end_empty_pools();
         self.records.push(Record::Cue(Cue::NextFile));
         self.methods = Methods::default();
+        self.context.method_ids.forget_named();
         self.methods.report_bytes(self.context);
         (self.admission, self.has_told_of_cap, self.has_told_of_labels) = Default::default();
         for table in [Table::Stacks, Table::Symbols, Table::Counts] {

@@ -43,9 +43,10 @@ impl RingPool {
             .for_each(|ring| ring.drain(buffer, &mut take));
     }
 
-    /// See [`Ring::unread`].
-    pub fn for_each_unread(&self, visit: impl FnMut(u64)) {
-        self.rings.try_read().iter().flat_map(|rings| rings.iter()).flat_map(Ring::unread).for_each(visit);
+    /// Visits the first so many words of [`Ring::unread`].
+    pub fn for_each_unread(&self, most: usize, visit: impl FnMut(u64)) {
+        let rings = self.rings.try_read();
+        rings.iter().flat_map(|rings| rings.iter()).flat_map(Ring::unread).take(most).for_each(visit);
     }
 
     /// Frees the rings. Later records find no room.

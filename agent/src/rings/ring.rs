@@ -23,6 +23,15 @@ pub struct Ring {
     words: Box<[AtomicU64]>,
 }
 
+/// Frees a record's room once the consumer has finished it, or has panicked over it.
+struct ReadTo<'a>(&'a Ring, usize);
+
+impl Drop for ReadTo<'_> {
+    fn drop(&mut self) {
+        self.0.read.store(self.1, Release);
+    }
+}
+
 impl Ring {
     /// `words` is a power of two.
     pub fn new(words: usize) -> Self {
@@ -75,8 +84,8 @@ impl Ring {
             buffer.clear();
             buffer.extend((1..=word(0) as usize).map(word));
             at = at.wrapping_add(1 + buffer.len());
+            let _done = ReadTo(self, at);
             take(buffer);
-            self.read.store(at, Release);
         }
     }
 

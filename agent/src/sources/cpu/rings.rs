@@ -66,7 +66,9 @@ impl Rings {
 
     /// Visits the frames that wait, among other words.
     pub fn for_each_queued(&self, visit: &mut dyn FnMut(RawFrame)) {
-        self.pool.for_each_unread(|word| visit(RawFrame::from_word(word)));
+        /// The program is stopped meanwhile. This is a round's samples of 30 busy cores, 100 frames deep.
+        const MOST_WORDS: usize = 32_000;
+        self.pool.for_each_unread(MOST_WORDS, |word| visit(RawFrame::from_word(word)));
     }
 
     /// Frees the rings. Later samples are dropped.

@@ -181,7 +181,7 @@ impl Vm for HotSpot {
 
     /// An id is the address of a word that points to the method's current version.
     fn method_version(&self, method: MethodId) -> usize {
-        os::read_word(method.0).unwrap_or(0)
+        if stand_ins::is_stand_in(method) { 1 } else { os::read_word(method.0).unwrap_or(0) }
     }
 
     fn stops_world_for_stack(&self) -> bool {
