@@ -3,7 +3,7 @@
 use hprofrs_test_support::{finish, hprofrs, reference_data};
 use serde_json::json;
 
-use crate::{class, histogram, number, retained, rows};
+use crate::{analysed, class, histogram, number, retained, rows};
 
 #[test]
 fn every_dialect_gives_its_strings() {
@@ -63,4 +63,26 @@ fn a_profile_without_a_dump_says_what_it_holds() {
         stderr.contains("holds allocation sites, but no heap dump") && stderr.contains("heap=dump"),
         "{stderr}"
     );
+}
+
+/// The addresses and sizes of the maps are from the tests of Eclipse MAT, whose files these are.
+#[test]
+fn portable_dumps_of_ibms_jdks_have_the_maps_that_mat_finds() {
+    const ON_6: &[(u64, u64)] = &[(0xcb_1d88, 454), (0xcf_7808, 26), (0xcb_1808, 71), (0xcb_4578, 19)];
+    const ON_7: &[(u64, u64)] = &[(0x16b_7470, 54), (0x16b_96e8, 36), (0x16b_6468, 72), (0x16b_f3a0, 19)];
+    for (name, maps) in [
+        ("20100112.141124.11580.0002", ON_6),
+        ("20130429.083110.14261.0001", ON_7),
+        ("20160404.083909.9480.0002", &[]),
+    ] {
+        let Some(file) = reference_data(&format!("public-phd/heapdump.{name}.phd")) else { continue };
+        finish(hprofrs().arg("check").arg(&file)).succeeded();
+        let snapshot = analysed(&file);
+        for &(id, size) in maps {
+            let contents = snapshot.contents(snapshot.find(id).unwrap());
+            let entries =
+                contents.iter().filter(|(class, _)| class.starts_with("java.") && class.ends_with("Entry"));
+            assert_eq!(entries.map(|(_, amount)| amount.objects).sum::<u64>(), size, "{id:#x}: {contents:?}");
+        }
+    }
 }
