@@ -284,6 +284,28 @@ mod tests {
     }
 
     #[test]
+    fn the_next_file_begins_with_what_is_live_and_can_free_it() {
+        let (mut last, mut next, measure) =
+            (tally(&[Measure::Cpu, Measure::Live]), tally(&[]), Measure::Live);
+        for (site, bytes) in [(0, 10), (1, 200)] {
+            last.apply(Record::Site { heap: Heap::Java, class: "int[]".into(), stack: stack(site) });
+            last.apply(Record::Add { measure, row: Row::Site(site), values: Values::new(bytes, 2) });
+        }
+        last.apply(Record::Free { measure, row: Row::Site(0), values: Values::new(10, 2) });
+        last.apply(Record::samples(Measure::Cpu, stack(1), 5));
+        last.apply(Record::KeptSites(Heap::Java, vec![1]));
+        last.close_slice(SECOND, |_| true);
+        let level = last.run().whole(measure);
+        next.inherit(&last, &[level], true);
+        next.close_slice(SECOND, |_| true);
+        next.apply(Record::Free { measure, row: Row::Site(0), values: Values::new(50, 1) });
+        next.close_slice(SECOND, |_| true);
+        assert_eq!(totals(&mut next, Measure::Cpu), [0, 0]);
+        let level = next.run().whole(measure).rows;
+        assert_eq!(Vec::from_iter(level.iter().map(|row| row.1)), [Values::new(150, 1)]);
+    }
+
+    #[test]
     fn a_head_holds_from_its_slice_on_and_a_measure_that_is_not_due_stays_open() {
         let mut tally = tally(&[Measure::Cpu, Measure::Live]);
         tally.close_slice(SECOND, |_| true);
