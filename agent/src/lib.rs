@@ -17,6 +17,8 @@
 )]
 mod a64;
 mod archive;
+#[cfg(unix)]
+mod before_launch;
 mod budget;
 mod console;
 mod context;
@@ -92,17 +94,6 @@ pub unsafe extern "C" fn Agent_OnAttach(
 extern "system" fn Java_hprofrs_Agent_connect(caller: Caller<'_>, class: Class<'_>) -> i64 {
     jvmti::contain_panic(settle_in);
     java_api::connect(caller, class)
-}
-
-/// The library that `hprofrs run` preloads calls this in a JDK's launcher.
-///
-/// # Safety
-/// The launcher's `main` has not begun.
-#[cfg(unix)]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn hprofrs_before_launch() {
-    // SAFETY: before `main` a launcher has one thread.
-    jvmti::contain_panic(|| unsafe { archive::withdraw_if_barred() });
 }
 
 /// # Safety

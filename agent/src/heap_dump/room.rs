@@ -27,11 +27,8 @@ impl Room {
 
     /// A walk may touch ZGC's heap through another of its views. YARN counts those pages again, and a cgroup does not.
     fn resident_bytes(&self) -> Option<u64> {
-        #[cfg(target_os = "linux")]
-        if self.limit.enforcer != hprofrs_model::Enforcer::Yarn {
-            return crate::os::Resident::now().map(|resident| resident.anonymous);
-        }
-        self.resident.bytes()
+        let is_yarn = self.limit.enforcer == hprofrs_model::Enforcer::Yarn;
+        if is_yarn { self.resident.bytes() } else { self.resident.unshared_bytes() }
     }
 
     /// Called for each object, with the number so far.

@@ -29,9 +29,7 @@ impl OpenJ9 {
         let version = jvmti.property(c"java.vm.version").unwrap_or_default();
         let is_this =
             |&(release, jdk): &(&str, u32)| version.contains(release) && jvmti.major_version() == jdk;
-        Self {
-            is_soaked: cfg!(all(target_os = "linux", target_arch = "x86_64")) && SOAKED.iter().any(is_this),
-        }
+        Self { is_soaked: crate::os::HAS_TRIED_OPENJ9 && SOAKED.iter().any(is_this) }
     }
 }
 

@@ -8,6 +8,9 @@ use super::peek::copy_directly;
 
 pub const ELF_MACHINE: u32 = 183;
 
+pub const HAS_TRIED_OPENJ9: bool = false;
+pub const WALKED_JVMS: &str = "HotSpot 8, 11, 17, 21 or 25 on aarch64";
+
 /// What the loader adds to the protection of a library's code, and `/proc/self/maps` does not show: from glibc 2.32
 /// on, the check of branch targets, where the processor has it and the library's properties ask for it.
 pub(super) fn code_protection(properties: Range<usize>) -> c_int {

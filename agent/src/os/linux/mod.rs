@@ -34,6 +34,7 @@ pub use allocator::{own_blocks, own_malloc_bytes};
 pub use aside::{Aside, keeping_errno, pause};
 #[cfg(own_walker)]
 pub use cpu::Registers;
+pub use cpu::{HAS_TRIED_OPENJ9, WALKED_JVMS};
 pub use doorbell::Doorbell;
 #[cfg(own_walker)]
 pub use guard::{GuardedMemory, ThreadMemory, catch_own_faults, check_fault_handler};

@@ -193,6 +193,11 @@ impl ResidentSize {
         self.field(1)
     }
 
+    /// Without files and shared memory, where the system tells those apart.
+    pub fn unshared_bytes(&self) -> Option<u64> {
+        Resident::now().map(|resident| resident.anonymous)
+    }
+
     fn field(&self, index: usize) -> Option<u64> {
         let mut text = [0; 128];
         let length = self.0.as_ref()?.read_at(&mut text, 0).ok()?;

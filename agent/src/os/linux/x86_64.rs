@@ -5,6 +5,11 @@ use std::ffi::{c_int, c_void};
 
 pub const ELF_MACHINE: u32 = 62;
 
+/// Whether walks of OpenJ9's stacks from outside have been tried on this processor.
+pub const HAS_TRIED_OPENJ9: bool = true;
+/// For the user: the JVMs whose native allocations can be sampled.
+pub const WALKED_JVMS: &str = "HotSpot 8 to 25 or OpenJ9";
+
 /// What the loader adds to the protection of a library's code, and `/proc/self/maps` does not show.
 pub(super) fn code_protection(_properties: std::ops::Range<usize>) -> c_int {
     0

@@ -19,3 +19,4 @@ pub use text::text_from_jvm;
 pub use thread::OsThread;
 
 pub const NAME: &str = "Windows";
+pub const HAS_TRIED_OPENJ9: bool = false;

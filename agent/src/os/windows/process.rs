@@ -42,6 +42,10 @@ impl ResidentSize {
     pub fn bytes(&self) -> Option<u64> {
         Some(memory_counters()?.WorkingSetSize as u64)
     }
+
+    pub fn unshared_bytes(&self) -> Option<u64> {
+        self.bytes()
+    }
 }
 
 pub fn committed_bytes() -> Option<u64> {

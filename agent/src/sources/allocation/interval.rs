@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::time::Duration;
 
 use hprofrs_options::AllocInterval;
 use parking_lot::Mutex;
@@ -118,7 +119,8 @@ impl Interval {
     }
 
     fn raise_to(&self, bytes: u32) -> jvmti::Result<()> {
-        let is_released = self.is_released.lock();
+        // A step that is left out is made up for by the next.
+        let Some(is_released) = self.is_released.try_lock_for(Duration::from_secs(1)) else { return Ok(()) };
         if !*is_released && bytes >= self.current() {
             if let Some(jvmti) = self.jvmti {
                 jvmti.set_heap_sampling_interval(self.for_jvm(bytes))?;

@@ -86,14 +86,9 @@ impl State {
 impl NativeMemory {
     pub fn new(context: &'static Context) -> Result<&'static Self, String> {
         let Context { vm, options, budget, .. } = context;
-        let is_arm = cfg!(target_arch = "aarch64");
-        let unfit = || match is_arm {
-            true => refusal("on aarch64 it needs HotSpot 8, 11, 17, 21 or 25"),
-            false => refusal("it needs HotSpot 8 to 25 or OpenJ9"),
-        };
+        let unfit = || refusal(format!("it needs {}", crate::os::WALKED_JVMS));
         let java = match vm.halt_flags() {
-            // OpenJ9's flags have not been tried there.
-            Some(_) if is_arm => return Err(unfit()),
+            Some(_) if !crate::os::HAS_TRIED_OPENJ9 => return Err(unfit()),
             Some(flags) => {
                 JavaStacks::Inspected(Box::new(Inspector::new(context, flags, Sampler::most_words(context))))
             }
