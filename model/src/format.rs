@@ -3,6 +3,9 @@
 /// Both formats start with this, then a version. A NUL follows in binary, a comma in text.
 pub const MAGIC: &str = "JAVA PROFILE ";
 
+/// A file with such a name is being written, and will replace a profile once it is whole.
+pub const SCRATCH_PREFIX: &str = ".hprofrs-";
+
 /// Notes are UTF8 records whose 8-byte ids have these upper 32 bits. No address looks like that.
 pub const NOTE_ID_PREFIX: u32 = u32::from_be_bytes(*b"hpRN");
 

@@ -3,6 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 use std::path::{Path, PathBuf};
 
+use hprofrs_model::format::SCRATCH_PREFIX;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Origin {
     /// The file that was opened, or `-`.
@@ -43,6 +45,12 @@ impl Origin {
     /// The user meant this very profile.
     pub(crate) fn is_named(&self) -> bool {
         self.was_given && self.log.is_none()
+    }
+
+    /// What a kill has left of a rewrite lies beside the profile, which is whole.
+    pub(crate) fn is_stray_scratch(&self) -> bool {
+        let name = self.log.as_deref().map_or(&*self.path, Path::new).file_name().unwrap_or_default();
+        !self.is_named() && name.as_encoded_bytes().starts_with(SCRATCH_PREFIX.as_bytes())
     }
 
     pub fn is_stdin(&self) -> bool {

@@ -101,6 +101,9 @@ impl Scan<'_> {
         if self.budget.refusal().is_some() {
             return Ok(Outcome::Read);
         }
+        if origin.is_stray_scratch() {
+            return Ok(Outcome::Other("an unfinished rewrite of a profile".to_owned()));
+        }
         if wrapping.layers > MOST_LAYERS {
             return Ok(Outcome::Other(format!("wrapped more than {MOST_LAYERS} times; unpack it first")));
         }

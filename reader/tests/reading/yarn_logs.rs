@@ -117,6 +117,28 @@ fn every_framing_gives_each_profile_byte_for_byte() {
 }
 
 #[test]
+fn what_a_kill_has_left_of_a_rewrite_is_read_only_by_name() {
+    const SCRATCH: &str = ".hprofrs-ab63f39b3ab62504.tmp";
+    let profile = small_profile();
+    let logs = [(SCRATCH, &profile[..profile.len() / 2]), ("profile.out", &profile)];
+    for style in STYLES {
+        let (profiles, survey) = extract(&framed(style, Some(&id(1)), &logs, usize::MAX));
+        assert!(profiles == [(Some(id(1)), profile.clone())] && survey.warnings().is_empty(), "{style:?}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    logs.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    for (input, expected) in [("", "profile.out"), (SCRATCH, SCRATCH)] {
+        let mut read = Vec::new();
+        let note = |found: hprofrs_reader::Found<'_, '_>| {
+            read.push(found.origin.path.clone());
+            Ok::<(), ()>(())
+        };
+        hprofrs_reader::Scanner::default().scan(&[folder.path().join(input)], note).unwrap();
+        assert_eq!(read, [folder.path().join(expected)]);
+    }
+}
+
+#[test]
 fn a_trailer_quoted_far_from_the_end_does_not_end_a_stream() {
     let profile = quoting_profile(33 << 20);
     let (profiles, _) = extract(&job(Aggregated, true, &profile, usize::MAX));

@@ -6,17 +6,19 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use hprofrs_model::format::SCRATCH_PREFIX;
+
 use super::os;
 use super::paths::folder_of;
 
-pub const PREFIX: &str = ".hprofrs-";
 pub const EXTENSION: &str = "tmp";
 /// Of the folder in which a JVM's own dumper works.
 pub const DUMPING: &str = "dumping";
 
 /// It is random, since PIDs repeat, and lacks the output's name, which may be as long as a name can be.
 fn fresh_name(folder: &Path, extension: &str) -> PathBuf {
-    folder.join(format!("{PREFIX}{:016x}.{extension}", RandomState::new().hash_one(std::process::id())))
+    folder
+        .join(format!("{SCRATCH_PREFIX}{:016x}.{extension}", RandomState::new().hash_one(std::process::id())))
 }
 
 /// `make` gives `None` if a sweep came between the making and the lock.

@@ -4,8 +4,10 @@ use std::fs::{self, DirEntry, ReadDir};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+use hprofrs_model::format::SCRATCH_PREFIX;
+
 use super::os;
-use super::scratch::{DUMPING, EXTENSION, PREFIX};
+use super::scratch::{DUMPING, EXTENSION};
 
 /// One step looks at so many entries, and goes on for so long.
 const LEAST_ENTRIES: usize = 2000;
@@ -25,7 +27,8 @@ impl Sweep {
     pub fn of(folder: &Path) -> Self {
         let is_scratch = |entry: &DirEntry| {
             let name = entry.file_name();
-            let extension = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.rsplit_once('.'));
+            let extension =
+                name.to_str().and_then(|name| name.strip_prefix(SCRATCH_PREFIX)?.rsplit_once('.'));
             matches!(extension, Some((_, EXTENSION | DUMPING)))
         };
         Self::of_entries(folder, is_scratch, Duration::ZERO)
