@@ -23,19 +23,22 @@ fn kinds(report: &Value) -> Vec<&str> {
 fn assert_diagnosed(scene: &Scene, java: &mut Command, kind: &str, words: &[&str]) {
     let mut running = Running::start(java);
     running.wait_for_output("ill");
-    // On a busy machine the agent may be a few writes behind.
+    let report = || scene.report_with("java.hprof", &["--top", "1"]);
+    let is_right = |report: &Value| {
+        let text = report["findings"][0]["text"].as_str().unwrap_or_default();
+        kinds(report).first() == Some(&kind) && words.iter().all(|word| text.contains(word))
+    };
+    // On a busy machine the agent may be a few writes behind, and those may show the ill only in part.
     for _ in 0..20 {
-        if kinds(&scene.report_with("java.hprof", &["--top", "1"])).contains(&kind) {
+        if is_right(&report()) {
             break;
         }
         std::thread::sleep(Duration::from_millis(300));
     }
     running.signal(libc::SIGKILL);
     running.wait().exited_with(137);
-    let report = scene.report_with("java.hprof", &["--top", "1"]);
-    let text = report["findings"][0]["text"].as_str().unwrap_or_default();
-    let is_right = kinds(&report).first() == Some(&kind) && words.iter().all(|word| text.contains(word));
-    assert!(is_right, "{java:?}: expected {kind} with {words:?}, found {}", report["findings"]);
+    let report = report();
+    assert!(is_right(&report), "{java:?}: expected {kind} with {words:?}, found {}", report["findings"]);
 }
 
 #[test]
