@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hprofrs_bench::peers::Profiler;
-use hprofrs_bench::{Cost, c_library, contest, is_wanted, measure, row};
+use hprofrs_bench::{Cost, contest, is_wanted, measure, row};
 use hprofrs_test_support::{Jdk, agent, hotspot, hprofrs, tools_dir};
 
 struct Build {
@@ -18,7 +18,7 @@ type Figure = (&'static str, &'static str, fn(&Cost) -> f64);
 const TIME: Figure = ("time", " ms", |cost| 1e3 * cost.wall_seconds);
 const MEMORY: Figure = ("memory", " MB", |cost| cost.peak_resident_mb);
 const IDLING: Figure = ("share of a core", "%", |cost| cost.value("percent"));
-const HANDLER: Figure = ("time in the handler", " µs", |cost| cost.value("handler_us"));
+const PAUSE: Figure = ("pause of the sampled thread", " µs", |cost| cost.value("gap_us"));
 const HOLD: Figure = ("time of a hold", " µs", |cost| 1e6 / cost.value("holds"));
 
 /// The name, HotSpot's version, the agent's options, and the program.
@@ -27,7 +27,7 @@ const RECORDINGS: [(&str, u32, &str, &str, &[Figure]); 12] = [
     ("native", 21, "cpu=samples,native=y", "Hello", &[TIME, MEMORY]),
     ("threads", 21, "cpu=samples", "-Xbatch Parked 5000 1", &[TIME, MEMORY]),
     ("idle", 21, "cpu=samples", "Idle 1000 2", &[IDLING]),
-    ("pause", 21, "cpu=samples", "Pause 100 1", &[HANDLER]),
+    ("pause", 21, "cpu=samples", "Pause 100 1", &[PAUSE]),
     ("wall", 21, "cpu=wall", "Idle 5000 2", &[IDLING]),
     ("sites", 21, "heap=sites", "-Xms512m -Xmx512m Allocating 10", &[TIME]),
     ("deep", 21, "heap=sites", "Deep 1000 20000", &[TIME]),
@@ -84,12 +84,10 @@ fn main() {
         Build { agent: agent().into(), command: hprofrs().get_program().into() },
         Build { agent: home.join("libhprofrs.so"), command: home.join("hprofrs") },
     ];
-    let stopwatch = c_library(jdk(21), folder, "bench/programs/handler_time.c");
-    for (name, version, options, program, figures) in RECORDINGS.into_iter().filter(|it| is_wanted(it.0)) {
+    for (_, version, options, program, figures) in RECORDINGS.into_iter().filter(|it| is_wanted(it.0)) {
         compare(builds, &format!("`{options}`, `{program}`"), figures, |build| {
             let arguments = format!("{} {program}", build.flag(options, "ours.hprof"));
-            let mut java = Profiler::None.program(jdk(version), folder, &arguments);
-            measure(java.envs((name == "pause").then_some(("LD_PRELOAD", &stopwatch))))
+            measure(&mut Profiler::None.program(jdk(version), folder, &arguments))
         });
     }
     // Both commands read the files of the release's agent.
@@ -105,7 +103,11 @@ fn main() {
     if is_wanted("reading") {
         let flag = released.flag("cpu=samples,heap=sites,interval=1", "javac.hprof");
         measure(&mut Profiler::None.javac(jdk(21), folder, &flag));
-        for words in ["report javac.hprof", "convert javac.hprof --to folded -o -", "view javac.hprof -o -"] {
+        for words in [
+            "report javac.hprof",
+            "convert javac.hprof --to folded -o stacks",
+            "view javac.hprof -o page.html",
+        ] {
             compare(builds, &format!("`{words}`"), &[TIME, MEMORY], |build| build.ask(folder, words));
         }
     }
