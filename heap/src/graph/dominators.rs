@@ -12,6 +12,15 @@ use crate::store::{Column, MOST_PARTS, Parts, Scratch, Sorter, Store};
 /// A reachable node's number in depth-first order. 0 is a made-up node above all roots.
 type Rank = u32;
 
+/// So many cache misses are waited for at once.
+const BATCH: usize = if cfg!(test) { 3 } else { 64 };
+
+/// Loads these into the cache. In a loop this short, the processor asks for them all before the first has come.
+#[inline]
+fn warm(column: &[u32], indexes: impl Iterator<Item = u32>) {
+    std::hint::black_box(indexes.take(BATCH).fold(0, |all, index| all | column[index as usize]));
+}
+
 /// The reachable nodes by rank. A node's dominator always has a lower rank than the node.
 pub(super) struct Dominators {
     /// The entry for rank 0 means nothing.
@@ -48,7 +57,7 @@ impl Dominators {
         let slots = &mut *above;
         for part in (0..=(count - 1) >> shift).rev() {
             let edges = backward.sorted(part, store)?;
-            let mut edges = edges.iter().rev().peekable();
+            let mut edges = &edges[..];
             for rank in ((part << shift) as Rank..count.min((part + 1) << shift) as Rank).rev() {
                 let mut member = std::mem::take(&mut slots[rank as usize]);
                 while member != 0 {
@@ -57,7 +66,11 @@ impl Dominators {
                     member = std::mem::replace(&mut slots[member as usize], result);
                 }
                 let mut semi = forest.semis[rank as usize];
-                while let Some(&edge) = edges.next_if(|&&edge| (edge >> 32) as Rank == rank) {
+                while let Some(&edge) = edges.last().filter(|&&edge| (edge >> 32) as Rank == rank) {
+                    if edges.len().is_multiple_of(BATCH) {
+                        forest.warm(edges.iter().rev().map(|&edge| edge as Rank));
+                    }
+                    edges = &edges[..edges.len() - 1];
                     let lowest = forest.lowest_above(edge as Rank, rank);
                     semi = semi.min(forest.semis[lowest as usize]);
                 }
@@ -101,11 +114,29 @@ pub(super) fn search(
     nodes.push(0);
     parents.push(0);
 
+    // The edges to nodes that were seen before: the rank of each source and target.
+    let mut crossing: Vec<[Rank; 2]> = Vec::with_capacity(BATCH);
+    let mut note_crossing = |crossing: &mut Vec<[Rank; 2]>, semis: &mut [Rank]| {
+        warm(semis, crossing.iter().map(|edge| edge[1]));
+        for [source, target] in crossing.drain(..) {
+            let semi = &mut semis[target as usize];
+            if source < target {
+                *semi = source.min(*semi);
+            } else if source > target && *semi != 0 {
+                backward.add((target >> shift) as usize, u64::from(target) << 32 | u64::from(source));
+            }
+        }
+    };
+
     let (mut roots, mut depth) = (roots.iter(), 0);
     // The node whose edges are being followed, its rank, and those that are left.
     let (mut from, mut source, mut left) = (0, 0, 0..0);
     loop {
         let node = if let Some(edge) = left.next() {
+            // A collector lays objects out much as this search meets them, so the next edges are likely to follow.
+            if (edge as usize).is_multiple_of(BATCH) {
+                warm(ranks, targets[edge as usize..].iter().copied());
+            }
             targets[edge as usize]
         } else if depth > 0 {
             depth -= 1;
@@ -133,13 +164,12 @@ pub(super) fn search(
             progress.tick("Following references", rank, count);
             continue;
         }
-        let semi = &mut semis[target as usize];
-        if source < target {
-            *semi = source.min(*semi);
-        } else if source > target && *semi != 0 {
-            backward.add((target >> shift) as usize, u64::from(target) << 32 | u64::from(source));
+        crossing.push([source, target]);
+        if crossing.len() == BATCH {
+            note_crossing(&mut crossing, semis);
         }
     }
+    note_crossing(&mut crossing, semis);
     let (nodes, parents, backward) = (nodes.finish()?, parents.finish()?, backward.finish()?);
     Ok(Search { nodes, parents, semis: all_semis, backward, shift })
 }
@@ -154,6 +184,13 @@ struct Forest<'a> {
 }
 
 impl Forest<'_> {
+    /// For the first steps of [`Self::lowest_above`] from each of these.
+    fn warm(&self, starts: impl Iterator<Item = Rank> + Clone) {
+        [&self.ancestors, &self.lowest, &self.semis]
+            .into_iter()
+            .for_each(|column| warm(column, starts.clone()));
+    }
+
     /// Of `start` and its ancestors that rank above `turn`, the one with the lowest semidominator.
     #[inline]
     fn lowest_above(&mut self, start: Rank, turn: Rank) -> Rank {
