@@ -3,15 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::Node;
-
-pub(crate) struct Largest {
+pub(crate) struct Largest<Node> {
     most: usize,
     kept: BinaryHeap<(Reverse<u64>, Node)>,
     least: u64,
 }
 
-impl Largest {
+impl<Node: Ord> Largest<Node> {
     pub fn new(most: usize) -> Self {
         Self { most, kept: BinaryHeap::new(), least: 0 }
     }
