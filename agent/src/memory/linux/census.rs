@@ -50,7 +50,11 @@ impl Area {
     }
 
     fn count(&mut self) {
-        let count = if matches!(self.kind, Kind::Written(_)) { os::written_in } else { os::resident_in };
+        let count = match self.kind {
+            Kind::Written(_) => os::written_in,
+            Kind::Shared => os::touched_in,
+            _ => os::resident_in,
+        };
         self.bytes = count(self.range.clone()).or(self.bytes);
     }
 

@@ -127,6 +127,8 @@ impl Cgroups {
         };
         let stat = read_kernel_file(folder.join("memory.stat"))?;
         let droppable = droppable.iter().filter_map(|key| keyed_number(&stat, key));
+        // Version 1 does not tell which of the kernel's own memory is cache. Where there is much, nearly all is.
+        let droppable = droppable.chain(number_in(folder, "memory.kmem.usage_in_bytes"));
         Some(droppable.fold(number_in(folder, usage)?, u64::saturating_sub))
     }
 
@@ -203,7 +205,8 @@ mod tests {
             ("proc/self/mountinfo", mounts),
             ("proc/self/cgroup", "5:cpuset:/docker/x\n4:memory:/docker/x\n3:cpu,cpuacct:/docker/x\n0::/\n"),
             ("m/memory.limit_in_bytes", "9223372036854771712\n"),
-            ("m/memory.usage_in_bytes", "700\n"),
+            ("m/memory.usage_in_bytes", "750\n"),
+            ("m/memory.kmem.usage_in_bytes", "50\n"),
             (
                 "m/memory.stat",
                 "active_file 1\nhierarchical_memory_limit 800\ntotal_inactive_file 30\ntotal_active_file 70\n",

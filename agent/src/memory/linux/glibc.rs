@@ -41,8 +41,8 @@ mod state {
     pub const WORDS: usize = NEXT + 1;
 }
 
-/// From the start of an arena to its `top`: glibc 2.27 added a field.
-const TOP_OFFSETS: [usize; 2] = [96, 88];
+/// From the start of an arena to its `top`: glibc 2.27 added a field, and 2.43 dropped the fast bins.
+const TOP_OFFSETS: [usize; 3] = [96, 88, 8];
 
 struct Arena {
     /// The address of `top`.
@@ -74,7 +74,7 @@ fn lone_arena(libc_data: Range<usize>) -> Option<usize> {
     let is_next = |&(at, word): &(usize, usize)| {
         TOP_OFFSETS.contains(&at.wrapping_sub(word).wrapping_sub(8 * state::NEXT))
     };
-    words.filter(is_next).map(|(_, arena)| arena).next()
+    words.filter(is_next).map(|(_, arena)| arena).find(|&arena| Arena::read(arena).is_some())
 }
 
 /// The resident bytes of the free chunks in these heaps. Chunks in fast bins and thread caches count as in use.
@@ -159,4 +159,25 @@ fn free_chunks_ending_in(start: usize, words: &[usize]) -> usize {
         own_size.is_some_and(|size| size & !FLAGS == free && size & PREVIOUS_IN_USE != 0)
     });
     headers.map(|(_, [free, _])| free).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lone_arena_is_found_in_each_layout() {
+        for (release, top) in [("2.17", 11), ("2.27", 12), ("2.43", 1)] {
+            let mut data = vec![0usize; 512];
+            let start = std::hint::black_box(data.as_mut_ptr()) as usize;
+            // An empty bin's two links point to the made-up chunk whose links they are.
+            for link in (0..2 * BINS).map(|index| top + 2 + index) {
+                data[link] = start + 8 * (link - (link - top) % 2) - 16;
+            }
+            data[top + 258] = start;
+            std::hint::black_box(&data);
+            assert_eq!(lone_arena(start..start + 4096), Some(start), "{release}");
+            assert_eq!(Arena::read(start).map(|arena| arena.at), Some(start + 8 * top), "{release}");
+        }
+    }
 }

@@ -44,7 +44,7 @@ pub use loaded::{LoadedLibrary, await_loader, library_changes, loaded_libraries}
 pub use malloc::{Malloc, MallocTotals};
 pub use pages::{
     Mapping, Resident, ResidentSize, each_mapping, keyed_number, page_size, peek_words, read_kernel_file,
-    read_words, resident_in, resident_pages, written_in,
+    read_words, resident_in, resident_pages, touched_in, written_in,
 };
 pub use peek::read_memory;
 pub use process::{

@@ -77,14 +77,17 @@ pub fn page_size() -> usize {
 }
 
 /// A filter of system calls may forbid `mincore`. That of a container allows it or returns an error, but systemd's
-/// usual list lacks it and kills the process.
+/// usual list lacks it and kills the process. A unit's children inherit its filter, also in another group.
 fn may_call_mincore() -> bool {
     static MAY: LazyLock<bool> = LazyLock::new(|| {
         let Some(status) = read_kernel_file("/proc/self/status") else { return false };
-        let is_service = std::env::var_os("INVOCATION_ID").is_some()
-            || read_kernel_file("/proc/self/cgroup").is_some_and(|groups| groups.contains(".service\n"));
+        let is_under_systemd = || {
+            std::env::var_os("INVOCATION_ID").is_some()
+                || Path::new("/run/systemd/system").exists()
+                || read_kernel_file("/proc/self/cgroup").is_some_and(|groups| groups.contains(".service"))
+        };
         // SAFETY: with a length of 0 nothing is written.
-        !(is_service && keyed_number(&status, "Seccomp:") > Some(0))
+        !(keyed_number(&status, "Seccomp:") > Some(0) && is_under_systemd())
             && unsafe { libc::mincore(std::ptr::null_mut(), 0, &mut 0) } == 0
     });
     *MAY
@@ -138,8 +141,17 @@ pub fn resident_pages(range: Range<usize>) -> Vec<usize> {
 
 /// The pages of a private mapping of a file that the process has made its own by writing to them.
 pub fn written_in(range: Range<usize>) -> Option<u64> {
+    bytes_in_pagemap(range, PRESENT | OF_FILE)
+}
+
+/// The pages of shared memory that this process has touched, whatever others have.
+pub fn touched_in(range: Range<usize>) -> Option<u64> {
+    bytes_in_pagemap(range, PRESENT)
+}
+
+fn bytes_in_pagemap(range: Range<usize>, bits: u64) -> Option<u64> {
     let mut bytes = 0;
-    each_batch_in_pagemap(range, PRESENT | OF_FILE, |_, batch| bytes += bytes_of(batch)).map(|()| bytes)
+    each_batch_in_pagemap(range, bits, |_, batch| bytes += bytes_of(batch)).map(|()| bytes)
 }
 
 /// Of a page that is known to be in use.
