@@ -33,19 +33,31 @@ pub fn contest<R, T, const N: usize, Rows: IntoIterator<Item = Row>>(
     play(round, rows)
 }
 
-/// As [`contest`], but the two run at the same time. Whatever slows the machine then slows both alike, so their CPU
-/// times can be compared far more closely. Work that comes by the clock counts double, since each takes twice as long.
+/// As [`contest`], but the two run [`together`].
 pub fn duet<R: Sync, T: Send, Rows: IntoIterator<Item = Row>>(
     rivals: &[R; 2],
     run: impl Fn(&R) -> T + Sync,
     rows: impl Fn(&Rounds<T, 2>) -> Rows,
 ) -> Rounds<T, 2> {
-    let round = || {
-        std::thread::scope(|scope| {
-            rivals.each_ref().map(|rival| scope.spawn(|| run(rival))).map(|run| run.join().expect("it ran"))
-        })
-    };
-    play(round, rows)
+    play(|| together(rivals, &run), rows)
+}
+
+/// Runs two at the same time. Whatever slows the machine then slows both alike, so their CPU times can be compared far
+/// more closely. Work that comes by the clock counts up to double, since each may take twice as long.
+pub fn together<R: Sync, T: Send>(rivals: &[R; 2], run: impl Fn(&R) -> T + Sync) -> [T; 2] {
+    std::thread::scope(|scope| {
+        let run = &run;
+        let start = |rival| scope.spawn(move || run(rival));
+        // Neither is always the first to start.
+        let [first, second] = rivals;
+        let runs = if fastrand::bool() {
+            [start(first), start(second)]
+        } else {
+            let second = start(second);
+            [start(first), second]
+        };
+        runs.map(|run| run.join().expect("it ran"))
+    })
 }
 
 fn play<T, const N: usize, Rows: IntoIterator<Item = Row>>(

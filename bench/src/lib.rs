@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use hprofrs_test_support::{Jdk, printed_value, workspace};
 
-pub use contest::{contest, duet, time_or_instructions};
+pub use contest::{contest, duet, time_or_instructions, together};
 pub use hprofrs_statistics::{Estimate, Rounds, Series, Verdict};
 pub use table::{Row, report, row};
 
