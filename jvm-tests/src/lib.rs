@@ -88,7 +88,7 @@ impl Scene {
         )
     }
 
-    /// The same for a file that is being written. `None` while it has no CPU samples.
+    /// The same for a file that is being written. `None` until it has a slice of CPU time.
     pub fn report_if_any(&self, name: &str) -> Option<Value> {
         let report = finish(hprofrs().args(["report", "--json"]).arg(self.path(name)));
         serde_json::from_str(&report.stdout).ok().filter(|report: &Value| report["cpu"].is_object())

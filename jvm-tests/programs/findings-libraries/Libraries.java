@@ -28,7 +28,7 @@ public class Libraries {
     }
 
     public static void main(String[] args) throws Exception {
-        for (int step = 1; step <= 500; step++) {
+        for (int step = 1; step <= 750; step++) {
             if (args[0].equals("netty")) netty();
             if (args[0].equals("rocksdb")) rocksdb();
             if (args[0].equals("zstd")) zstd();

@@ -9,7 +9,7 @@ import java.util.zip.Deflater;
 
 /**
  * Usage: Ills ILL RATE COUNT. Beside an innocent cache, it calls the method ILL RATE times a second, and prints "ill"
- * after COUNT calls. It goes on until it is killed, or has made twice as many.
+ * after COUNT calls. It goes on until it is killed, or has made three times as many.
  */
 public class Ills {
     static final List<Object> KEPT = new ArrayList<>();
@@ -88,7 +88,7 @@ public class Ills {
     static void suffer(Ill ill, int rate, int count) throws Exception {
         fillCache();
         long start = System.nanoTime();
-        for (int done = 1; done <= 2 * count; done++) {
+        for (int done = 1; done <= 3 * count; done++) {
             ill.step();
             // A machine that has stood still does not make up for it in one step.
             start = Math.max(start + 1_000_000_000L / rate, System.nanoTime() - 200_000_000);

@@ -29,9 +29,14 @@ fn assert_diagnosed(scene: &Scene, java: &mut Command, kind: &str, words: &[&str
         kinds(report).first() == Some(&kind) && words.iter().all(|word| text.contains(word))
     };
     // On a busy machine the agent may be a few writes behind, and those may show the ill only in part.
-    for _ in 0..20 {
+    for _ in 0..40 {
         if is_right(&report()) {
-            break;
+            // The file that is judged must be one that was seen, and the agent has written meanwhile.
+            running.signal(libc::SIGSTOP);
+            if is_right(&report()) {
+                break;
+            }
+            running.signal(libc::SIGCONT);
         }
         std::thread::sleep(Duration::from_millis(300));
     }

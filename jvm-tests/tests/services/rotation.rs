@@ -127,7 +127,7 @@ fn a_container_that_restarts_after_a_kill_keeps_the_killed_profile() {
         killed.send_line("early");
         killed.wait_for_output("did early");
         killed.wait_until("the flush", |_| {
-            scene.report_if_any("p-1.hprof").is_some()
+            scene.report_if_any("p-1.hprof").is_some_and(|report| report["cpu"]["samples"].as_u64() > Some(0))
                 && scene.stacks("p-1.hprof").under("Service.early") >= 15.0
         });
         drop(killed);

@@ -44,10 +44,12 @@ fn assert_steps(jdk: &Jdk, stacks: &Stacks, run: &Finished) {
             &format!("{jdk} {step}: the middle of {errors:?}"),
         );
         let all: f64 = of_rounds("all").iter().sum();
+        // Each end is off by half a gap between looks at most.
+        let gaps: f64 = of_rounds("stall").iter().map(|stall| 10.0 + stall).sum();
         assert_near(
             errors.iter().sum(),
             0.0,
-            0.03 * all + stretches.iter().sum::<f64>(),
+            gaps.max(0.03 * all) + stretches.iter().sum::<f64>(),
             &format!("{jdk} {step}: the sum of {errors:?}"),
         );
     }
@@ -271,10 +273,12 @@ fn an_attach_finds_the_virtual_threads_that_wait_already() {
         let mut java =
             Running::start(jdk.java("services").current_dir(scene.folder()).args(["Unmounted", "2000"]));
         java.wait_for_output("ready");
-        let arguments = ["attach", &java.pid().to_string(), "-d", "3", "--agent", "cpu=wall", "-o"];
+        let arguments = ["attach", &java.pid().to_string(), "-d", "4", "--agent", "cpu=wall", "-o"];
         finish(hprofrs().args(arguments).arg(scene.path("p.hprof"))).succeeded();
         java.wait().succeeded();
-        assert_unmounted(jdk, &wall_stacks(&scene, "p.hprof"), 2000.0);
+        // They count from the first look at them, which comes after that at `main`.
+        let stacks = Stacks::of(&scene.path("p.hprof"), &["--metric", "wall", "--since", "1s"]);
+        assert_unmounted(jdk, &stacks, 2000.0);
     });
 }
 
