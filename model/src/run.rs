@@ -53,6 +53,8 @@ facts! {
     Sampler = "sampler",
     /// The same for the running stacks of `cpu=wall`.
     WallSampler = "wall_sampler",
+    /// `late` if HotSpot had compiled code before it was told to note the origin of every instruction.
+    DebugInfo = "debug_info",
     /// The most frames kept of a stack.
     Depth = "depth",
     /// In bytes. This and the next four are read through [`Run::limits`].
@@ -78,7 +80,7 @@ facts! {
     /// [`Self::Series`] as a merged file spells it, which must not pass for the file of one period.
     PeriodOf = "period_of",
     /// The run was unfinished when it was read, and its JVM still ran: `y`, `maybe` where there are signs of
-    /// that, or `unknown` where a pipe gives none either way.
+    /// that, `unknown` where a pipe gives none either way, or `cut` where the rest of the profile is missing.
     Running = "running",
     /// The agent had recorded nothing when it wrote the file, so a later JVM need not keep it.
     Empty = "empty",
@@ -227,6 +229,18 @@ impl Run {
         if let Some(gauge) = self.gauges.iter_mut().rfind(|gauge| gauge.memory.is_some()) {
             gauge.memory = last_moment;
         }
+    }
+
+    /// Lets so many of a measure's first sections merge, whatever dumps lay between them.
+    pub fn forget_dumps(&mut self, measure: Measure, sections: usize) {
+        let of_measure = self.sections.iter_mut().filter(|section| section.head.measure == measure);
+        of_measure.take(sections.saturating_sub(1)).for_each(|section| section.head.ends_dump = false);
+    }
+
+    /// How many dumps divide its sections.
+    pub fn dump_count(&self) -> usize {
+        let dumps = |measure| self.sections_of(measure).filter(|section| section.head.ends_dump).count();
+        Measure::ALL.into_iter().map(dumps).fold(0, usize::max)
     }
 
     /// For sections that a stream has been sent. Samples are dropped. Each other measure keeps its sum, which

@@ -23,6 +23,11 @@ pub trait Destination: Send {
     }
     fn bound_slices(&mut self, profile: &mut Profile);
     fn set_slices(&mut self, slices: usize);
+    /// Makes one dump of the older half.
+    fn join_dumps(&mut self, profile: &mut Profile) {
+        Measure::ALL.into_iter().for_each(|measure| forget_older_dumps(&mut profile.runs[0], measure));
+        self.bound_slices(profile);
+    }
     /// For a plain file, which may have moved.
     fn path(&self) -> Option<&Path> {
         None
@@ -39,6 +44,10 @@ pub fn has_ended(profile: &Profile) -> bool {
 
 pub fn is_marked_empty(profile: &Profile) -> bool {
     profile.runs[0].fact(Fact::Empty).is_some()
+}
+
+pub fn forget_older_dumps(run: &mut Run, measure: Measure) {
+    run.forget_dumps(measure, run.sections_of(measure).count().div_ceil(2));
 }
 
 /// Text has one section per dump, but keeps its gauges in slices.

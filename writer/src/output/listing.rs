@@ -19,6 +19,20 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// What it would have listed if there had been no earlier dump.
+    pub fn after(mut self, mut earlier: Self) -> Self {
+        for (site, values) in earlier.locks.iter() {
+            // The counts of locks go on from dump to dump.
+            let count = if self.locks.get(site).is_zero() { values.count } else { 0 };
+            self.locks.add(site, Values::new(values.weight, count));
+        }
+        if let Some(calls) = &earlier.calls {
+            self.calls.get_or_insert_default().add_all(calls);
+        }
+        earlier.waits.append(&mut self.waits);
+        Self { waits: earlier.waits, ..self }
+    }
+
     pub fn as_dump<'a>(&'a self, run: &'a Run, sections: Vec<&'a Section>, is_last: bool) -> Dump<'a> {
         let is_noted = |measure: Measure| is_last && !measure.is_samples();
         Dump {

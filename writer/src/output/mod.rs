@@ -28,7 +28,7 @@ use hprofrs_model::{Fact, Profile, Run, Section};
 
 use crate::{Format, OutputSettings, cutoff, text};
 pub use claim::Claim;
-use destination::{CLOCKS, Destination, coarsen_for_text, has_ended, is_marked_empty};
+use destination::{CLOCKS, Destination, coarsen_for_text, forget_older_dumps, has_ended, is_marked_empty};
 pub use dump_file::DumpFile;
 pub use folder::Folder;
 pub use killed::{has_fact, thin_out_killed};
@@ -170,6 +170,14 @@ impl OutputFile {
 
     /// Makes the timeline coarser, to save memory. False if it is down to one slice already.
     pub fn halve_slices(&mut self, profile: &mut Profile) -> bool {
+        // No slice reaches across a dump, and a service may get a SIGQUIT every hour for its thread dumps.
+        let dumps = profile.runs[0].dump_count();
+        if dumps > self.settings.slices.max(2) {
+            self.destination.join_dumps(profile);
+            if profile.runs[0].dump_count() < dumps {
+                return true;
+            }
+        }
         if self.settings.slices <= 1 {
             return false;
         }

@@ -4,11 +4,11 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use hprofrs_model::{Profile, Run};
+use hprofrs_model::{Measure, Profile, Run};
 
 use super::listing::{Baseline, Listing};
 use super::regular::RegularFile;
-use super::{CLOCKS, Destination, DumpFile, OutputSettings, coarsen_for_text, has_ended};
+use super::{CLOCKS, Destination, DumpFile, OutputSettings, coarsen_for_text, forget_older_dumps, has_ended};
 use crate::cutoff;
 use crate::text::Encoder;
 
@@ -32,8 +32,12 @@ struct Part {
 
 impl Part {
     fn new(listing: Listing, run: &Run) -> Self {
-        Self { listing, sections: CLOCKS.map(|clock| run.sections_of(clock).count()) }
+        Self { listing, sections: section_counts(run) }
     }
+}
+
+fn section_counts(run: &Run) -> [usize; 2] {
+    CLOCKS.map(|clock| run.sections_of(clock).count())
 }
 
 impl TextFile {
@@ -86,6 +90,26 @@ impl Destination for TextFile {
 
     fn bound_slices(&mut self, profile: &mut Profile) {
         coarsen_for_text(&mut profile.runs[0], self.settings.slices);
+    }
+
+    fn join_dumps(&mut self, profile: &mut Profile) {
+        self.bound_slices(profile);
+        let (run, older) = (&mut profile.runs[0], self.dumps.len().div_ceil(2));
+        let join =
+            |earlier: Part, later: Part| Part { listing: later.listing.after(earlier.listing), ..later };
+        let Some(joined) = self.dumps.drain(..older).reduce(join) else { return };
+        for measure in Measure::ALL {
+            match CLOCKS.iter().position(|&clock| clock == measure) {
+                Some(clock) => run.forget_dumps(measure, joined.sections[clock]),
+                None => forget_older_dumps(run, measure),
+            }
+        }
+        self.dumps.insert(0, joined);
+        let before = section_counts(run);
+        coarsen_for_text(run, self.settings.slices);
+        for (clock, after) in section_counts(run).into_iter().enumerate() {
+            self.dumps.iter_mut().for_each(|part| part.sections[clock] -= before[clock] - after);
+        }
     }
 
     fn path(&self) -> Option<&Path> {
