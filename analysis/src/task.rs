@@ -68,6 +68,8 @@ pub enum State {
     KilledOrRunning,
     /// It failed to start, or ended before the agent's first write.
     NeverRecorded,
+    /// The copy that was read lacks the end of what the agent wrote.
+    CutOff,
 }
 
 impl State {
@@ -75,6 +77,7 @@ impl State {
         match run.fact(Fact::Running) {
             _ if !run.is_unfinished() => Self::Finished,
             Some("y") => Self::Running,
+            Some("cut") => Self::CutOff,
             _ if run.gauges.is_empty() && !run.sections.iter().any(Section::has_counts) => {
                 Self::NeverRecorded
             }
@@ -90,6 +93,7 @@ impl State {
             Self::Running => "running",
             Self::KilledOrRunning => "killed or running",
             Self::NeverRecorded => "never recorded",
+            Self::CutOff => "cut off",
         }
     }
 
@@ -101,6 +105,7 @@ impl State {
             Self::Running => "still runs",
             Self::KilledOrRunning => "was killed, or still runs",
             Self::NeverRecorded => "failed to start, or ended before the agent's first write",
+            Self::CutOff => "may have finished, but the rest of its profile is cut off",
         }
     }
 }

@@ -38,6 +38,7 @@ fn shares_and_totals_match_what_the_program_measured() {
         let facts = &scene.report("java.hprof")["runs"][0]["facts"];
         let is_soaked = jdk.version == 21 && facts["jvm"].as_str().unwrap().contains("openj9-0.53.");
         assert_eq!(facts["sampler"], if jdk.is_openj9 && !is_soaked { "jvmti" } else { "signal" });
+        assert!(facts["debug_info"].is_null(), "{facts}");
         let lines = Stacks::of(&scene.path("java.hprof"), &["--lines"]);
         assert!(
             lines.under("Split.large:11") > 0.95 * scene.stacks("java.hprof").under("Split.large"),

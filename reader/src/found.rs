@@ -92,10 +92,9 @@ fn parse(
     if budget.refusal().is_some() {
         return Draft::new(Effort::Skim, budget).finish(origin, format, length);
     }
-    if is_at_end {
-        draft.problems.splice(..0, source.fault().map(Problem::damage));
-    }
-    let mut parsed = draft.finish(origin, format, length);
+    let fault = source.fault().filter(|_| is_at_end);
+    draft.problems.splice(..0, fault.map(Problem::damage));
+    let mut parsed = Parsed { is_cut_off: fault.is_some(), ..draft.finish(origin, format, length) };
     parsed.profile = imported.unwrap_or(parsed.profile);
     place_in_job(&mut parsed);
     parsed

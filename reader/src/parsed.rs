@@ -67,4 +67,6 @@ pub struct Parsed {
     pub length: u64,
     /// The input passed a limit, so the profile is empty. The survey says which.
     pub is_refused: bool,
+    /// What carried the profile, such as a log or a compressed file, shows that more of it was written.
+    pub is_cut_off: bool,
 }

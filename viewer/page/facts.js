@@ -20,15 +20,18 @@ const FACT_TITLES = {
   ended: "End",
   sampler: "Sampler",
   wall_sampler: "Wall sampler",
+  debug_info: "Precision",
   depth: "Depth",
   agent: "Agent",
 };
 const MOST_LISTED = 3;
+const LATE_START = "in code compiled before the agent started, an inlined method may count as its caller";
 
 /** @param {Task} task @param {string} key */
 function factOf({ facts, unfinished }, key) {
   const value = facts[key];
   if (key === "ended" && unfinished) return unfinished;
+  if (key === "debug_info") return value && LATE_START;
   const time = key === "started" && new Date(Number(value)).toJSON();
   return time ? `${time.slice(0, 19).replace("T", " ")} UTC` : value;
 }

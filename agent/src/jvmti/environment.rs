@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use jvmti_sys::{JVMTI_VERSION_1_2, jvmtiCapabilities, jvmtiEnv};
+use jvmti_sys::{JVMTI_VERSION_1_2, jvmtiCapabilities, jvmtiEnv, jvmtiPhase};
 
 use super::{Error, Result};
 
@@ -135,6 +135,14 @@ impl Jvmti {
         let bits = capability.bits();
         // SAFETY: the struct is four such words.
         let _ = unsafe { call!(self, RelinquishCapabilities, bits.as_ptr().cast::<jvmtiCapabilities>()) };
+    }
+
+    /// False while the JVM loads its agents, before it runs any code.
+    pub fn has_started(self) -> bool {
+        let mut phase = jvmtiPhase::JVMTI_PHASE_ONLOAD;
+        // SAFETY: the pointer is to a local.
+        let _ = unsafe { call!(self, GetPhase, &raw mut phase) };
+        !matches!(phase, jvmtiPhase::JVMTI_PHASE_ONLOAD)
     }
 
     /// From JDK 9 on this is the Java version; before, it is 1.

@@ -90,6 +90,11 @@ pub trait Vm: Send + Sync {
         Err("this JVM is neither HotSpot nor OpenJ9".into())
     }
 
+    /// After [`Self::signal_walker`]: whether older compiled code notes its origin only at safepoints.
+    fn has_coarse_code(&self) -> bool {
+        false
+    }
+
     /// The JVM is running.
     fn callback_walker(&self, _jvm: Jvm<'_>) -> Option<Box<dyn CallbackWalker>> {
         None

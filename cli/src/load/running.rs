@@ -16,6 +16,9 @@ const REWRITE_MS: u64 = 50;
 pub fn mark(parsed: &mut Parsed, began: SystemTime) {
     let origin = &parsed.origin;
     let [run] = &mut parsed.profile.runs[..] else { return };
+    if run.is_unfinished() && parsed.is_cut_off {
+        run.facts.entry(Fact::Running).or_insert_with(|| "cut".into());
+    }
     if !run.is_unfinished() || origin.log.is_some() {
         return;
     }

@@ -13,6 +13,8 @@ use crate::terminal::{Table, escape, units};
 
 /// More different values of a fact than this are only counted.
 const MOST_VALUES_LISTED: usize = 3;
+const LATE_START: &str =
+    "in code compiled before the agent started, an inlined method may count as its caller";
 
 impl Report<'_> {
     pub(super) fn write_overview(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -36,6 +38,7 @@ impl Report<'_> {
             ("Job", fact(Fact::Application)),
             ("JVM", fact(Fact::Jvm)),
             ("Recorder", fact(Fact::Recorder)),
+            ("Precision", fact(Fact::DebugInfo).map(|_| LATE_START.to_owned())),
             ("Host", fact(Fact::Host)),
             ("Labels", listed(labels.chain(of_threads))),
             ("Elapsed", time.filter(|_| aggregate.period.is_none())),

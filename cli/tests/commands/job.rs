@@ -233,3 +233,24 @@ fn yarn_tells_which_containers_run_and_a_pipe_tells_nothing() {
     }
     assert_eq!(folder.report("<(cat one)")["runs"][0]["state"], "killed_or_running");
 }
+
+#[test]
+fn a_finished_profile_whose_end_is_cut_off_is_not_called_killed() {
+    let folder = Folder::new();
+    folder.save("whole", Builder::new("1").second(&[("a.B.main", 1)]).second(&[("a.B.main", 2)]));
+    let body = std::fs::read(folder.path("whole")).unwrap();
+    let head = format!(
+        "Container: container_1_0001_01_000002 on n:1\nLogType:p\nLogLength:{}\nLogContents:\n",
+        body.len()
+    );
+    let end = body.windows(5).position(|bytes| bytes == b"ended").unwrap();
+    let start = [head.as_bytes(), &body[..end]].concat();
+    std::fs::write(folder.path("sized"), [&start[..], b"\nEnd of LogType:p\n"].concat()).unwrap();
+    std::fs::write(folder.path("headed"), start).unwrap();
+    folder
+        .stdout(&format!("head -c {end} whole | gzip | head -c -8 > cut.gz; hprofrs merge sized -o merged"));
+    for input in ["sized", "- < <(cat sized)", "headed", "cut.gz", "merged"] {
+        assert_eq!(folder.report(input)["runs"][0]["state"], "cut_off", "{input}");
+    }
+    assert_says(&folder.stdout("hprofrs report sized"), &["the rest of its profile is cut off"]);
+}

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use hprofrs_jvm_tests::{Stacks, assert_near, share_margin, side_by_side, site_sum, thread_names};
-use hprofrs_test_support::{agent, finish, hprofrs_json, jdks};
+use hprofrs_test_support::{agent, finish, hotspot, hprofrs_json, jdks};
 
 use crate::{Target, agent_threads, timers};
 
@@ -48,6 +48,21 @@ fn a_thread_and_code_from_before_the_attach_show_the_known_split() {
             let truth = ran.value(name) / methods.iter().map(|name| ran.value(name)).sum::<f64>();
             let share = stacks.under(&format!("Split.{name}")) / samples;
             assert_near(share, truth, share_margin(truth, samples), &format!("{jdk}: share of {name}"));
+        }
+    }
+}
+
+#[test]
+fn the_report_says_when_code_was_compiled_without_the_origin_of_each_instruction() {
+    for jdk in [8, 25].into_iter().filter_map(hotspot) {
+        for flags in ["", "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"] {
+            let target = Target::start(jdk, &format!("{flags} Service split"));
+            // By the second attach the agent has set the flag, but the old code is still there.
+            for _ in 0..2 {
+                let report = target.attach("-d 0.5 --agent interval=1").succeeded().stdout;
+                assert_eq!(report.contains("before the agent started"), flags.is_empty(), "{jdk}: {report}");
+            }
+            target.end();
         }
     }
 }

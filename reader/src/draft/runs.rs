@@ -46,7 +46,8 @@ impl Draft {
         let Self { symbols, problems, contents, budget, .. } = self;
         let is_refused = budget.refusal().is_some();
         let profile = Profile { symbols, runs };
-        Parsed { origin, format, profile, problems, contents, traces: traces.defined, length, is_refused }
+        let traces = traces.defined;
+        Parsed { origin, format, profile, problems, contents, traces, length, is_refused, is_cut_off: false }
     }
 
     fn define_traces(&mut self) -> Map<u32, TraceId> {

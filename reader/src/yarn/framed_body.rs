@@ -175,6 +175,7 @@ impl Read for Body<'_, '_> {
                         "only {kept} of {length} bytes are here: {SIZE_CURE}"
                     )));
                 }
+                Some(Ending::EndOfInput { .. }) => return Err(io::Error::other("the log is cut short")),
                 Some(Ending::Lengthened) if self.is_binary => return Err(io::Error::other(DESTROYED)),
                 Some(_) => return Ok(0),
             }

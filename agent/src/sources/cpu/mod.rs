@@ -98,6 +98,9 @@ impl CpuSamples {
         let facts = Vec::from_iter(modes.into_iter().filter_map(|(is_on, fact)| is_on.then_some(fact)));
         let sampler = if walker.is_some() { "signal" } else { "jvmti" };
         run.facts.extend(facts.iter().map(|&fact| (fact, sampler.into())));
+        if walker.is_some() && context.vm.has_coarse_code() {
+            run.facts.insert(Fact::DebugInfo, "late".into());
+        }
         if walker.is_none() && !options.cpu_samples {
             return Ok(None);
         }

@@ -40,16 +40,19 @@ pub struct HotSpot {
     monitors: OnceLock<Option<MonitorLayout>>,
     metadata: OnceLock<Option<MetadataLinks>>,
     classes: OnceLock<Option<ClassCounters>>,
+    has_coarse_code: OnceLock<bool>,
 }
 
 impl HotSpot {
     pub fn new(jvmti: Jvmti) -> Self {
-        let (names, monitors, metadata, classes) = Default::default();
-        Self { internals: Internals::new(jvmti), names, monitors, metadata, classes }
+        let (names, monitors, metadata, classes, has_coarse_code) = Default::default();
+        Self { internals: Internals::new(jvmti), names, monitors, metadata, classes, has_coarse_code }
     }
 
     /// Without this, time in compiled code goes to the nearest safepoint, which is often in another method.
     fn keep_precise_debug_info(&self, jvmti: Jvmti) -> Result<(), String> {
+        let is_late = || jvmti.has_started() && !self.internals.is_on(Flag::DebugNonSafepoints);
+        self.has_coarse_code.get_or_init(is_late);
         if !self.internals.structs.as_ref().is_some_and(|structs| Flag::DebugNonSafepoints.turn_on(structs)) {
             // The event has the same effect, but costs time and has a bug of its own (JDK-8173361).
             jvmti.add_capability(Capability::CompiledMethodLoadEvents)?;
@@ -73,6 +76,10 @@ impl Vm for HotSpot {
         let plain = PlainWalker { internals: &self.internals, asgct: AsyncGetCallTrace::find(jvmti)? };
         self.keep_precise_debug_info(jvmti)?;
         walker::new(plain, native)
+    }
+
+    fn has_coarse_code(&self) -> bool {
+        self.has_coarse_code.get() == Some(&true)
     }
 
     fn callback_walker(&self, jvm: Jvm<'_>) -> Option<Box<dyn CallbackWalker>> {

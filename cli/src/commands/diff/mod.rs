@@ -154,7 +154,7 @@ impl Loader {
             let ids = profile.tasks.iter().flat_map(|task| task.ids.iter().cloned());
             let repeat = Repeat::new(name.clone(), &profile, self.selection.until);
             if repeat.extent == Extent::Unfinished {
-                leave_out("it is unfinished, as its JVM was killed or still runs");
+                leave_out("it is unfinished, as its JVM was killed or still runs, or its end is cut off");
             } else if ids.clone().any(|id| run_ids.contains(&id)) {
                 leave_out("it holds a run that already counts");
             } else {
