@@ -62,13 +62,15 @@ pub struct Thinning {
     taken: (u64, Instant),
     /// Of the interval itself, for a program with too many such sites.
     doublings: u32,
+    /// Of the last second. Thinning needs about that long to end a burst, which must not blur every other site.
+    had_excess: bool,
 }
 
 impl Thinning {
     const MOST_FINGERPRINTS: usize = 4096;
     /// No sample stands for more than one part in so many of its site, which bounds the error of a site's total.
     const FEWEST_SAMPLES: f64 = 256.0;
-    /// The interval doubles in each second that has so many times the allowance, and halves below a third of that.
+    /// The interval doubles in each further second with so many times the allowance, and halves below a third of that.
     const MOST_EXCESS: f64 = 30.0;
 
     pub fn new(allowance: u32) -> Self {
@@ -80,6 +82,7 @@ impl Thinning {
             recent_cpu: 0.0,
             taken: (0, now),
             doublings: 0,
+            had_excess: false,
         }
     }
 
@@ -114,7 +117,8 @@ impl Thinning {
         let (taken, since) = self.taken;
         if now - since >= Duration::from_secs(1) {
             let excess = taken as f64 / (now - since).as_secs_f64() / per_second.max(self.allowance);
-            if excess > Self::MOST_EXCESS {
+            let had_excess = std::mem::replace(&mut self.had_excess, excess > Self::MOST_EXCESS);
+            if had_excess && self.had_excess {
                 self.doublings = (self.doublings + 1).min(10);
             } else if excess < Self::MOST_EXCESS / 3.0 {
                 self.doublings = self.doublings.saturating_sub(1);
@@ -155,5 +159,15 @@ mod tests {
         assert!((25..=100).contains(&last) && trickle.halvings() == 0, "{last}");
         (0..100).for_each(|_| _ = round(0));
         assert_eq!(flood.halvings(), 0);
+    }
+
+    #[test]
+    fn the_interval_widens_for_a_lasting_excess_and_not_for_a_burst() {
+        let (mut thinning, start) = (Thinning::new(10), Instant::now());
+        let doublings = [1000, 0, 1000, 1000, 1000, 0].into_iter().zip(1..).map(|(samples, second)| {
+            thinning.taken.0 = samples;
+            thinning.update(start + Duration::from_secs(second), Duration::ZERO)
+        });
+        assert_eq!(Vec::from_iter(doublings), [0, 0, 0, 1, 2, 1]);
     }
 }
