@@ -94,14 +94,13 @@ fn check_sizes(jdk: &Jdk, threads: u32, turns: u32) {
     let (report, truth) = (scene.report("java.hprof"), 1600.0 * MIB);
     assert_eq!(report["allocation"]["estimated"], true);
     for (method, size) in [("Sizes.small", 128.0), ("Sizes.medium", 0.5 * MIB), ("Sizes.large", 2.0 * MIB)] {
+        let [bytes, objects] = ["bytes", "objects"].map(|figure| site_sum(&report, "byte[]", method, figure));
+        // An array's header takes 8 bytes on OpenJ9 0.60.
+        let true_size = if jdk.is_openj9 && bytes / objects < size - 4.0 { size - 8.0 } else { size };
+        let truth = truth / size * true_size;
         let margin = 4.0 * standard_error(truth, size);
         assert!(margin <= 0.1 * truth);
-        assert_near(
-            site_sum(&report, "byte[]", method, "bytes"),
-            truth,
-            margin,
-            &format!("{jdk}: {method} on {threads}"),
-        );
+        assert_near(bytes, truth, margin, &format!("{jdk}: {method} on {threads}"));
     }
 }
 
