@@ -8,6 +8,12 @@ pub trait Memory {
     fn word(&self, address: usize) -> Option<usize>;
 }
 
+impl Memory for &dyn Memory {
+    fn word(&self, address: usize) -> Option<usize> {
+        (**self).word(address)
+    }
+}
+
 /// Spares the fault for null, small numbers and most other garbage.
 pub(super) fn could_be_mapped(address: usize) -> bool {
     (1 << 16..1 << 48).contains(&address)

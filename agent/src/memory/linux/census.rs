@@ -262,7 +262,12 @@ impl Survey {
             }
         }
         let is_open = |area: &Area| area.bytes.is_none_or(|bytes| bytes == 0 && area.may_grow());
-        self.areas.iter_mut().filter(|area| !trusts_the_last || is_open(area)).for_each(Area::count);
+        for area in self.areas.iter_mut().filter(|area| !trusts_the_last || is_open(area)) {
+            match overlap(&layout.uncommitted, &area.range) == area.range.len() {
+                true => area.bytes = Some(0),
+                false => area.count(),
+            }
+        }
         (self.layout, self.direct_bytes[0]) = (layout, self.direct_bytes[1]);
     }
 

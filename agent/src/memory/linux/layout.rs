@@ -33,6 +33,8 @@ pub struct Layout {
     /// From the start of its first mapping to the end of its last.
     pub jvm_library: Range<usize>,
     pub libc_data: Range<usize>,
+    /// What the heap has reserved and cannot touch yet, in order of address.
+    pub uncommitted: Vec<Range<usize>>,
 }
 
 impl Layout {
@@ -117,7 +119,10 @@ impl Surveyor {
             // A sanitizer's shadow memory, which would take seconds to count.
             _ if range.len() > 1 << 40 => {}
             // What is merely reserved is included, so that growth into it is seen without this list.
-            ("", b"---p") if !in_heap.is_empty() => layout.add(in_heap, Kind::Of(Part::Heap)),
+            ("", b"---p") if !in_heap.is_empty() => {
+                layout.uncommitted.push(in_heap.clone());
+                layout.add(in_heap, Kind::Of(Part::Heap));
+            }
             ("", b"---p") if range.len() <= Self::LARGEST_GUARD => pass.guard = range,
             (_, [b'-', b'-', b'-', _]) => {}
             ("", [_, _, b'x', _]) if self.stacks.start_below(range.end).is_none() => {

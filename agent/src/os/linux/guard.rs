@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize, fence};
 use std::sync::{Once, OnceLock};
 use std::{mem, ptr};
 
@@ -135,6 +135,18 @@ impl Memory for GuardedMemory {
         }
         word
     }
+}
+
+/// Reads in the fastest way that is safe on this thread just now. Not for signal handlers.
+pub fn with_memory<T>(read: impl FnOnce(&dyn Memory) -> T) -> T {
+    check_fault_handler();
+    let result = match GuardedMemory::on_current_thread() {
+        Some(memory) => read(&memory),
+        None => read(&CopiedMemory::new()),
+    };
+    // The caller may go on to check that what it has read is still there.
+    fence(Acquire);
+    result
 }
 
 /// Whichever of the two ways is safe on the current thread.

@@ -37,7 +37,7 @@ pub use cpu::Registers;
 pub use cpu::{HAS_TRIED_OPENJ9, WALKED_JVMS};
 pub use doorbell::Doorbell;
 #[cfg(own_walker)]
-pub use guard::{GuardedMemory, ThreadMemory, catch_own_faults, check_fault_handler};
+pub use guard::{GuardedMemory, ThreadMemory, catch_own_faults, check_fault_handler, with_memory};
 pub use library::{anonymous_code, jvm_symbol, keep_loaded, own_file_name};
 #[cfg(own_walker)]
 pub use loaded::{LoadedLibrary, await_loader, library_changes, loaded_libraries};

@@ -11,7 +11,7 @@ use super::stand_ins::{hints, is_stand_in};
 use super::vmstructs::VmStructs;
 use crate::jvmti::monitors::MethodCode;
 use crate::jvmti::{Description, MethodId, MethodInfo, decode};
-use crate::os::{self, CopiedMemory};
+use crate::os::{self, CopiedMemory, Memory};
 
 /// More than the longest names and line table take.
 const MOST_READS: usize = 100_000;
@@ -55,23 +55,25 @@ impl NameLayout {
 
     /// `None` once the method is gone.
     pub fn describe(&self, id: MethodId) -> Option<Description> {
-        let read = || Reader::new(CopiedMemory::new(), MOST_READS);
         let layout = &self.method;
         if is_stand_in(id) {
-            // Each check copies the memory anew, so the second notices a method that was freed meanwhile.
+            // Each check reads the memory anew, so the second notices a method that was freed meanwhile.
             let is_it =
-                |&method: &Address| Metadata { read: &read(), layout }.stand_in_of(method) == Some(id);
+                |&method: &Address| reading(|read| Metadata { read, layout }.stand_in_of(method) == Some(id));
             let method = hints(id).find(is_it)?;
-            return self.read_names(&read(), method).filter(|_| is_it(&method));
+            return reading(|read| self.read_names(read, method)).filter(|_| is_it(&method));
         }
-        let (id, read) = (Address(id.0), &read());
-        let method =
-            read.address(id).filter(|&method| Metadata { read, layout }.id_of(method) == Some(id))?;
+        let id = Address(id.0);
+        let (method, description) = reading(|read| {
+            let method =
+                read.address(id).filter(|&method| Metadata { read, layout }.id_of(method) == Some(id))?;
+            Some((method, self.read_names(read, method)?))
+        })?;
         // The JVM clears an id as it frees the method, and never sets it again.
-        self.read_names(read, method).filter(|_| os::read_word(id.0) == Some(method.0))
+        (os::read_word(id.0) == Some(method.0)).then_some(description)
     }
 
-    fn read_names(&self, read: &Reader<CopiedMemory>, method: Address) -> Option<Description> {
+    fn read_names(&self, read: &Reader<&dyn Memory>, method: Address) -> Option<Description> {
         let (layout, metadata) = (&self.method, Metadata { read, layout: &self.method });
         let body = read.address(method + layout.body)?;
         let class = metadata.class_of(body)?;
@@ -97,6 +99,10 @@ impl NameLayout {
         metadata.for_each_line(body, code_bytes, |start, line| lines.push((start.into(), line.into())))?;
         Some(Description::new(info, lines))
     }
+}
+
+fn reading<T>(read: impl FnOnce(&Reader<&dyn Memory>) -> T) -> T {
+    os::with_memory(|memory| read(&Reader::new(memory, MOST_READS)))
 }
 
 /// JVMTI has a dot before the address in a hidden class's name.
