@@ -21,6 +21,8 @@ public class Paired {
             for (String query : QUERIES) spark.sql(query).write().format("noop").mode("overwrite").save();
         }
         spark.stop();
+        // An executor's CPU time counts as ours only once it has been reaped.
+        ProcessHandle.current().children().forEach(child -> child.onExit().join());
         System.out.println("seconds=" + (System.nanoTime() - start) / 1e9);
     }
 
