@@ -35,6 +35,10 @@ impl JavaThread {
     pub fn labels(&self) -> &'static ThreadLabels {
         self.labels.cell
     }
+
+    pub fn is_carrier(&self) -> bool {
+        self.info.group.as_deref() == Some("CarrierThreads")
+    }
 }
 
 /// Threads that the resolver has not heard of yet.

@@ -1,5 +1,6 @@
 use std::ffi::CString;
 use std::fs;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 
 /// A thread of this process, as the kernel knows it.
@@ -72,7 +73,10 @@ impl OsThread {
         if self.cpu_ns() > before {
             return true;
         }
-        let stat = fs::read(format!("/proc/self/task/{}/stat", self.0)).unwrap_or_default();
+        // The state follows the id and the name, and only numbers follow it. One read is enough.
+        let mut stat = [0; 64];
+        let _ =
+            fs::File::open(format!("/proc/self/task/{}/stat", self.0)).and_then(|mut it| it.read(&mut stat));
         stat.rsplit(|&byte| byte == b')').next().is_some_and(|after_name| after_name.starts_with(b" R"))
     }
 }

@@ -143,8 +143,7 @@ impl Inspector {
         let of = |jvm: Jvm<'_>, object: Object<'_>| {
             method_ids.stack_trace(jvm, object, options.frames_to_capture()).ok()
         };
-        let carriers =
-            (thread.info.group.as_deref() == Some("CarrierThreads")).then(|| Carriers::find(jvm.jvmti));
+        let carriers = thread.is_carrier().then(|| Carriers::find(jvm.jvmti));
         let mounted =
             carriers.flatten().and_then(|carriers| carriers.with_mounted(jvm, thread.object.object(), of));
         Some(mounted.or_else(|| of(jvm, thread.object.object()))?.into_vec())

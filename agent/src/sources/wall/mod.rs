@@ -283,7 +283,8 @@ impl Source for WallSampler {
     }
 
     fn class_prepared(&self, jvm: Jvm<'_>, class: Object<'_>) {
-        if !self.has_virtual_threads.load(Acquire) && jvm.is_sign_of_virtual_threads(class) {
+        let may_have_any = jvm.jvmti.major_version() >= FIRST_WITH_VIRTUAL_THREADS;
+        if may_have_any && !self.has_virtual_threads.load(Acquire) && jvm.is_sign_of_virtual_threads(class) {
             self.has_virtual_threads.store(true, Release);
         }
     }

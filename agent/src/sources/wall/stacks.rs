@@ -50,7 +50,7 @@ impl StackTaker {
     pub fn is_running_in_jvm(&self, jvm: Jvm<'_>, thread: &JavaThread) -> bool {
         let object = thread.object.object();
         // To the JVM, a carrier waits while its virtual thread runs.
-        let carriers = self.carriers.filter(|_| thread.info.group.as_deref() == Some("CarrierThreads"));
+        let carriers = self.carriers.filter(|_| thread.is_carrier());
         let of_mounted = |carriers: &Carriers| {
             jvm.local_frame(|jvm| carriers.with_mounted(jvm, object, |jvm, it| Some(jvm.thread_state(it))))
                 .ok()?

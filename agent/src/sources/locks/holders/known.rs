@@ -56,7 +56,7 @@ impl Owner {
 
     /// A carrier is not named, as it is not for a wait.
     pub fn named(&self) -> Option<Arc<JavaThread>> {
-        self.listed().filter(|thread| !is_carrier(thread)).cloned()
+        self.listed().filter(|thread| !thread.is_carrier()).cloned()
     }
 
     pub fn labels(&self, jvm: Jvm<'_>) -> Labels {
@@ -70,10 +70,6 @@ impl Owner {
     pub fn progress(&self) -> Option<u64> {
         self.listed()?.ids.os_thread.progress()
     }
-}
-
-pub fn is_carrier(thread: &JavaThread) -> bool {
-    thread.info.group.as_deref() == Some("CarrierThreads")
 }
 
 /// A stack, which holds for as long as its thread does not run.

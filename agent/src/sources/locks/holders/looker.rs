@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::allowance::Stops;
-use super::known::{Known, Owner, Sample, Sight, is_carrier};
+use super::known::{Known, Owner, Sample, Sight};
 use crate::context::Context;
 use crate::jvmti::{Carriers, Jvm, Object};
 use crate::sources::locks::deadlocks::Scene;
@@ -61,17 +61,15 @@ impl Looker {
     pub fn sight(&mut self, Scene { jvm, ids, .. }: Scene<'_>, owner: Owner) -> Sight {
         let (progress, labels, most_frames) = (owner.progress(), owner.labels(jvm), self.most_frames());
         let of = |jvm: Jvm<'_>, thread: Object<'_>| ids.stack_trace(jvm, thread, most_frames).ok();
-        let frames = match owner
-            .listed()
-            .filter(|thread| is_carrier(thread))
-            .and_then(|_| Carriers::find(jvm.jvmti))
-        {
-            Some(carriers) => {
-                carriers.with_mounted(jvm, owner.object(), of).or_else(|| of(jvm, owner.object()))
-            }
-            None if self.stack_stops_the_world(&owner) => self.stopping(|| of(jvm, owner.object())),
-            None => of(jvm, owner.object()),
-        };
+        let frames =
+            match owner.listed().filter(|thread| thread.is_carrier()).and_then(|_| Carriers::find(jvm.jvmti))
+            {
+                Some(carriers) => {
+                    carriers.with_mounted(jvm, owner.object(), of).or_else(|| of(jvm, owner.object()))
+                }
+                None if self.stack_stops_the_world(&owner) => self.stopping(|| of(jvm, owner.object())),
+                None => of(jvm, owner.object()),
+            };
         Sight { owner, progress, frames: frames.unwrap_or_default().into_vec(), labels, is_holding: false }
     }
 
