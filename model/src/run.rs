@@ -234,7 +234,21 @@ impl Run {
     /// Lets so many of a measure's first sections merge, whatever dumps lay between them.
     pub fn forget_dumps(&mut self, measure: Measure, sections: usize) {
         let of_measure = self.sections.iter_mut().filter(|section| section.head.measure == measure);
-        of_measure.take(sections.saturating_sub(1)).for_each(|section| section.head.ends_dump = false);
+        // A level may begin with what an earlier file left, which must not seem to have grown within a slice.
+        let spared = usize::from(measure.description().is_level);
+        of_measure
+            .take(sections.saturating_sub(1))
+            .skip(spared)
+            .for_each(|section| section.head.ends_dump = false);
+    }
+
+    /// The sections up to each measure's last dump.
+    pub fn dumped_sections(&self) -> Vec<Section> {
+        let dumped = |measure| {
+            let ends = self.sections_of(measure).zip(1..).filter(|(section, _)| section.head.ends_dump);
+            self.sections_of(measure).take(ends.last().map_or(0, |(_, count)| count))
+        };
+        Measure::ALL.into_iter().flat_map(dumped).cloned().collect()
     }
 
     /// How many dumps divide its sections.
@@ -256,7 +270,8 @@ impl Run {
 
     /// An estimate of the heap memory that the sections hold.
     pub fn section_bytes(&self) -> usize {
-        self.sections.iter().map(|section| section.rows.heap_bytes() + section.freed.heap_bytes()).sum()
+        let rows = self.sections.iter().map(|section| section.rows.heap_bytes() + section.freed.heap_bytes());
+        size_of_val(&*self.sections) + rows.sum::<usize>()
     }
 }
 

@@ -38,8 +38,8 @@ impl Admission {
         kept
     }
 
-    /// Whether a stack may go into the profile with these labels.
-    pub fn admits_labels(&mut self, budget: &Budget, trace: impl Hash) -> bool {
+    /// Whether a stack may go into the profile with this thread, or these labels.
+    pub fn admits_trace(&mut self, budget: &Budget, trace: impl Hash) -> bool {
         const TRACE_BYTES: usize = 40;
         let hash = self.hasher.hash_one(trace);
         if budget.frames_allowed() != Some(0) && self.known.insert(hash) {
@@ -65,8 +65,9 @@ mod tests {
             (0..2000).map(|number| admission.frames_kept(&budget, &stack(number))).collect();
         lengths.dedup();
         assert_eq!(lengths, [20, 8, 1]);
-        assert!(!budget.is_spent());
+        assert!(!budget.is_spent() && admission.admits_trace(&budget, (1, stack(0))));
         budget.report(Table::Methods, 50_000);
         assert_eq!([0, 5000].map(|number| admission.frames_kept(&budget, &stack(number))), [20, 0]);
+        assert_eq!([1, 2].map(|thread| admission.admits_trace(&budget, (thread, stack(0)))), [true, false]);
     }
 }

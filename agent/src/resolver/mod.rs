@@ -94,7 +94,7 @@ impl Resolver {
         if let Some(bytes) = runtime.get().filter(|_| is_due || is_after_gc).and_then(|it| it.heap_used(jvm))
         {
             jvm_memory.note_heap_used(bytes, is_after_gc);
-            self.records.push(Record::HeapUsed(bytes));
+            self.records.extend((!self.is_backed_up).then_some(Record::HeapUsed(bytes)));
         }
     }
 
@@ -197,6 +197,10 @@ impl Resolver {
         } else {
             (!beyond.is_empty() && options.defaults == Defaults::Current).then_some(Marker::Truncated)
         };
+        // Each stack makes a trace with each thread. Near `maxmemory` it gets no more of those.
+        let budget = &self.context.budget;
+        let thread = thread
+            .filter(|&it| admitted == 0 || self.admission.admits_trace(budget, (it, &kept[..admitted])));
         let labels = self.labels(thread, &kept[..admitted], labels);
         let frames = kept[..admitted].iter().copied().chain(root.map(RawFrame::from));
         let frames = frames.map(|frame| self.methods.resolve(jvm, self.context, frame, &mut self.records));
@@ -206,7 +210,7 @@ impl Resolver {
     /// Each stack makes a trace with each set of labels. Near `maxmemory` it gets no more of those.
     fn labels(&mut self, thread: Option<u32>, frames: &[RawFrame], labels: &[RawFrame]) -> Vec<Label> {
         let mut described = labels::describe(labels);
-        if !labels.is_empty() && !self.admission.admits_labels(&self.context.budget, (thread, frames, labels))
+        if !labels.is_empty() && !self.admission.admits_trace(&self.context.budget, (thread, frames, labels))
         {
             described.iter_mut().for_each(|(_, value)| *value = OTHER_VALUES.into());
             if !std::mem::replace(&mut self.has_told_of_labels, true) {

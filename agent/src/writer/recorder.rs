@@ -184,16 +184,22 @@ impl Recorder {
     /// Each slice has a row for each of its stacks, so rows can outgrow the stacks themselves.
     fn keep_counts_in_budget(&mut self) {
         let (most_bytes, profile) = (self.context.options.max_memory / 4, &mut self.tally.profile);
-        let is_over = |profile: &Profile, bytes| profile.runs[0].section_bytes() > bytes;
-        if let (true, Some(output)) = (is_over(profile, most_bytes), &mut self.output) {
+        let bytes = |profile: &Profile, output: Option<&OutputFile>| {
+            profile.runs[0].section_bytes() + output.map_or(0, OutputFile::listed_bytes)
+        };
+        if let (true, Some(output)) = (bytes(profile, self.output.as_ref()) > most_bytes, &mut self.output) {
+            let dumps = profile.runs[0].dump_count();
             output.bound_slices(profile);
             // Merging slices has the file rewritten, so it leaves room for more than the next.
-            while is_over(profile, most_bytes / 4 * 3) && output.halve_slices(profile) {}
+            while bytes(profile, Some(output)) > most_bytes / 4 * 3 && output.halve_slices(profile) {}
+            if !self.dumped.is_empty() && profile.runs[0].dump_count() < dumps {
+                self.dumped = profile.runs[0].dumped_sections();
+            }
         }
         let note_bytes = profile.runs[0].spark.heap_bytes();
         self.context.budget.report(
             Table::Counts,
-            profile.runs[0].section_bytes() + size_of_val(&*profile.runs[0].waits) + note_bytes,
+            bytes(profile, self.output.as_ref()) + size_of_val(&*profile.runs[0].waits) + note_bytes,
         );
         self.tally.has_many_notes = note_bytes > most_bytes;
     }

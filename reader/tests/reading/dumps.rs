@@ -82,10 +82,36 @@ fn the_older_dumps_become_one_when_memory_is_short_and_no_count_is_lost() {
             let samples = Vec::from_iter(run.sections_of(Measure::Cpu).map(Section::total));
             (samples, call_totals(&String::from_utf8_lossy(&bytes)))
         };
+        let listed = output.listed_bytes();
         let (samples, calls) = written(&mut output, 1);
+        assert_eq!(output.listed_bytes() < listed, format == Format::Text);
         assert_eq!(samples, [408, 202, 242, 282, 322], "{format:?}");
         assert!(format == Format::Binary || calls == [1008, 502, 602, 702, 802], "{calls:?}");
         assert_eq!(written(&mut output, 10).0, [1134, 322], "{format:?}");
         assert!(!output.halve_slices(&mut profile));
+    }
+}
+
+#[test]
+fn dumps_that_were_never_written_are_joined_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut output, mut profile) = dumped(&folder.path().join("out"), Format::Text, 1);
+    // As a full disk leaves them.
+    let closed = profile.runs[0].sections.clone();
+    (0..20).for_each(|_| profile.runs[0].sections.extend_from_slice(&closed));
+    while output.halve_slices(&mut profile) {}
+    let samples = profile.runs[0].sections_of(Measure::Cpu).map(Section::total);
+    assert_eq!(Vec::from_iter(samples), [42, 20 * 42]);
+}
+
+#[test]
+fn a_level_that_was_inherited_stays_apart_when_dumps_are_joined() {
+    let closed = |measure| Section::new(SectionHead { ends_dump: true, ..SectionHead::new(measure) });
+    for (measure, sections) in [(Measure::Live, 3), (Measure::Allocated, 2)] {
+        let mut run = Run { sections: vec![closed(measure); 5], ..Run::default() };
+        run.forget_dumps(measure, 4);
+        run.coarsen(1);
+        run.sections.push(Section::new(SectionHead::new(measure)));
+        assert_eq!((run.dump_count(), run.dumped_sections().len()), (sections, sections));
     }
 }

@@ -23,6 +23,10 @@ pub trait Destination: Send {
     }
     fn bound_slices(&mut self, profile: &mut Profile);
     fn set_slices(&mut self, slices: usize);
+    /// An estimate of the memory in which it keeps what earlier dumps have listed.
+    fn listed_bytes(&self) -> usize {
+        0
+    }
     /// Makes one dump of the older half.
     fn join_dumps(&mut self, profile: &mut Profile) {
         Measure::ALL.into_iter().for_each(|measure| forget_older_dumps(&mut profile.runs[0], measure));

@@ -19,6 +19,16 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// An estimate.
+    pub fn heap_bytes(&self) -> usize {
+        /// Of a site, a thread or a monitor.
+        const ROW_BYTES: usize = 64;
+        let sites = self.sites.as_ref().map_or(0, |sites| sites.rows.capacity());
+        let monitors = self.monitors.as_ref().map_or(0, |dump| dump.threads.len() + dump.monitors.len());
+        let times = self.locks.heap_bytes() + self.calls.as_ref().map_or(0, Rows::heap_bytes);
+        (sites + monitors) * ROW_BYTES + size_of_val(&*self.waits) + times
+    }
+
     /// What it would have listed if there had been no earlier dump.
     pub fn after(mut self, mut earlier: Self) -> Self {
         for (site, values) in earlier.locks.iter() {

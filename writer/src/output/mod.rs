@@ -168,11 +168,17 @@ impl OutputFile {
         self.destination.bound_slices(profile);
     }
 
+    /// An estimate of the memory that earlier dumps take beside the run's sections.
+    pub fn listed_bytes(&self) -> usize {
+        self.destination.listed_bytes()
+    }
+
     /// Makes the timeline coarser, to save memory. False if it is down to one slice already.
     pub fn halve_slices(&mut self, profile: &mut Profile) -> bool {
         // No slice reaches across a dump, and a service may get a SIGQUIT every hour for its thread dumps.
         let dumps = profile.runs[0].dump_count();
-        if dumps > self.settings.slices.max(2) {
+        let are_dumps_larger = self.listed_bytes() > profile.runs[0].section_bytes();
+        if dumps > 2 && (dumps > self.settings.slices || are_dumps_larger) {
             self.destination.join_dumps(profile);
             if profile.runs[0].dump_count() < dumps {
                 return true;

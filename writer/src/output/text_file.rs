@@ -92,19 +92,32 @@ impl Destination for TextFile {
         coarsen_for_text(&mut profile.runs[0], self.settings.slices);
     }
 
+    fn listed_bytes(&self) -> usize {
+        self.dumps.iter().map(|part| size_of::<Part>() + part.listing.heap_bytes()).sum()
+    }
+
     fn join_dumps(&mut self, profile: &mut Profile) {
+        // A dump that could not be written has closed sections, but left no part.
+        let listed = self.dumps.last().map_or([0; 2], |part| part.sections);
+        for (clock, listed) in CLOCKS.into_iter().zip(listed) {
+            let sections =
+                profile.runs[0].sections.iter_mut().filter(|section| section.head.measure == clock);
+            sections.skip(listed).for_each(|section| section.head.ends_dump = false);
+        }
         self.bound_slices(profile);
         let (run, older) = (&mut profile.runs[0], self.dumps.len().div_ceil(2));
         let join =
             |earlier: Part, later: Part| Part { listing: later.listing.after(earlier.listing), ..later };
-        let Some(joined) = self.dumps.drain(..older).reduce(join) else { return };
+        let joined = self.dumps.drain(..older).reduce(join);
         for measure in Measure::ALL {
             match CLOCKS.iter().position(|&clock| clock == measure) {
-                Some(clock) => run.forget_dumps(measure, joined.sections[clock]),
+                Some(clock) => {
+                    run.forget_dumps(measure, joined.as_ref().map_or(0, |part| part.sections[clock]))
+                }
                 None => forget_older_dumps(run, measure),
             }
         }
-        self.dumps.insert(0, joined);
+        self.dumps.splice(..0, joined);
         let before = section_counts(run);
         coarsen_for_text(run, self.settings.slices);
         for (clock, after) in section_counts(run).into_iter().enumerate() {

@@ -1,5 +1,6 @@
 package hprofrs;
 
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -33,7 +34,8 @@ final class SparkEvents extends SparkListener {
     private final Map<Long, SparkQuery> queries = new Latest<>(MOST_RUNNING);
     private final Map<Integer, SparkStage> stages = new Latest<>(MOST_RUNNING);
     private final Map<Integer, List<Object>> stagesOfJobs = new Latest<>(MOST_RUNNING);
-    private final Set<Long> changedQueries = new HashSet<>();
+    /** Bounded too, since nothing empties it while the store hangs. */
+    private final Set<Long> changedQueries = Collections.newSetFromMap(new Latest<>(MOST_RUNNING));
     private final StringBuilder pending = new StringBuilder();
     private final CountDownLatch hasEnded = new CountDownLatch(1);
     /** The executors whose last moment is still to come. It has a lock of its own, which nobody holds for long. */
@@ -83,6 +85,7 @@ final class SparkEvents extends SparkListener {
 
     private void endQuery(SparkQuery query, SparkListenerEvent event) {
         if (query != null) {
+            changedQueries.remove(Scala.get(event, "executionId"));
             guarded(() -> query.findText(Scala.get(event, "qe")));
             add(query.note((Long) Scala.get(event, "time")));
         }
