@@ -179,15 +179,15 @@ fn a_renamed_thread_s_time_goes_to_the_name_that_it_had() {
 fn every_kind_of_thread_is_counted_under_its_name() {
     for jdk in jdks(8) {
         let scene = Scene::default();
-        scene.run(jdk, "cpu", "interval=2", "Kinds");
+        let ran = scene.run(jdk, "cpu", "interval=2", "Kinds");
         let stacks = scene.stacks("java.hprof");
         let millis = |thread: &str| 2.0 * stacks.sum(|stack| stack.thread.contains(thread));
         assert!(2.0 * stacks.under("Kinds$Finalizable.finalize") > 120.0, "{jdk}: {stacks:?}");
-        assert_near(millis("pool-#-thread-#"), 200.0, 40.0, &format!("{jdk}: the pool"));
+        assert_near(millis("pool-#-thread-#"), ran.value("pooled"), 40.0, &format!("{jdk}: the pool"));
         // A new name may take the samples of the resolver's last round, but none is lost or counted twice.
         let stages = [millis("in stage 3.#"), millis("in stage 4.#")];
-        assert_near(stages[0] + stages[1], 800.0, TWO_TICKS_MS, &format!("{jdk}: both stages"));
-        assert_near(stages[0], 400.0, 150.0, &format!("{jdk}: stage 3"));
+        assert_near(stages[0] + stages[1], ran.value("stages"), TWO_TICKS_MS, &format!("{jdk}: both stages"));
+        assert_near(stages[0], ran.value("third"), 150.0, &format!("{jdk}: stage 3"));
         assert!(millis("\u{1F600}") > 0.0, "{jdk}: {stacks:?}");
         assert!(stacks.under("<jvm>.GC") > 0.0 && stacks.under("<jvm>.JIT") > 0.0, "{jdk}: {stacks:?}");
         assert_eq!(millis("hprofrs"), 0.0);

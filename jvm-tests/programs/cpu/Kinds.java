@@ -5,6 +5,7 @@ import java.util.concurrent.CountDownLatch;
 /** Uses CPU time in the finalizer, in a deep stack, in a pool, in a renamed thread and in the collector. */
 public class Kinds {
     static final CountDownLatch FINALIZED = new CountDownLatch(1);
+    static long pooled, third, fourth;
 
     static final class Finalizable {
         @Override
@@ -29,12 +30,17 @@ public class Kinds {
         thread.join();
     }
 
-    static void stage(int stage) {
+    static String name(int task, int stage) {
+        return "Executor task launch worker for task " + task + ".0 in stage " + stage + ".0 (TID " + task + ")";
+    }
+
+    static long stage(int stage) {
+        long start = Cpu.nanos();
         for (int task = 0; task < 2; task++) {
-            Thread.currentThread().setName(
-                "Executor task launch worker for task " + task + ".0 in stage " + stage + ".0 (TID " + task + ")");
+            Thread.currentThread().setName(name(task, stage));
             Cpu.burn(200);
         }
+        return Cpu.nanos() - start;
     }
 
     public static void main(String[] args) throws Exception {
@@ -48,13 +54,18 @@ public class Kinds {
         }
         FINALIZED.await();
         recurse(50);
-        inThread("pool-1-thread-1", () -> Cpu.burn(100));
-        inThread("pool-1-thread-2", () -> Cpu.burn(100));
+        inThread("pool-1-thread-1", () -> pooled += Cpu.burn(100));
+        inThread("pool-1-thread-2", () -> pooled += Cpu.burn(100));
         inThread("odd \"name\"\n\u001b[31m\uD83D\uDE00", () -> Cpu.burn(50));
+        // Linking the concatenation takes tens of milliseconds, which the worker's first new name would be given.
+        name(0, 0);
         inThread("worker", () -> {
-            stage(3);
-            stage(4);
+            third = stage(3);
+            fourth = stage(4);
         });
+        Cpu.print("pooled", pooled);
+        Cpu.print("third", third);
+        Cpu.print("stages", third + fourth);
         System.out.println(live.size());
     }
 }

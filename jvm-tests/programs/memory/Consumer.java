@@ -64,7 +64,6 @@ public class Consumer {
             case "threads": threads(amount); break;
             case "classes": classes(amount); break;
             case "file": file(amount); break;
-            case "shared": shared(amount); break;
             case "child": child(amount); break;
             default: throw new IllegalArgumentException(kind);
         }
@@ -114,17 +113,6 @@ public class Consumer {
     static void file(int mebibytes) throws Exception {
         try (RandomAccessFile file = new RandomAccessFile("mapped", "rw")) {
             kept.add(file.getChannel().map(FileChannel.MapMode.READ_WRITE, 0, (long) mebibytes * MIB).load());
-        }
-    }
-
-    /** Its pages are in memory, but not this process's. */
-    static void shared(int mebibytes) throws Exception {
-        File name = File.createTempFile("shared", null, new File("/dev/shm"));
-        try (RandomAccessFile file = new RandomAccessFile(name, "rw")) {
-            name.delete();
-            byte[] block = new byte[MIB];
-            for (int i = 0; i < mebibytes; i++) file.write(block);
-            kept.add(file.getChannel().map(FileChannel.MapMode.READ_WRITE, 0, (long) mebibytes * MIB));
         }
     }
 

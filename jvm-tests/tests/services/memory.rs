@@ -129,7 +129,7 @@ fn every_collector_has_its_heap_counted_once() {
 #[test]
 fn shared_memory_that_was_never_touched_takes_nothing_from_zgcs_heap() {
     let Some(jdk) = hotspot(25) else { return };
-    let memory = run(jdk, "-XX:+UseZGC Consumer heap:40 shared:40");
+    let memory = run(jdk, "-XX:+UseZGC Sharer heap:40");
     assert_part(&memory, "heap", 39.0, 128.0, jdk);
     assert_part(&memory, "files", 0.0, 39.0, jdk);
 }
