@@ -20,6 +20,12 @@ pub fn read_word(address: usize) -> Option<usize> {
     read_memory(address, &mut word).then(|| usize::from_ne_bytes(word))
 }
 
+/// Without our own walker, no fault handler guards plain loads.
+#[cfg(not(own_walker))]
+pub fn with_memory<T>(read: impl FnOnce(&dyn Memory) -> T) -> T {
+    read(&CopiedMemory::new())
+}
+
 impl CopiedMemory {
     /// Not for signal handlers.
     pub fn new() -> Self {

@@ -20,8 +20,3 @@ pub use thread::OsThread;
 
 pub const NAME: &str = "Windows";
 pub const HAS_TRIED_OPENJ9: bool = false;
-
-/// No fault handler of ours guards plain loads here.
-pub fn with_memory<T>(read: impl FnOnce(&dyn super::Memory) -> T) -> T {
-    read(&super::CopiedMemory::new())
-}
