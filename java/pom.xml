@@ -4,7 +4,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>hprofrs</groupId>
   <artifactId>hprofrs</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <name>hprofrs</name>
   <description>A CPU and memory profiler for the JVM: its agent, Java API, Spark plugin and JMH profiler</description>
   <licenses>
