@@ -44,6 +44,9 @@ pub fn open(options: &Options, named: &Path, profile: &mut Profile) -> Result<Ou
         Claim::KeptOld(old) if options.verbose => {
             console::say(format_args!("{named} was left unfinished, and is kept as {}", old.display()));
         }
+        Claim::LostOld => {
+            console::say(format_args!("{named} was left unfinished, and no folder takes a copy of it"))
+        }
         _ => {}
     }
     Ok(output)

@@ -9,7 +9,7 @@ use hprofrs_test_support::{Jdk, Running, finish, hotspot, skip_optional};
 use crate::{BOTH_FORMATS, has_samples};
 
 /// Starts a JVM, kills it once it has recorded something, and gives the name of its run.
-fn crash(scene: &Scene, jdk: &Jdk, file: &str, options: &str) -> String {
+pub fn crash(scene: &Scene, jdk: &Jdk, file: &str, options: &str) -> String {
     let options = format!("file={file},flush=0.05,{options}");
     let mut java = Running::start(&mut scene.java(jdk, "cpu", &options, "Endless"));
     java.wait_for_output("worked");
@@ -88,6 +88,16 @@ fn a_finished_profile_is_overwritten_only_by_one_with_something_in_it() {
         assert_eq!(scene.file_names(), [name]);
         assert_eq!(scene.path(name).metadata().unwrap().permissions().mode() & 0o777, 0o640);
     }
+}
+
+#[test]
+fn so_is_one_that_begins_with_a_heap_dump() {
+    let Some(jdk) = hotspot(21) else { return };
+    let scene = Scene::default();
+    scene.run(jdk, "cpu", "cpu=samples,interval=1,heap=all,file=a.hprof", "Ends return");
+    let finished = fs::read(scene.path("a.hprof")).unwrap();
+    fail_to_start(&scene, jdk, "file=a.hprof");
+    assert!(fs::read(scene.path("a.hprof.displaced")).unwrap() == finished);
 }
 
 #[test]

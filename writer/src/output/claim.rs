@@ -19,8 +19,10 @@ pub enum Claim {
     Exists,
     /// A running JVM holds the file, so another name was taken.
     InUse,
-    /// The unfinished profile of a killed JVM was moved here first.
+    /// The unfinished profile of a killed JVM was put here first.
     KeptOld(PathBuf),
+    /// Such a profile could be neither moved nor copied, and the program must still start.
+    LostOld,
 }
 
 /// Gives an empty, locked file and its path with symbolic links resolved.
@@ -50,20 +52,25 @@ pub fn claim(named: &Path, settings: OutputSettings) -> io::Result<(File, PathBu
         if !os::is_at(&file, &path) {
             continue;
         }
-        if has_fact(&file, Fact::Agent)? && !has_fact(&file, Fact::Empty)? {
+        if killed::is_ours(&file)? && !has_fact(&file, Fact::Empty)? {
             permissions = Some(file.metadata()?.permissions());
             if killed::is_unfinished(&file)? {
                 match killed::keep(&path, settings.keep) {
+                    Ok(old) => {
+                        outcome = Claim::KeptOld(old);
+                        continue;
+                    }
                     Err(error) if os::is_in_use(&error) => break,
-                    kept => outcome = Claim::KeptOld(kept?),
+                    Err(_) => {
+                        outcome = killed::keep_copy(&file, &path, settings.keep)
+                            .map_or(Claim::LostOld, Claim::KeptOld)
+                    }
                 }
-                continue;
-            }
-            // Where it cannot be moved, `force` still allows overwriting it.
-            if fs::rename(&path, displaced(&path)).is_ok() {
+            } else if fs::rename(&path, displaced(&path)).is_ok() {
                 continue;
             }
         }
+        // Where it cannot be moved, `force` still allows overwriting it.
         match file.set_len(0) {
             Err(error) if os::is_in_use(&error) => break,
             emptied => emptied?,

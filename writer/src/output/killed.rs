@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use hprofrs_model::Fact;
 use hprofrs_model::notes::Note;
 
+use super::os;
 use super::paths::{folder_of, with_suffix};
 
 /// Whether our agent wrote the file, and did not get to finish it.
@@ -17,7 +18,22 @@ pub fn is_unfinished(file: &File) -> io::Result<bool> {
 
 /// Moves the file to `NAME.old`, and gives that path. The caller holds its lock.
 pub fn keep(path: &Path, most: usize) -> io::Result<PathBuf> {
-    let latest = with_suffix(path, ".old");
+    keep_as(with_suffix(path, ".old"), most, |latest| fs::rename(path, latest))
+}
+
+/// As [`keep`], for a file that cannot be moved. If its folder takes no copy, the temporary one does.
+pub fn keep_copy(mut file: &File, path: &Path, most: usize) -> Option<PathBuf> {
+    let mut copy = |latest: &Path| {
+        let mut copy = os::create_private(latest)?;
+        let copied = file.rewind().and_then(|()| io::copy(&mut file, &mut copy));
+        copied.inspect_err(|_| _ = fs::remove_file(latest))?;
+        copy.set_modified(file.metadata()?.modified()?)
+    };
+    let spare = std::env::temp_dir().join(path.file_name()?);
+    [path, &spare].into_iter().find_map(|stem| keep_as(with_suffix(stem, ".old"), most, &mut copy).ok())
+}
+
+fn keep_as(latest: PathBuf, most: usize, put: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
     let mut kept = numbered(&latest);
     if latest.symlink_metadata().is_ok() {
         let mut number = kept.last().map_or(0, |&(last, _)| last);
@@ -32,12 +48,12 @@ pub fn keep(path: &Path, most: usize) -> io::Result<PathBuf> {
         fs::rename(&latest, &free)?;
         kept.push((number, free));
     }
-    fs::rename(path, &latest)?;
-    let is_ours = |path: &PathBuf| {
+    put(&latest)?;
+    let is_killed = |path: &PathBuf| {
         path.symlink_metadata().is_ok_and(|found| found.is_file())
             && File::open(path).and_then(|file| is_unfinished(&file)).unwrap_or(false)
     };
-    thin_out_killed(kept.into_iter().map(|(_, path)| path).filter(is_ours).chain([latest.clone()]), most);
+    thin_out_killed(kept.into_iter().map(|(_, path)| path).filter(is_killed).chain([latest.clone()]), most);
     Ok(latest)
 }
 
@@ -70,7 +86,12 @@ fn least_telling(times: &[SystemTime]) -> Option<usize> {
         .min_by_key(|&at| times[at].duration_since(times[at - 1]).unwrap_or_default())
 }
 
-/// Whether a profile of either format has this fact. They all lie near one of its ends.
+/// Whether our agent wrote the file. If it begins with a heap dump, only its ending shows that.
+pub fn is_ours(file: &File) -> io::Result<bool> {
+    Ok(has_fact(file, Fact::Agent)? || has_fact(file, Fact::Ended)?)
+}
+
+/// Whether a profile of either format has this fact near one of its ends.
 pub fn has_fact(mut file: &File, fact: Fact) -> io::Result<bool> {
     const WINDOW: u64 = 4096;
     let mut ends = Vec::new();
@@ -80,6 +101,7 @@ pub fn has_fact(mut file: &File, fact: Fact) -> io::Result<bool> {
     }
     Ok(String::from_utf8_lossy(&ends).contains(&Note::Fact(fact, String::new()).to_string()))
 }
+
 #[cfg(test)]
 mod tests {
     use std::time::{Duration, UNIX_EPOCH};
