@@ -77,6 +77,7 @@ impl Context {
             // OpenJ9 does not pass an agent thread's name on to the system, where `hprofrs attach` looks for it.
             OsThread::name_current(&name);
             unrecorded(|| work(jvm));
+            self.threads.stop_clock(OsThread::current());
         })
     }
 

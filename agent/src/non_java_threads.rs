@@ -39,8 +39,10 @@ impl<T> NonJavaThreads<T> {
         let Self { java, vm, known, updates } = self;
         let work_of = |thread: OsThread| {
             let name = thread.name().unwrap_or_default();
-            let is_ours = name.starts_with(OWN_THREAD_PREFIX) || java.is_own(thread);
-            (!is_ours).then(|| vm.internal_work(&name).unwrap_or(Marker::NativeThread))
+            if name.starts_with(OWN_THREAD_PREFIX) {
+                java.add_own(thread);
+            }
+            (!java.is_own(thread)).then(|| vm.internal_work(&name).unwrap_or(Marker::NativeThread))
         };
         known.retain(|&thread, _| !java.is_java(thread) && thread.cpu_ns().is_some());
         let must_list = updates.is_multiple_of(UPDATES_PER_LISTING);

@@ -127,6 +127,24 @@ fn threads_shorter_than_the_interval_are_counted() {
 }
 
 #[test]
+fn the_time_of_native_threads_is_counted_once_however_they_come_and_go() {
+    for (jdk, options) in
+        jdks(8).into_iter().map(|jdk| (jdk, "")).chain(hotspot(21).map(|jdk| (jdk, "native=y")))
+    {
+        let scene = Scene::default();
+        let Some(library) = scene.jni_library(jdk, "cpu/visitors.c", &["-pthread"]) else { return };
+        let ran = scene.run(jdk, "cpu", options, &format!("Visitors {}", library.display()));
+        let stacks = scene.stacks("java.hprof");
+        // The sum is exact, but the ends of the JVM's other threads are in it.
+        let (found, what) =
+            (10.0 * stacks.under("<lost>.native_thread"), format!("{jdk} {options}: {stacks:?}"));
+        assert_near(found, ran.value("native") + 25.0, 50.0, &what);
+        // Each of four visits may be off by an interval.
+        assert_near(10.0 * stacks.sum(|stack| stack.thread == "visitor"), ran.value("java"), 50.0, &what);
+    }
+}
+
+#[test]
 fn on_openj9_the_signal_sampler_finds_an_inlined_method_that_has_checks() {
     for jdk in openj9s() {
         let scene = Scene::default();

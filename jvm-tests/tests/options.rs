@@ -136,6 +136,15 @@ fn without_a_dump_on_exit_only_sigquit_writes_samples() {
 }
 
 #[test]
+fn with_periodic_writes_and_no_dump_on_exit_the_last_slice_is_kept() {
+    let Some(jdk) = hotspot(21) else { return };
+    let scene = Scene::default();
+    scene.run(jdk, "cpu", "doe=n,flush=60", "Ends return");
+    // 200 ms, and either end may be off by an interval and a tick.
+    assert!(scene.stacks("java.hprof").under("Ends.before") >= 16.0);
+}
+
+#[test]
 fn under_the_originals_name_hadoops_default_options_give_its_output() {
     for jdk in jdks(11) {
         let scene = Scene::default();

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::os::OsThread;
+use crate::os::CpuStopwatch;
 
 /// The CPU time that a job has used beyond its share.
 pub struct Effort {
@@ -55,10 +55,8 @@ impl Effort {
 
     /// Gives the work's result and its CPU time, which a busy machine does not inflate.
     pub fn spend<T>(&mut self, work: impl FnOnce() -> T) -> (T, Duration) {
-        let thread = OsThread::current();
-        let (before, result, after) = (thread.cpu_ns(), work(), thread.cpu_ns());
-        let cost =
-            Duration::from_nanos(after.zip(before).map_or(0, |(after, before)| after.saturating_sub(before)));
+        let stopwatch = CpuStopwatch::start();
+        let (result, cost) = (work(), stopwatch.used());
         self.pay(Instant::now(), cost);
         (result, cost)
     }

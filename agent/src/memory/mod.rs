@@ -1,5 +1,5 @@
-//! Resident memory by cause, and its limits, as `docs/memory.md` explains them. All of it runs on the writer thread,
-//! so it goes on through a GC pause, and it takes no lock of the JVM's or of glibc's.
+//! Resident memory by cause, and its limits, as `docs/memory.md` explains them. After the start all of it runs on the writer
+//! thread, so it goes on through a GC pause, and it takes no lock of the JVM's or of glibc's.
 
 #[cfg(target_os = "linux")]
 mod effort;
@@ -26,7 +26,7 @@ pub enum Occasion {
     Dump,
 }
 
-pub struct Monitor {
+pub struct MemoryMeter {
     context: &'static Context,
     system: System,
     resident: ResidentSize,
@@ -43,7 +43,7 @@ pub struct Monitor {
     looked: (u64, Instant),
 }
 
-impl Monitor {
+impl MemoryMeter {
     const LIMITS_PERIOD: Duration = Duration::from_secs(30);
     /// Memory that swings is written early only for a peak that it has not had for so long.
     const PEAK_MEMORY: Duration = Duration::from_secs(10);

@@ -16,8 +16,8 @@ use crate::frame::{FrameKind, RawFrame};
 use crate::jvmti::monitors::MethodCode;
 use crate::jvmti::{self, Description, Frames, Jvm, LiveMethod, MethodId, Object, ThreadState};
 use crate::vm::Vm;
+pub use own_stacks::FrameRange;
 use own_stacks::OwnStacks;
-pub use own_stacks::Span;
 use registry::Registry;
 use rescue::Rescue;
 
@@ -59,10 +59,10 @@ impl MethodIds {
     }
 
     /// Frames of the current thread. There are none if the JVM gives none.
-    pub fn own_stack(&self, jvm: Jvm<'_>, span: Span) -> Frames<RawFrame> {
-        self.own_stacks().and_then(|stacks| stacks.take(jvm, span)).unwrap_or_else(|| {
+    pub fn own_stack(&self, jvm: Jvm<'_>, range: FrameRange) -> Frames<RawFrame> {
+        self.own_stacks().and_then(|stacks| stacks.take(jvm, range)).unwrap_or_else(|| {
             let frames = jvm
-                .stack_trace_from(None, span.skipped, span.most, RawFrame::at_location)
+                .stack_trace_from(None, range.skipped, range.most, RawFrame::at_location)
                 .unwrap_or_default();
             match self.registry.get() {
                 None => frames,

@@ -9,14 +9,14 @@ use crate::vm::CallbackWalker;
 
 /// Which frames of a stack are wanted, from the innermost on.
 #[derive(Clone, Copy)]
-pub struct Span {
+pub struct FrameRange {
     pub skipped: usize,
     /// So many of the first must have the index of their bytecode. The others may have a line instead.
     pub with_bytecodes: usize,
     pub most: usize,
 }
 
-impl Span {
+impl FrameRange {
     pub fn of(most: usize) -> Self {
         Self { skipped: 0, with_bytecodes: 0, most }
     }
@@ -37,7 +37,7 @@ impl OwnStacks {
     pub fn take(
         &self,
         jvm: Jvm<'_>,
-        Span { skipped, with_bytecodes, most }: Span,
+        FrameRange { skipped, with_bytecodes, most }: FrameRange,
     ) -> Option<Frames<RawFrame>> {
         const FEWEST_SPARED: usize = 8;
         if most < with_bytecodes + FEWEST_SPARED {

@@ -1,9 +1,10 @@
-//! Everything that depends on the operating system. Each system's module exports the same names, and Linux's
-//! adds those for our own stack walker, `native=y` and `jit=`.
+//! The operating system. Both export what portable code uses, and each adds what only its own modules need, such as
+//! `memory/linux/` and our stack walker.
 
 #[cfg(target_os = "linux")]
 mod linux;
 mod memory;
+mod stopwatch;
 pub mod tick_counter;
 #[cfg(windows)]
 mod windows;
@@ -11,6 +12,7 @@ mod windows;
 #[cfg(target_os = "linux")]
 pub use linux::*;
 pub use memory::{CopiedMemory, Memory};
+pub use stopwatch::CpuStopwatch;
 #[cfg(windows)]
 pub use windows::*;
 

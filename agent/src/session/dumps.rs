@@ -39,7 +39,7 @@ pub struct Dumps {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Occasion {
+enum Cause {
     Request,
     OutOfMemory,
     End(Ending),
@@ -57,7 +57,7 @@ impl Dumps {
     }
 
     pub fn dump_on_request(&'static self, jvm: Jvm<'_>) {
-        let dump = |jvm: Jvm<'_>| self.dump_while_running(jvm, Occasion::Request);
+        let dump = |jvm: Jvm<'_>| self.dump_while_running(jvm, Cause::Request);
         self.dumper.run(jvm, &self.pipeline.writer, LOCK_PATIENCE, dump);
     }
 
@@ -67,7 +67,7 @@ impl Dumps {
         let Dumps { dumper, has_seen_oom, is_oom_dump_late, .. } = self;
         let dump = |jvm: Jvm<'_>| {
             if !has_seen_oom.swap(true, Relaxed) {
-                self.dump_while_running(jvm, Occasion::OutOfMemory);
+                self.dump_while_running(jvm, Cause::OutOfMemory);
             }
         };
         if dumper.run(jvm, &self.pipeline.writer, OOM_PATIENCE, dump).is_none() {
@@ -76,22 +76,21 @@ impl Dumps {
         jvm.jvmti.disable(Event::ResourceExhausted);
     }
 
-    fn dump_while_running(&self, jvm: Jvm<'_>, occasion: Occasion) {
+    fn dump_while_running(&self, jvm: Jvm<'_>, cause: Cause) {
         let Some(_only_dump) = self.one_at_a_time.try_lock_for(HEAP_PATIENCE) else { return };
         if self.is_closed.load(Acquire) || !self.secure(jvm) {
             return;
         }
-        self.refine(jvm, occasion);
+        self.refine(jvm, cause);
         let written = self
             .pipeline
             .writer
             .call(WRITE_PATIENCE, |recorder| recorder.dump().then(|| recorder.path().to_owned()));
-        let reason = if occasion == Occasion::OutOfMemory { "oom" } else { "dump" };
-        let beside = self.dump_heap(jvm, occasion).and_then(|heap| {
+        let beside = self.dump_heap(jvm, cause).and_then(|heap| {
             let is_late = self.is_oom_dump_late.load(Relaxed);
             self.pipeline
                 .writer
-                .call(HEAP_PATIENCE, move |recorder| place_beside(recorder, heap, reason, is_late))
+                .call(HEAP_PATIENCE, move |recorder| place_beside(recorder, heap, cause, is_late))
                 .flatten()
         });
         self.pipeline.sources.each(|source| source.after_dump());
@@ -127,14 +126,15 @@ impl Dumps {
 
     fn finish(&'static self, jvm: Jvm<'_>, ending: Ending) {
         let is_wanted = self.context.options.dump_on_exit || ending == Ending::Stopped;
-        self.pipeline.with_resolver(|resolver| {
+        let has_answered = self.pipeline.with_resolver(|resolver| {
             self.pipeline.round(jvm, resolver, true);
             if is_wanted {
                 self.pipeline.sources.each(|source| source.before_dump(jvm, resolver));
             }
             resolver.end_empty_pools();
         });
-        if is_wanted && self.pipeline.writer.call(WRITE_PATIENCE, Recorder::secure).is_none() {
+        if !has_answered || is_wanted && self.pipeline.writer.call(WRITE_PATIENCE, Recorder::secure).is_none()
+        {
             return console::say("the output does not take writes, so the profile is left unfinished");
         }
         let dump = move |jvm: Jvm<'_>| {
@@ -144,9 +144,9 @@ impl Dumps {
                 return None;
             }
             if dump_on_exit || heap_dump {
-                self.refine(jvm, Occasion::End(ending));
+                self.refine(jvm, Cause::End(ending));
             }
-            self.dump_heap(jvm, Occasion::End(ending))
+            self.dump_heap(jvm, Cause::End(ending))
         };
         let heap = self.dumper.run(jvm, &self.pipeline.writer, LOCK_PATIENCE, dump).unwrap_or_else(|| {
             if is_wanted && self.context.options.heap_dump {
@@ -165,25 +165,25 @@ impl Dumps {
 
     /// False if the writer does not answer.
     fn secure(&self, jvm: Jvm<'_>) -> bool {
-        self.pipeline.with_resolver(|resolver| {
+        let has_answered = self.pipeline.with_resolver(|resolver| {
             self.pipeline.round(jvm, resolver, true);
             self.pipeline.sources.each(|source| source.before_dump(jvm, resolver));
         });
-        self.pipeline.writer.call(WRITE_PATIENCE, Recorder::secure).is_some()
+        has_answered && self.pipeline.writer.call(WRITE_PATIENCE, Recorder::secure).is_some()
     }
 
-    fn refine(&self, jvm: Jvm<'_>, occasion: Occasion) {
-        let is_out_of_memory = occasion == Occasion::OutOfMemory;
+    fn refine(&self, jvm: Jvm<'_>, cause: Cause) {
+        let is_out_of_memory = cause == Cause::OutOfMemory;
         self.pipeline.with_resolver(|resolver| {
             self.pipeline.sources.each(|source| source.refine(jvm, resolver, is_out_of_memory))
         });
         let options = &self.context.options;
-        if options.heap_dump && options.heap_sites && matches!(occasion, Occasion::End(_)) {
+        if options.heap_dump && options.heap_sites && matches!(cause, Cause::End(_)) {
             self.pipeline.writer.call(WRITE_PATIENCE, Recorder::secure);
         }
     }
 
-    fn dump_heap(&self, jvm: Jvm<'_>, occasion: Occasion) -> Option<DumpFile> {
+    fn dump_heap(&self, jvm: Jvm<'_>, cause: Cause) -> Option<DumpFile> {
         if !self.context.options.heap_dump {
             return None;
         }
@@ -198,8 +198,8 @@ impl Dumps {
             };
             let request = heap_dump::Request {
                 context: self.context,
-                is_out_of_memory: occasion == Occasion::OutOfMemory,
-                is_at_exit: occasion == Occasion::End(Ending::Exit),
+                is_out_of_memory: cause == Cause::OutOfMemory,
+                is_at_exit: cause == Cause::End(Ending::Exit),
                 memory_use,
                 sampled: self.context.options.heap_sites.then_some(&sampled),
             };
@@ -216,15 +216,11 @@ impl Dumps {
     }
 }
 
-fn place_beside(
-    recorder: &mut Recorder,
-    heap: DumpFile,
-    reason: &'static str,
-    is_late: bool,
-) -> Option<PathBuf> {
-    let placed = recorder.place_beside(heap, reason);
+fn place_beside(recorder: &mut Recorder, heap: DumpFile, cause: Cause, is_late: bool) -> Option<PathBuf> {
+    let is_out_of_memory = cause == Cause::OutOfMemory;
+    let placed = recorder.place_beside(heap, if is_out_of_memory { "oom" } else { "dump" });
     let path = placed.map_err(|error| recorder.warn_of_unplaced_heap_dump(&error)).ok()?;
-    if reason == "oom" {
+    if is_out_of_memory {
         let when = if is_late { "soon after" } else { "at" };
         recorder.note(format!(
             "the heap {when} the first OutOfMemoryError is in {}",

@@ -170,7 +170,7 @@ fn fail_before_main(refusal: &Refusal, on_failure: &OnFailure, defaults: Default
 }
 
 impl Session {
-    /// Everything that can be refused is tried before the output file is touched.
+    /// Capabilities and sources are tried before the output file is touched.
     fn new(vm: JavaVm, context: &'static Context, on_failure: OnFailure) -> Result<&'static Self, Refusal> {
         let (jvmti, options) = (context.jvmti, &context.options);
         for capability in
@@ -195,7 +195,7 @@ impl Session {
             SESSION_EVENTS.cancel();
         })?;
         let pipeline = Box::leak(Box::new(Pipeline::new(context, sources, writer)));
-        let session = Box::leak(Box::new(Self {
+        let session: &'static Self = Box::leak(Box::new(Self {
             context,
             pipeline,
             dumps: Dumps::new(context, pipeline),
@@ -206,9 +206,11 @@ impl Session {
             has_begun: AtomicBool::new(false),
             is_stop_wanted: AtomicBool::new(false),
         }));
-        SESSION_EVENTS.listen(vm, session)?;
-        jvmti.enable(Event::VmDeath)?;
-        Ok(session)
+        let listen = || {
+            SESSION_EVENTS.listen(vm, session)?;
+            Ok(jvmti.enable(Event::VmDeath)?)
+        };
+        listen().map(|()| session).inspect_err(|_| session.release())
     }
 
     fn has_ended(&self) -> bool {

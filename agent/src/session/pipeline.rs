@@ -36,20 +36,19 @@ impl Pipeline {
         resolver.round(jvm, &self.writer, is_final, collect);
     }
 
-    /// It does nothing if the resolver is not free in time.
-    pub fn with_resolver(&self, work: impl FnOnce(&mut Resolver)) {
-        if let Some(mut resolver) = self.resolver.try_lock_for(WRITE_PATIENCE) {
-            // Sources drop what the writer has no room for, and there may be no later round to send the rest.
-            let send_all = |resolver: &mut Resolver| {
-                resolver.send(&self.writer);
-                if resolver.is_backed_up() && self.writer.call(WRITE_PATIENCE, |_| ()).is_some() {
-                    resolver.send(&self.writer);
-                }
-            };
-            send_all(&mut resolver);
-            work(&mut resolver);
-            send_all(&mut resolver);
-        }
+    /// It does nothing if the resolver is not free in time. False if it has waited for the writer in vain.
+    pub fn with_resolver(&self, work: impl FnOnce(&mut Resolver)) -> bool {
+        let Some(mut resolver) = self.resolver.try_lock_for(WRITE_PATIENCE) else { return true };
+        // Sources drop what the writer has no room for, and there may be no later round to send the rest.
+        let send_all = |resolver: &mut Resolver| {
+            resolver.send(&self.writer);
+            let has_room = !resolver.is_backed_up() || self.writer.call(WRITE_PATIENCE, |_| ()).is_some();
+            resolver.send(&self.writer);
+            has_room
+        };
+        let has_room = send_all(&mut resolver);
+        work(&mut resolver);
+        has_room && send_all(&mut resolver)
     }
 
     pub fn release(&self) {

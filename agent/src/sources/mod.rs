@@ -35,9 +35,8 @@ impl Sources {
 
     fn add_wanted(&mut self, context: &'static Context, run: &mut Run) -> Result<(), String> {
         let options = &context.options;
-        let linux_only = [("native=y", options.native), ("jit=", !options.jit.is_empty())];
-        if let Some((option, _)) = linux_only.iter().find(|(_, is_given)| *is_given && os::NAME != "Linux") {
-            return Err(format!("{option} needs Linux, and this is {}", os::NAME));
+        if options.native && os::NAME != "Linux" {
+            return Err(format!("native=y needs Linux, and this is {}", os::NAME));
         }
         if options.native && !options.cpu_samples {
             return Err("native=y adds frames to CPU samples; give cpu=samples too".into());

@@ -16,7 +16,7 @@ use super::{Cue, Record, file_name, output};
 use crate::budget::Table;
 use crate::console::{self, Refusal};
 use crate::context::Context;
-use crate::memory::{Monitor, Occasion};
+use crate::memory::{MemoryMeter, Occasion};
 use crate::{facts, os};
 
 /// Why profiling ends.
@@ -35,8 +35,9 @@ pub struct Recorder {
     path: PathBuf,
     /// With `rotate=`, and what each file's run starts as.
     series: Option<(Series, Run)>,
-    vm_clocks: VmClocks,
-    memory: Monitor,
+    /// `None` until recording begins, and if it leaves out the JVM's threads.
+    vm_clocks: Option<VmClocks>,
+    memory: MemoryMeter,
     /// `None` until recording begins.
     slice: Option<Readings>,
     next_tick: Instant,
@@ -69,7 +70,7 @@ impl Readings {
 impl Recorder {
     /// Creates the output file.
     pub fn new(context: &'static Context, mut run: Run) -> Result<Self, Refusal> {
-        let (options, memory) = (&context.options, Monitor::new(context, &mut run));
+        let (options, memory) = (&context.options, MemoryMeter::new(context, &mut run));
         let series = options.rotate.map(|_| Series::new(&options.file, options.keep)).transpose()?;
         let named = series.as_ref().map_or_else(|| file_name::expand(&options.file), Series::next_name);
         let mut tally = Tally::new(run.clone(), &heads(options), &context.budget);
@@ -81,7 +82,7 @@ impl Recorder {
             path: output.path().to_owned(),
             output: Some(output),
             series: series.map(|series| (series, run)),
-            vm_clocks: VmClocks::new(context),
+            vm_clocks: None,
             memory,
             slice: (!context.starts_late()).then_some(from_the_start),
             next_tick: Instant::now() + context.pace.write_period(),
@@ -95,11 +96,10 @@ impl Recorder {
     /// Recording begins. If that is late, what the clocks have counted so far is no part of it.
     pub fn begin(&mut self) {
         self.memory.begin();
+        let Options { cpu_samples, vm_threads, .. } = self.context.options;
+        self.vm_clocks = (cpu_samples && vm_threads).then(|| VmClocks::start(self.context));
         if !self.context.starts_late() {
             return;
-        }
-        if self.reads_vm_threads() {
-            self.vm_clocks.read().for_each(drop);
         }
         let now = self.slice.insert(Readings::default().after(self.context)).time_ms;
         self.tally.run().facts.insert(Fact::Started, now.to_string());
@@ -285,6 +285,11 @@ impl Recorder {
     /// The last write, after which the file is closed. Gives whether it succeeded.
     pub fn finish(&mut self, ending: Ending, heap: Option<DumpFile>) -> bool {
         self.has_ended = true;
+        let Options { dump_on_exit, flush, .. } = self.context.options;
+        // No dump has closed the last slice.
+        if ending == Ending::Exit && !dump_on_exit && flush.is_some() {
+            self.close_slice(Occasion::Periodic);
+        }
         self.close_late_rows();
         let is_written = self.write_last(ending, heap);
         self.output = None;
@@ -340,12 +345,6 @@ impl Recorder {
         written.is_ok()
     }
 
-    /// With `native=y` they are sampled instead. Before VMInit, `main` would pass for a thread of native code's.
-    fn reads_vm_threads(&self) -> bool {
-        let options = &self.context.options;
-        options.cpu_samples && options.vm_threads && !options.native && self.context.threads.has_had_any()
-    }
-
     fn close_slice(&mut self, occasion: Occasion) {
         let Some(before) = self.slice else { return };
         let now = *self.slice.insert(before.after(self.context));
@@ -360,8 +359,9 @@ impl Recorder {
         };
         let gauge = self.memory.measure(self.tally.run(), gauge, occasion);
         self.tally.run().gauges.push(gauge);
-        if self.reads_vm_threads() {
-            self.vm_clocks.read().for_each(|(work, count)| self.tally.add_marked_sample(work, count));
+        if let Some(clocks) = &mut self.vm_clocks {
+            let counts = clocks.read(occasion == Occasion::Dump);
+            counts.for_each(|(work, count)| self.tally.add_marked_sample(work, count));
         }
         // Only its source knows up to when wall time is booked.
         self.tally.close_slice(span, |measure| measure != Measure::Wall);

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::{io, mem, ptr};
 
 use super::GuardedMemory;
-use super::signal::{SYNCHRONOUS, has_fault};
+use super::signal::{SYNCHRONOUS, has_fault, set_kernel_mask};
 use super::signal_stacks::HandlerStacks;
 
 pub struct Aside {
@@ -15,16 +15,6 @@ pub struct Aside {
 
 /// It gets plain loads, unless a fault would be fatal.
 type Work<'a> = &'a mut dyn FnMut(Option<GuardedMemory>);
-
-/// Not through libc, whose sets would take 256 bytes of the stack, and leave two signals out.
-fn set_mask(how: libc::c_int, set: u64) -> u64 {
-    let mut before = 0u64;
-    // SAFETY: the kernel's set is one such word.
-    unsafe {
-        libc::syscall(libc::SYS_rt_sigprocmask, how, &raw const set, &raw mut before, size_of::<u64>())
-    };
-    before
-}
 
 /// Once the thread has left that stack, the kernel would put the frame of a fault over those that are in use there.
 fn is_on_alternate_stack() -> bool {
@@ -54,13 +44,15 @@ impl Aside {
             // SAFETY: it is the pointer that was given below.
             unsafe { (*work.cast::<Work<'_>>())(memory) }
         }
-        let blocked =
-            set_mask(libc::SIG_BLOCK, SYNCHRONOUS.iter().fold(!0, |set, signal| set & !(1 << (signal - 1))));
+        let blocked = set_kernel_mask(
+            libc::SIG_BLOCK,
+            SYNCHRONOUS.iter().fold(!0, |set, signal| set & !(1 << (signal - 1))),
+        );
         let may_fault = !has_fault(blocked) && !is_on_alternate_stack();
         let arguments = [(&raw mut work).cast(), ptr::without_provenance_mut(may_fault.into())];
         // SAFETY: the arguments suit the function. No signal comes but a fault, and none of those on an alternate stack.
         let has_run = unsafe { self.stacks.run(pass_on, arguments) };
-        set_mask(libc::SIG_SETMASK, blocked);
+        set_kernel_mask(libc::SIG_SETMASK, blocked);
         has_run
     }
 }

@@ -1,20 +1,16 @@
 #[cfg(target_arch = "aarch64")]
 mod aarch64;
 mod allocator;
-#[cfg(own_walker)]
 mod aside;
 mod doorbell;
 mod fork;
-#[cfg(own_walker)]
 mod guard;
 mod library;
-#[cfg(own_walker)]
 mod loaded;
 mod malloc;
 mod pages;
 mod peek;
 mod process;
-#[cfg(own_walker)]
 mod protections;
 mod signal;
 mod signal_stacks;
@@ -30,16 +26,12 @@ use aarch64 as cpu;
 use x86_64 as cpu;
 
 pub use allocator::{own_blocks, own_malloc_bytes};
-#[cfg(own_walker)]
 pub use aside::{Aside, keeping_errno, pause};
-#[cfg(own_walker)]
 pub use cpu::Registers;
 pub use cpu::{HAS_TRIED_OPENJ9, WALKED_JVMS};
 pub use doorbell::Doorbell;
-#[cfg(own_walker)]
 pub use guard::{GuardedMemory, ThreadMemory, catch_own_faults, check_fault_handler, with_memory};
 pub use library::{anonymous_code, jvm_symbol, keep_loaded, own_file_name};
-#[cfg(own_walker)]
 pub use loaded::{LoadedLibrary, await_loader, library_changes, loaded_libraries};
 pub use malloc::{Malloc, MallocTotals};
 pub use pages::{
@@ -51,7 +43,6 @@ pub use process::{
     await_room_in_stderr, has_children, host_name, process_cpu_ns, text_from_jvm, thread_descriptor,
     utc_offset_seconds,
 };
-#[cfg(own_walker)]
 pub use protections::{Replacement, replace_words};
 pub use signal::{
     Handler, Interrupted, SampleSignal, SignalState, TimerFired, catches_segfaults, with_signals_blocked,

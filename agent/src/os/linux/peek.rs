@@ -1,10 +1,10 @@
-//! Has the kernel copy memory that may not be there. It needs no fault handler, but is not for signal handlers.
+//! Has the kernel copy memory that may not be there. It needs no fault handler.
 
 use std::ffi::c_void;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 
-/// False unless all of it could be read.
+/// False unless all of it could be read. Not for signal handlers.
 pub fn read_memory(address: usize, into: &mut [u8]) -> bool {
     match copy_directly(address, into) {
         Ok(is_whole) => is_whole,

@@ -62,7 +62,6 @@ impl Interrupted<'_> {
         cpu::pc(self.context)
     }
 
-    #[cfg(own_walker)]
     pub fn registers(&self) -> cpu::Registers {
         cpu::Registers::of(self.context)
     }
@@ -152,13 +151,18 @@ fn has(set: u64, signal: c_int) -> bool {
     set >> (signal - 1) & 1 != 0
 }
 
-pub(super) fn blocked_signals() -> u64 {
-    let mut blocked = 0u64;
-    // SAFETY: the kernel's set is one such word, and a null set only queries.
+/// Gives the mask before. Not through libc, whose sets would take 256 bytes of the stack, and leave two signals out.
+pub(super) fn set_kernel_mask(how: c_int, set: u64) -> u64 {
+    let mut before = 0u64;
+    // SAFETY: the kernel's set is one such word.
     unsafe {
-        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_BLOCK, 0usize, &raw mut blocked, size_of::<u64>())
+        libc::syscall(libc::SYS_rt_sigprocmask, how, &raw const set, &raw mut before, size_of::<u64>())
     };
-    blocked
+    before
+}
+
+pub(super) fn blocked_signals() -> u64 {
+    set_kernel_mask(libc::SIG_BLOCK, 0)
 }
 
 pub(super) fn has_fault(set: u64) -> bool {

@@ -20,8 +20,8 @@ use crate::context::Context;
 use crate::frame::{Marker, RawFrame};
 use crate::jvmti::{self, Capability, ClassSignature, Event, Frames, Jvm, Object, Weak};
 use crate::labels;
-use crate::method_ids::Span;
-use crate::os::OsThread;
+use crate::method_ids::FrameRange;
+use crate::os::{CpuStopwatch, OsThread};
 use crate::own_work;
 use crate::resolver::Resolver;
 use crate::threads::{JavaThread, ThreadIndex};
@@ -235,7 +235,7 @@ impl Source for Allocations {
         let (weight, is_own) = (self.interval.weigh(jvm, bytes), own_work::claim_sample());
         let Some(weight) = weight.filter(|_| !is_own) else { return };
         let frames =
-            self.context.method_ids.own_stack(jvm, Span::of(self.context.options.frames_to_capture()));
+            self.context.method_ids.own_stack(jvm, FrameRange::of(self.context.options.frames_to_capture()));
         self.record(jvm, object, class, frames, bytes, weight);
     }
 
@@ -299,9 +299,12 @@ impl Source for Allocations {
         let mut is_report_due = is_final || now >= totals.next_report;
         totals.out_of_memory_at.take_if(|when| when.elapsed() > DYING_TIME);
         if !totals.is_dumping && totals.out_of_memory_at.is_none() && (is_final || now >= totals.next_sweep) {
+            let mut cost = None;
             if collections == 0 && is_report_due {
+                cost = Some(CpuStopwatch::start());
                 totals.ledger.count_live(totals.live.born_before(u32::MAX), Some(Liveness::Uncollected));
             } else if std::mem::replace(&mut totals.swept_after, collections) != collections {
+                cost = Some(CpuStopwatch::start());
                 totals.live.sweep(jvm);
                 totals.ledger.count_live(totals.live.born_before(collections), Some(Liveness::LastGc));
                 if totals.ledger.has_surged() {
@@ -310,7 +313,7 @@ impl Source for Allocations {
                 }
             }
             // However many objects are watched, sweeping takes about a hundredth of one core.
-            totals.next_sweep = now + now.elapsed() * 100;
+            totals.next_sweep = now + cost.map_or(Duration::ZERO, |cost| cost.used() * 100);
         }
         if is_report_due {
             totals.next_report = now + self.context.pace.round_period() / 2;

@@ -13,7 +13,7 @@ use crate::frame::{FrameKind, Position, RawFrame};
 use crate::jvmti::probes::AllocationListener;
 use crate::jvmti::rewriting::is_helper;
 use crate::jvmti::{Capability, Description, Frames, Jvm, Object};
-use crate::method_ids::{MethodIds, Span};
+use crate::method_ids::{FrameRange, MethodIds};
 use crate::rewriting::Rewriter;
 
 /// Besides that of `Object`, most objects run no more.
@@ -75,8 +75,8 @@ impl ProbeSampler {
             _ => (helper_frames, 0),
         };
         loop {
-            let span = Span { skipped, with_bytecodes: spare + 1, most: spare + wanted };
-            let mut frames = self.ids.own_stack(jvm, span);
+            let range = FrameRange { skipped, with_bytecodes: spare + 1, most: spare + wanted };
+            let mut frames = self.ids.own_stack(jvm, range);
             let inner = frames.iter().take_while(|&&frame| self.is_inner(jvm, frame)).count();
             if inner <= spare {
                 frames.drain(..inner);
@@ -88,6 +88,8 @@ impl ProbeSampler {
     }
 
     fn is_inner(&self, jvm: Jvm<'_>, frame: RawFrame) -> bool {
+        /// A program may generate classes without end.
+        const MOST_FRAMES: usize = 1 << 14;
         if let Some(&is_inner) = self.inner_frames.read().get(&frame) {
             return is_inner;
         }
@@ -99,7 +101,11 @@ impl ProbeSampler {
         let is_inner = (jvm.describe_method(method)).is_ok_and(|Description { info, .. }| {
             is_helper(info.class.as_bytes()) || info.name == "<init>" && is_chained()
         });
-        self.inner_frames.write().insert(frame, is_inner);
+        let mut known = self.inner_frames.write();
+        if known.len() >= MOST_FRAMES {
+            known.clear();
+        }
+        known.insert(frame, is_inner);
         is_inner
     }
 

@@ -28,6 +28,7 @@ use crate::jvmti::probes::CallListener;
 use crate::jvmti::rewriting::ClassHook;
 use crate::jvmti::{self, Jvm, decode};
 use crate::labels::{self, Observer};
+use crate::os::CpuStopwatch;
 use crate::own_work::is_unrecorded;
 use crate::resolver::Resolver;
 use crate::rewriting::Rewriter;
@@ -298,6 +299,7 @@ impl Source for Calls {
 
     fn collect(&self, jvm: Jvm<'_>, resolver: &mut Resolver, is_final: bool) {
         let (totals, began) = (&mut *self.totals.lock(), Instant::now());
+        let cost = CpuStopwatch::start();
         let now = self.clock.ticks().min(self.stopped_at.load(Relaxed));
         let is_due = is_final || began >= totals.next_report && !resolver.is_backed_up();
         if is_due {
@@ -312,7 +314,7 @@ impl Source for Calls {
             totals.report(resolver, (&self.contexts, &METHODS), marks_cuts, self.clock.nanos_per_tick());
             self.warn(resolver, totals, is_final);
             // However many rows there are, this takes no more than a twentieth of a core.
-            totals.next_report = began + (self.context.pace.write_period() / 4).max(began.elapsed() * 20);
+            totals.next_report = began + (self.context.pace.write_period() / 4).max(cost.used() * 20);
         }
     }
 

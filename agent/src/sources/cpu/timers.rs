@@ -17,9 +17,6 @@ use crate::frame::Marker;
 use crate::os::{self, AlternateStack, CpuTimer, OsThread, SampleSignal, SignalState};
 use crate::threads::{JavaThread, ThreadIndex};
 
-/// A thread that has used more than this at its start event was running before, outside our view.
-const THREAD_START_NS: u64 = 1_000_000;
-
 const CHECK_PERIOD: Duration = Duration::from_millis(50);
 /// Each takes a system call.
 const THREADS_PER_CHECK: usize = 16;
@@ -98,8 +95,7 @@ impl Timers {
     /// With `needs_stack`, a thread that cannot be given an alternate stack is left to the portable sampler.
     pub fn watch(&self, thread: &Arc<JavaThread>, needs_stack: bool) {
         let os_thread = thread.ids.os_thread;
-        let (Some(used_ns), Some(slot)) =
-            (os_thread.cpu_ns(), SLOTS.occupy(thread.index, thread.ids.jni_env))
+        let (Some(start_ns), Some(slot)) = (thread.start_ns, SLOTS.occupy(thread.index, thread.ids.jni_env))
         else {
             return;
         };
@@ -111,8 +107,7 @@ impl Timers {
         if self.list.is_stopped.load(Acquire) {
             return;
         }
-        let is_new = is_current && used_ns < THREAD_START_NS;
-        let first_ns = state.phases.next(self.interval_ns) + if is_new { 0 } else { used_ns };
+        let first_ns = state.phases.next(self.interval_ns) + start_ns;
         let signal = state.signal.filter(|_| !needs_stack || alternate_stack.is_some());
         signal.filter(|_| is_current).into_iter().for_each(SampleSignal::unblock);
         let account = Account { thread: thread.clone(), slot, first_ns, interval_ns: self.interval_ns };

@@ -1,7 +1,7 @@
 //! With `native=y`, the threads that run no Java. The JVM's own get timers, and so stacks.
 //!
-//! The writer then leaves all of these threads to us, so that no time is counted twice. Other libraries' threads
-//! are never signalled, since they may have tiny stacks or expect no interruption.
+//! Other libraries' threads are never signalled, since they may have tiny stacks or expect no interruption. The writer
+//! books their time.
 
 use super::queue::SampleQueue;
 use super::rings::Origin;
@@ -70,7 +70,7 @@ impl VmTimers {
         for (thread, work, watched) in
             self.threads.iter_mut().filter(|(_, _, watched)| watched.timed.is_none())
         {
-            self.queue.push(Origin::Vm, watched.settle(thread, self.interval_ns), &[work.into()]);
+            book(self.queue, work, watched.settle(thread, self.interval_ns));
             let start = |signal| {
                 let kind = SAMPLED_WORK.iter().position(|&sampled| sampled == work)? as u32;
                 let index = (kind..)
@@ -90,7 +90,7 @@ impl VmTimers {
     /// Until the next check. What is due goes to its kind of work alone.
     pub fn stop_timers(&mut self) {
         for (thread, work, watched) in self.threads.iter_mut() {
-            self.queue.push(Origin::Vm, watched.settle(thread, self.interval_ns), &[work.into()]);
+            book(self.queue, work, watched.settle(thread, self.interval_ns));
         }
     }
 
@@ -112,6 +112,12 @@ impl VmTimers {
         self.threads.update(watch, |thread, watched| {
             samples_due(thread, watched.first_ns, interval_ns) > watched.booked
         });
+    }
+}
+
+fn book(queue: &SampleQueue, work: Marker, count: u64) {
+    if work != Marker::NativeThread {
+        queue.push(Origin::Vm, count, &[work.into()]);
     }
 }
 

@@ -11,5 +11,5 @@ pub fn new(
     _: &'static crate::context::Context,
     _: &mut hprofrs_model::Run,
 ) -> Result<&'static dyn super::Source, String> {
-    Err("jit= works only on Linux, where perf and OProfile run".into())
+    Err(format!("jit= needs Linux, and this is {}", crate::os::NAME))
 }

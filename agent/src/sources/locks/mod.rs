@@ -27,7 +27,7 @@ use crate::jvmti::monitors::{LockFields, MONITOR_EVENTS, MonitorListener, ParkLi
 use crate::jvmti::rewriting::ClassHook;
 use crate::jvmti::{Capability, Event, FIRST_WITH_VIRTUAL_THREADS, Jvm, Jvmti, Object};
 use crate::labels;
-use crate::method_ids::Span;
+use crate::method_ids::FrameRange;
 use crate::resolver::Resolver;
 use crate::threads::ThreadIndex;
 use crate::writer::{Record, Row};
@@ -127,8 +127,9 @@ impl Locks {
             most_frames += MOST_INNER_FRAMES;
         }
         // The trimmer moves the innermost frame back from a `monitorenter`.
-        let span = Span { with_bytecodes: (kind == LockKind::Monitor).into(), ..Span::of(most_frames) };
-        let mut frames = self.context.method_ids.own_stack(jvm, span);
+        let range =
+            FrameRange { with_bytecodes: (kind == LockKind::Monitor).into(), ..FrameRange::of(most_frames) };
+        let mut frames = self.context.method_ids.own_stack(jvm, range);
         frames.extend(labels::current());
         frames.shrink_to_fit();
         // A carrier may end during the wait, and leave its index to another thread.
@@ -226,7 +227,7 @@ impl Source for Locks {
         let Some(scene) = self.scene(jvm) else { return };
         self.report_wait_lines(jvm, resolver);
         if resolver.is_backed_up() && !is_final {
-            return;
+            return self.waits.forget_threads(|index| self.context.threads.has_ended(index));
         }
         let reporting = &mut *self.reporting.lock();
         if is_final || reporting.last_review.is_none_or(|last| last.elapsed() >= REVIEW_PERIOD) {

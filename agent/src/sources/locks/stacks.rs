@@ -9,6 +9,8 @@ use crate::method_ids::MethodIds;
 
 /// The most frames that lie between a call of `lock` and the point where its thread is parked.
 pub const MOST_INNER_FRAMES: usize = 16;
+/// Of which something is remembered. A program may generate classes without end.
+pub const MOST_METHODS: usize = 1 << 14;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -52,6 +54,9 @@ impl Trimmer {
 
     fn role(&mut self, jvm: Jvm<'_>, ids: &MethodIds, frame: RawFrame) -> Role {
         let FrameKind::Java(method, _) = frame.kind() else { return Role::OtherJdk };
+        if self.0.len() >= MOST_METHODS {
+            self.0.clear();
+        }
         *self.0.entry(method).or_insert_with(|| {
             ids.describe(jvm, method).map_or(Role::OtherJdk, |method| role_of(&method.info.class))
         })

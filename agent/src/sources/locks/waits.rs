@@ -157,6 +157,20 @@ impl Waits {
         }
     }
 
+    /// For times that stay beyond a round, after which the index of a thread that has ended is another's.
+    pub fn forget_threads(&self, has_ended: impl Fn(ThreadIndex) -> bool) {
+        for shard in &self.0 {
+            let times = &mut shard.lock().times.0;
+            let ended = Vec::from_iter(times.extract_if(.., |place, _| place.thread.is_some_and(&has_ended)));
+            for (place, time) in ended {
+                let (signature, frames) = (place.signature.clone(), place.frames.clone());
+                *times
+                    .entry(Arc::new(Place { signature, frames, thread: None, kind: place.kind }))
+                    .or_default() += time;
+            }
+        }
+    }
+
     pub fn take_times(&self) -> impl Iterator<Item = (Arc<Place>, Values)> {
         self.0.iter().flat_map(|shard| std::mem::take(&mut shard.lock().times.0))
     }

@@ -19,7 +19,7 @@ use crate::threads::ThreadIndex;
 /// The looks in one tick at threads with long blocks. Each costs a few microseconds, mostly in cache misses.
 const LOOKS_PER_TICK: usize = 20;
 const MOST_SHORT_BLOCKS: usize = 48;
-/// A thread that has run keeps its short blocks for this many ticks.
+/// A thread that was seen at work keeps its short blocks for this many ticks.
 const LIVELY_TICKS: u64 = 100;
 const MOST_DEBTS: usize = 4;
 
@@ -189,7 +189,10 @@ impl<T: Clone> Timetable<T> {
             entry.book(index, entry.seen_to.min(now), &mut self.bookings);
             let found = sight.activity.clone();
             if let Some(Sight { activity: booked, .. }) = entry.seen.replace(sight) {
-                entry.lively_to = now + LIVELY_TICKS;
+                // Most threads of a server wake by a timer, do next to nothing, and wait in the same place again.
+                if booked != found || found.awaits_walker {
+                    entry.lively_to = now + LIVELY_TICKS;
+                }
                 let ticks = entry.booked_to.min(entry.block_end).saturating_sub(entry.seen_to);
                 if ticks > 0 && booked != found {
                     entry.debts.truncate(MOST_DEBTS - 1);

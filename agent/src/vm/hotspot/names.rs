@@ -11,7 +11,7 @@ use super::stand_ins::{hints, is_stand_in};
 use super::vmstructs::VmStructs;
 use crate::jvmti::monitors::MethodCode;
 use crate::jvmti::{Description, MethodId, MethodInfo, decode};
-use crate::os::{self, CopiedMemory, Memory};
+use crate::os::{self, Memory};
 
 /// More than the longest names and line table take.
 const MOST_READS: usize = 100_000;
@@ -44,13 +44,16 @@ impl NameLayout {
 
     /// `None` once the method is gone.
     pub fn code(&self, id: MethodId) -> Option<MethodCode> {
-        let (id, layout, read) = (Address(id.0), &self.method, &Reader::new(CopiedMemory::new(), MOST_READS));
-        let method =
-            read.address(id).filter(|&method| Metadata { read, layout }.id_of(method) == Some(id))?;
-        let body = read.address(method + layout.body)?;
-        let mut stream = read.stream(body + layout.body_header_bytes);
-        let bytes = (0..read.u16(body + layout.code_bytes)?).map(|_| stream.byte()).collect::<Option<_>>()?;
-        Some(MethodCode { modifiers: read.u16(method + self.modifiers)?, bytes })
+        let (id, layout) = (Address(id.0), &self.method);
+        reading(|read| {
+            let method =
+                read.address(id).filter(|&method| Metadata { read, layout }.id_of(method) == Some(id))?;
+            let body = read.address(method + layout.body)?;
+            let mut stream = read.stream(body + layout.body_header_bytes);
+            let bytes =
+                (0..read.u16(body + layout.code_bytes)?).map(|_| stream.byte()).collect::<Option<_>>()?;
+            Some(MethodCode { modifiers: read.u16(method + self.modifiers)?, bytes })
+        })
     }
 
     /// `None` once the method is gone.

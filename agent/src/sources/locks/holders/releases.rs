@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::frame::RawFrame;
 use crate::jvmti::{Frames, Global, Jvm, Object};
 use crate::labels::{self, Labels};
-use crate::method_ids::Span;
+use crate::method_ids::FrameRange;
 use crate::sources::locks::deadlocks::Scene;
 use crate::sources::locks::stacks::MOST_INNER_FRAMES;
 use crate::threads::JavaThread;
@@ -33,7 +33,8 @@ impl Releases {
         thread: Object<'_>,
         lock: Object<'_>,
     ) {
-        let frames = ids.own_stack(jvm, Span::of(context.options.frames_to_capture() + MOST_INNER_FRAMES));
+        let frames =
+            ids.own_stack(jvm, FrameRange::of(context.options.frames_to_capture() + MOST_INNER_FRAMES));
         let labels = labels::current().collect();
         let index = context.threads.current().filter(|_| !fields.is_virtual(jvm, thread));
         let thread = index.and_then(|index| context.threads.get(index));

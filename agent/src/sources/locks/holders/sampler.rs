@@ -12,7 +12,7 @@ use super::releases::Releases;
 use super::watcher::Watcher;
 use crate::context::Context;
 use crate::jvmti::Jvm;
-use crate::os::OsThread;
+use crate::os::CpuStopwatch;
 use crate::sources::locks::deadlocks::Scene;
 
 pub struct Sampler<'a> {
@@ -78,12 +78,11 @@ impl<'a> Sampler<'a> {
 
     /// Does a part of a look, and pays for it.
     fn step(&mut self, scene: Scene<'_>, work: impl FnOnce(&mut Self, Scene<'_>)) {
-        let cpu_time = || Duration::from_nanos(OsThread::current().cpu_ns().unwrap_or(0));
-        let began = cpu_time();
+        let cost = CpuStopwatch::start();
         self.looker.may_stop = self.stops.allows(Instant::now());
         let _ = scene.jvm.local_frame(|jvm| work(self, Scene { jvm, ..scene }));
         let now = Instant::now();
-        self.effort.pay(now, cpu_time().saturating_sub(began).max(CHEAPEST_STEP));
+        self.effort.pay(now, cost.used().max(CHEAPEST_STEP));
         std::mem::take(&mut self.looker.stops).charge(&mut self.stops, now);
     }
 }

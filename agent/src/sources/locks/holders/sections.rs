@@ -7,9 +7,9 @@ use hprofrs_model::Map;
 use crate::frame::{FrameKind, Position, RawFrame};
 use crate::jvmti::{Jvm, MethodId};
 use crate::method_ids::MethodIds;
+use crate::sources::locks::stacks::MOST_METHODS;
 
 const SYNCHRONIZED: u16 = 0x20;
-const MOST_METHODS: usize = 1 << 14;
 
 #[derive(Default)]
 struct Method {
