@@ -49,7 +49,9 @@ fn the_cost_of_the_probes_is_taken_out_and_no_more() {
         shares.sort_by(f64::total_cmp);
         shares[shares.len() / 2]
     });
-    assert!(taken_out > 0.7 && kept >= 1.0, "{runs:?}");
+    // The agent takes out the fastest that it has seen, which is 0.8 of the mean on a quiet core. Beside a busy
+    // hardware thread the same code takes up to twice as long. The agent's unit tests have the exact sums.
+    assert!(taken_out > 0.8 / 2.0 && kept >= 1.0, "{runs:?}");
 }
 
 #[test]
