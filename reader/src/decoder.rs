@@ -3,10 +3,13 @@
 use std::io::{self, BufRead, Read};
 use std::rc::Rc;
 
+use bzip2::bufread::BzDecoder;
+use flate2::bufread::GzDecoder;
 use lzma_rust2::{Action, Status, XzStream};
 
 use crate::Budget;
-use crate::zstd::Frames;
+use crate::members::Members;
+use crate::zstd::Zstd;
 
 /// Room for a dictionary of 128 MiB, which is twice that of `xz -9` and the most that `zstd` takes unasked.
 const XZ_MEMORY_KIB: u32 = 129 << 10;
@@ -45,12 +48,16 @@ impl<'a> Decoder<'a> {
     pub fn new(compression: Compression, input: impl BufRead + 'a, budget: &Rc<Budget>) -> Self {
         let input = Counted { input, is_outermost: budget.open_decoder(), budget: budget.clone() };
         let (name, unpacked): (_, Box<dyn Read>) = match compression {
-            Compression::Gzip => ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(input))),
-            Compression::Bzip2 => ("bzip2", Box::new(bzip2::bufread::MultiBzDecoder::new(input))),
+            Compression::Gzip => {
+                ("gzip", Box::new(Members::new(input, GzDecoder::new, GzDecoder::into_inner)))
+            }
+            Compression::Bzip2 => {
+                ("bzip2", Box::new(Members::new(input, BzDecoder::new, BzDecoder::into_inner)))
+            }
             Compression::Zlib => ("zlib", Box::new(flate2::bufread::ZlibDecoder::new(input))),
             Compression::Deflate => ("zip", Box::new(flate2::bufread::DeflateDecoder::new(input))),
-            Compression::Xz => ("xz", Box::new(Xz(input, XzStream::new_mem_limit(true, XZ_MEMORY_KIB)))),
-            Compression::Zstd => ("zstd", Box::new(Frames::new(input))),
+            Compression::Xz => ("xz", Box::new(Members::new(input, Xz::new, |xz| xz.0))),
+            Compression::Zstd => ("zstd", Box::new(Zstd::new(input))),
         };
         Self { name, unpacked, budget: budget.clone() }
     }
@@ -84,6 +91,12 @@ impl Drop for Decoder<'_> {
 
 /// The library's own reader gives nothing of the last chunk of a cut file, which may be 2 MiB.
 struct Xz<R>(R, XzStream);
+
+impl<R> Xz<R> {
+    fn new(input: R) -> Self {
+        Self(input, XzStream::new_mem_limit(false, XZ_MEMORY_KIB))
+    }
+}
 
 impl<R: BufRead> Read for Xz<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {

@@ -27,6 +27,7 @@ mod found;
 mod imports;
 mod input;
 mod limits;
+mod members;
 mod origin;
 mod parsed;
 mod problem;

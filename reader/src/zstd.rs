@@ -6,17 +6,19 @@ use std::io::{self, BufRead, ErrorKind, Read};
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
+use crate::members::has_more;
+
 /// An empty last block, and room for a checksum.
 const END_OF_FRAME: [u8; 7] = [1, 0, 0, 0, 0, 0, 0];
 
-pub struct Frames<R> {
+pub struct Zstd<R> {
     input: R,
     decoder: FrameDecoder,
     /// Told once all that came before it has been read.
     failure: Option<io::Error>,
 }
 
-impl<R: BufRead> Frames<R> {
+impl<R: BufRead> Zstd<R> {
     pub fn new(input: R) -> Self {
         Self { input, decoder: FrameDecoder::new(), failure: None }
     }
@@ -40,7 +42,7 @@ impl<R: BufRead> Frames<R> {
     }
 }
 
-impl<R: BufRead> Read for Frames<R> {
+impl<R: BufRead> Read for Zstd<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let one_block = || BlockDecodingStrategy::UptoBlocks(1);
         while self.decoder.can_collect() == 0 {
@@ -59,7 +61,7 @@ impl<R: BufRead> Read for Frames<R> {
             if stated.is_some() && stated != self.decoder.get_calculated_checksum() {
                 return Err(io::Error::new(ErrorKind::InvalidData, "its checksum does not match"));
             }
-            if self.input.fill_buf()?.is_empty() {
+            if !has_more(&mut self.input)? {
                 return Ok(0);
             }
             self.begin_frame()?;

@@ -8,7 +8,7 @@ const CONTAINER: &str = "container_1420000000000_0001_01_000002";
 
 /// `job` holds 100 samples in a container's folder, 7 beside it, and a file that is no profile.
 fn job() -> Option<Folder> {
-    ["zstd", "xz", "zip", "tar"].into_iter().try_for_each(|name| tool(name).map(drop))?;
+    ["bzip2", "zstd", "xz", "zip", "tar"].into_iter().try_for_each(|name| tool(name).map(drop))?;
     let folder = Folder::new();
     folder.save(&format!("job/{CONTAINER}/{}.hprof", "long".repeat(40)), app());
     folder.save("job/other.hprof", Builder::new("other").second(&[("a.B.run", 7)]));
@@ -26,6 +26,10 @@ fn every_wrapping_is_taken_off_a_file_and_a_pipe() {
         "tar c job | split -b 300k --filter zstd",
         "tar c job | split -b 300k --filter 'xz -0'",
         r"printf 'P*M\x18\2\0\0\0hi'; tar c job | zstd",
+        "tar c job | split -b 300k --filter 'gzip -1; echo'",
+        "tar c job | split -b 300k --filter 'bzip2 -1'; echo",
+        "tar c job | xz -0; echo",
+        "tar c job | zstd; head -c 500 /dev/zero",
         "zip -qr - job",
         "zip -qr0 - job | gzip -1",
         "zip -qrZ bzip2 - job -x job/z-numbers",
