@@ -112,6 +112,9 @@ impl Entry {
     ) -> io::Result<Run> {
         let keeps_times = keeps_times || selection.narrows_time();
         let mut run = Run { sections: self.restore(spool, resolve, keeps_times)?, ..self.head.clone() };
+        if let Place::Parts(parts) = &self.place {
+            run.gauges = Vec::from_iter(parts.iter().map(|part| &part.head.gauges[..])).concat();
+        }
         selection.window(self.start_ms).narrow(&mut run);
         Ok(run)
     }
@@ -258,6 +261,7 @@ impl Collection {
                     continue;
                 }
             }
+            head.gauges.shrink_to_fit();
             let entry = Entry {
                 name,
                 id,

@@ -42,7 +42,7 @@ pub use methods::{CallRow, ChargedRow, LineRow, MethodNames, MethodRow};
 pub use own_code::{OwnCode, is_jdk_class};
 pub use pattern::Pattern;
 pub use period::Period;
-pub use selection::{Moment, Selection};
+pub use selection::{Selection, TimeBound};
 pub use spool::Spool;
 pub use symptoms::{Culprit, Kind as FindingKind};
 pub use task::{Criterion, Excess, Role, State, Straggler, Task};

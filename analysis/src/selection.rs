@@ -10,14 +10,14 @@ fn any_matches(patterns: &[Pattern], name: &str) -> bool {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Moment {
+pub enum TimeBound {
     /// Milliseconds after each run's own start.
     AfterStart(u64),
     /// Milliseconds since 1970 UTC.
     At(u64),
 }
 
-impl Moment {
+impl TimeBound {
     /// In milliseconds since 1970 UTC.
     pub fn resolve(self, start_ms: u64) -> u64 {
         match self {
@@ -30,8 +30,8 @@ impl Moment {
 /// The selectors that all reading commands share. Within one list, any pattern may match.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    pub since: Option<Moment>,
-    pub until: Option<Moment>,
+    pub since: Option<TimeBound>,
+    pub until: Option<TimeBound>,
     pub threads: Vec<Pattern>,
     pub tasks: Vec<Pattern>,
     pub frames: Vec<Pattern>,

@@ -41,7 +41,7 @@ impl Collection {
     }
 }
 
-/// Adds all of the next period but its sections to a run.
+/// Adds all of the next period but its sections and gauges to a run.
 fn append(whole: &mut Run, next: Run) {
     (whole.facts, whole.labels) = (next.facts, next.labels);
     for warning in next.warnings {
@@ -59,5 +59,4 @@ fn append(whole: &mut Run, next: Run) {
         *sum = sum.saturating_add(count);
     }
     whole.spark.absorb(&next.spark);
-    whole.gauges.extend(next.gauges);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, NaiveDateTime};
 use clap::builder::{NonEmptyStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
-use hprofrs_analysis::{GroupBy, LabelChoice, Moment, Pattern, Selection};
+use hprofrs_analysis::{GroupBy, LabelChoice, Pattern, Selection, TimeBound};
 
 const GROUPINGS: [GroupBy; 7] = [
     GroupBy::Thread,
@@ -26,10 +26,10 @@ pub struct Selectors {
     /// Leave out what came before this: 30s or 5m after each run's start, or 2026-03-01T12:00:00Z, or with an offset
     /// such as +02:00
     #[arg(long, value_name = "TIME", value_parser = moment)]
-    since: Option<Moment>,
+    since: Option<TimeBound>,
     /// Leave out what came after this
     #[arg(long, value_name = "TIME", value_parser = moment)]
-    until: Option<Moment>,
+    until: Option<TimeBound>,
     /// Only threads with this name; may repeat
     #[arg(long, value_name = "TEXT", value_parser = pattern())]
     thread: Vec<Pattern>,
@@ -131,10 +131,10 @@ pub fn duration(text: &str, unit_seconds: f64) -> Option<Duration> {
     }
 }
 
-fn moment(text: &str) -> Result<Moment, &'static str> {
+fn moment(text: &str) -> Result<TimeBound, &'static str> {
     let millis = |time: Duration| u64::try_from(time.as_millis()).ok();
-    (duration(text, 1.0).and_then(millis).map(Moment::AfterStart))
-        .or_else(|| Some(Moment::At(clock_time_ms(text)?.try_into().ok()?)))
+    (duration(text, 1.0).and_then(millis).map(TimeBound::AfterStart))
+        .or_else(|| Some(TimeBound::At(clock_time_ms(text)?.try_into().ok()?)))
         .ok_or(
             "give a time after the start, such as 30s or 5m, or a date and time, such as 2026-03-01T12:00:00Z or \
              2026-03-01T14:00:00+02:00",

@@ -1,5 +1,7 @@
 //! What a run records over time: sections of each measure, and gauges of the process.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::{Liveness, Measure, Moment, Rows};
 
 /// A stretch of time, in milliseconds since 1970 UTC.
@@ -175,21 +177,51 @@ impl Slice for Gauge {
 /// Merges neighbours until at most `limit` slices are left, or no more may be merged. Taking the
 /// shortest pair each time keeps the slices within a small factor of each other.
 pub(crate) fn coarsen<S: Slice>(slices: &mut Vec<S>, limit: usize) {
-    while slices.len() > limit {
-        let whole = slices[0].span().union(slices[slices.len() - 1].span());
-        let shortest = (1..slices.len())
-            .filter(|&i| slices[i - 1].may_absorb(&slices[i]))
-            .min_by_key(|&i| S::loss(slices[i - 1].span().union(slices[i].span()), whole));
-        let Some(second) = shortest else { return };
-        let next = slices.remove(second);
-        slices[second - 1].merge(&next);
+    let (true, Some(first), Some(last)) = (slices.len() > limit, slices.first(), slices.last()) else {
+        return;
+    };
+    let whole = first.span().union(last.span());
+    // A week's series has a hundred thousand, so no merge may look at them all.
+    let mut left = BTreeMap::from_iter(slices.drain(..).enumerate());
+    let pair_from = |left: &BTreeMap<usize, S>, first: usize| {
+        let (slice, (&second, next)) = (&left[&first], left.range(first + 1..).next()?);
+        slice.may_absorb(next).then(|| (S::loss(slice.span().union(next.span()), whole), first, second))
+    };
+    let mut pairs = BTreeSet::from_iter(left.keys().filter_map(|&first| pair_from(&left, first)));
+    while left.len() > limit
+        && let Some((_, first, second)) = pairs.pop_first()
+    {
+        let before = left.range(..first).next_back().map(|(&before, _)| before);
+        for outdated in before.into_iter().chain([second]).filter_map(|at| pair_from(&left, at)) {
+            pairs.remove(&outdated);
+        }
+        if let Some((next, slice)) = left.remove(&second).zip(left.get_mut(&first)) {
+            slice.merge(&next);
+        }
+        pairs.extend(before.into_iter().chain([first]).filter_map(|at| pair_from(&left, at)));
     }
+    slices.extend(left.into_values());
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{Run, TraceId, Values};
+
+    #[test]
+    fn a_week_of_gauges_is_coarsened_whole_and_finest_at_its_end() {
+        let gauge = |n: u64| Gauge {
+            span: Span { start_ms: n * 5000, end_ms: (n + 1) * 5000 },
+            cpu_us: Some(n),
+            ..Gauge::default()
+        };
+        let mut gauges = Vec::from_iter((0..120_000).map(gauge));
+        coarsen(&mut gauges, 240);
+        assert_eq!(gauges.len(), 240);
+        assert!(gauges.is_sorted_by(|one, next| one.span.end_ms == next.span.start_ms));
+        assert_eq!(gauges.iter().filter_map(|gauge| gauge.cpu_us).sum::<u64>(), (0..120_000).sum());
+        assert_eq!(gauges[239].span.millis(), 5000);
+    }
 
     fn second(n: u64, ends_dump: bool) -> Section {
         let span = Some(Span { start_ms: n * 1000, end_ms: (n + 1) * 1000 });

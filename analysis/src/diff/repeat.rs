@@ -2,7 +2,7 @@
 
 use hprofrs_model::Fact;
 
-use crate::{Aggregate, Moment, State, Task};
+use crate::{Aggregate, State, Task, TimeBound};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
@@ -28,7 +28,7 @@ pub struct Repeat<'a> {
 
 impl<'a> Repeat<'a> {
     /// `until` is the end of the selected time.
-    pub fn new(name: String, profile: &'a Aggregate, until: Option<Moment>) -> Self {
+    pub fn new(name: String, profile: &'a Aggregate, until: Option<TimeBound>) -> Self {
         let tasks = profile.tasks.iter().filter(|task| task.state != State::NeverRecorded);
         let extents = tasks.clone().map(|task| extent_of(task, until));
         let count = |extent| extents.clone().filter(|&it| it == extent).count();
@@ -55,7 +55,7 @@ impl<'a> From<&'a Aggregate> for Repeat<'a> {
     }
 }
 
-fn extent_of(task: &Task, until: Option<Moment>) -> Extent {
+fn extent_of(task: &Task, until: Option<TimeBound>) -> Extent {
     let time = |fact| task.run.fact(fact).and_then(|time| time.parse::<u64>().ok());
     let started = time(Fact::Started);
     // The series of a flight recording is from when its JVM started.

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use hprofrs_analysis::{Moment, Selection};
+use hprofrs_analysis::{Selection, TimeBound};
 use hprofrs_model::notes::Note;
 use hprofrs_model::{Fact, Map, Set};
 
@@ -30,7 +30,7 @@ pub fn outside(inputs: &[PathBuf], selection: &Selection) -> Set<PathBuf> {
             |start_ms| periods.get(periods.partition_point(|it| it.0 <= start_ms)).map(|it| it.0);
         for &(start_ms, ref path) in periods.iter().filter(|period| period.0 > first_ms) {
             // An older file that is compressed or in a subfolder would move a relative time back.
-            let is_early = matches!(selection.since, Some(Moment::At(since))
+            let is_early = matches!(selection.since, Some(TimeBound::At(since))
                 if next_start(start_ms).is_some_and(|end_ms| end_ms < since));
             if is_early || selection.until.is_some_and(|until| start_ms > until.resolve(first_ms)) {
                 outside.insert(path.clone());
