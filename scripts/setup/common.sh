@@ -25,6 +25,13 @@ debian_packages() {
         "${missing[@]}" >/dev/null
 }
 
+# Runs a command as an ordinary user would. Root gives `nobody` the current folder for that.
+as_user() {
+    [ "$(id -u)" = 0 ] || { "$@"; return; }
+    chown -R nobody .
+    HOME=$PWD setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@"
+}
+
 # Copies one artifact, GROUP:NAME:VERSION[:TYPE[:CLASSIFIER]], from Maven Central into a folder.
 maven_artifact() {
     mvn -q -B dependency:copy -Dartifact="$1" -DoutputDirectory="$2" -Dmdep.stripVersion=true
