@@ -123,7 +123,7 @@ impl<'a> Attribute<'a> {
         Ok(Self { name: reader.u16()?, body: reader.block()?.into() })
     }
 
-    /// A method's code, with no handlers. `[stack, locals]` are the slots that it needs.
+    /// A method's code. `[stack, locals]` are the slots that it needs.
     pub fn code(pool: &mut Pool<'_>, slots: [u16; 2], code: &[u8], handlers: &[[u16; 4]]) -> Result<Self> {
         let mut body = slots.map(u16::to_be_bytes).concat();
         body.put_block(code);

@@ -7,7 +7,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use hprofrs_model::Fact;
 use hprofrs_reader::{Found, Scanner};
-use hprofrs_writer::{Format, Sweep};
+use hprofrs_writer::{Format, Sweep, is_stream};
 
 use crate::{os, terminal};
 
@@ -33,7 +33,7 @@ impl Output {
             !os::is_planted(path),
             "will not write to {shown}, which is another user's link or pipe in a shared folder"
         );
-        if os::is_stream(path) {
+        if is_stream(path) {
             return Ok(output);
         }
         let target = target_of(path);
@@ -86,7 +86,8 @@ impl Output {
             write(&mut out).and_then(|()| out.flush())
         };
         let Some(target) = &self.target else {
-            return fill(&OpenOptions::new().write(true).open(&self.path)?);
+            // `/dev/stdout` may lead to a log.
+            return fill(&OpenOptions::new().write(true).append(self.path.is_file()).open(&self.path)?);
         };
         let replaced = fs::symlink_metadata(target).ok().filter(fs::Metadata::is_file);
         Sweep::of(folder_of(target)).step();

@@ -23,12 +23,8 @@ pub enum ExportError {
         "a flight recording of this profile needs too many threads; the limit is {0}: select fewer, or use --to pprof"
     )]
     TooManyThreads(u64),
-    #[error("a flight recording has no event for call times: use --to pprof or --to folded")]
-    CallTimes,
-    #[error(
-        "the profile has only call times, for which a flight recording has no event: use --to pprof or --to folded"
-    )]
-    NoEvents,
+    #[error("a flight recording has no event for --metric {}: use --to pprof or --to folded", .0.name())]
+    NoEvent(Measure),
 }
 
 pub struct Export {

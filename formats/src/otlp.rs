@@ -1,6 +1,6 @@
 //! OpenTelemetry profiles: a resource for each run, with a profile for each of pprof's types of sample.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
 
 use hprofrs_model::names::{self, escape};
@@ -215,7 +215,7 @@ impl<'a> Tables<'a> {
             }
             // The same whenever the file is converted, so that a backend can drop what is sent twice.
             let half = |salt: u8| {
-                let mut hasher = DefaultHasher::new();
+                let mut hasher = fnv::FnvHasher::default();
                 (salt, &run.id, run.sequence, name).hash(&mut hasher);
                 hasher.finish().to_be_bytes()
             };

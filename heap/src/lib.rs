@@ -2,7 +2,7 @@
 //!
 //! [`histogram`] counts a dump in one pass. [`Heap::analyse`] makes a [`Snapshot`], which says who retains the memory,
 //! what is in it, what is wasted and which lines allocated it; [`Snapshot::recall`] opens that again from its index.
-//! [`Dump`] gives the objects of a binary dump one by one, with their values.
+//! [`Dump`] gives the objects of a binary dump one by one, with their values, for the tests of the agent's dumps.
 //!
 //! A damaged dump is no error: it gives what could be read, and [`Histogram::damage`].
 
@@ -39,6 +39,7 @@ pub use growth::{Holding, Holdings, Naming};
 pub use histogram::{Amount, Histogram};
 pub use layout::Layout;
 pub use objects::{Root, RootKind};
+pub use parallel::both;
 pub use paths::{Branch, Detail, MergedPaths, Step};
 pub use problem::{Damage, Damages, Error, Fault};
 pub use progress::Progress;

@@ -33,7 +33,7 @@ pub(crate) fn in_order<T: Send, E>(
 }
 
 /// Calls `here` on this thread, and meanwhile `there` on another, if one can be started.
-pub(crate) fn both<A, B: Send>(here: impl FnOnce() -> A, there: impl Fn() -> B + Sync) -> (A, B) {
+pub fn both<A, B: Send>(here: impl FnOnce() -> A, there: impl Fn() -> B + Sync) -> (A, B) {
     thread::scope(|scope| {
         let other = thread::Builder::new().spawn_scoped(scope, &there);
         let first = here();

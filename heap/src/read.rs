@@ -87,7 +87,8 @@ impl Heap {
         let (parsed, progress) = (&self.parsed, options.progress);
         let copied_bytes = if let AnyDump::Binary(dump) = &self.dump { dump.copied_bytes() } else { 0 };
         let size = Size { objects: self.histogram().total().objects, bytes: parsed.length, copied_bytes };
-        analyse(size, Source::new(parsed, options.warnings.clone()), options, |source, store| {
+        let damage = self.histogram().damage.first.as_ref();
+        analyse(size, Source::new(parsed, options.warnings.clone()), damage, options, |source, store| {
             match &self.dump {
                 AnyDump::Binary(dump) => Snapshot::build(
                     &**dump,

@@ -7,5 +7,5 @@ mod options;
 mod words;
 
 pub use archive::{Archive, ArchiveKind};
-pub use options::{CARRIERS, Carrier, is_java, jvm_options};
+pub use options::{CARRIERS, Carrier, WITH_VALUE, is_java, jvm_options};
 pub use words::without_words;

@@ -17,7 +17,7 @@ pub const CARRIERS: [&str; 3] = [TOOL_OPTIONS, LAST_OPTIONS, LAUNCHER_OPTIONS];
 const LONGEST_FOR_JDK_8: usize = 1023;
 
 /// The launcher's options whose value is the next word.
-const WITH_VALUE: [&str; 16] = [
+pub const WITH_VALUE: [&str; 16] = [
     "-cp",
     "-classpath",
     "--class-path",

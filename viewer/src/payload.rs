@@ -4,7 +4,7 @@
 //! of the [call tree](crate::tree) and of its [calls](crate::calls), and three for the rows of each measure, cell by cell: a
 //! row's chain less the previous row's, its value and its count.
 
-use std::{io, panic, thread};
+use std::io;
 
 use hprofrs_analysis::OwnCode;
 use hprofrs_model::{Map, Symbols};
@@ -141,8 +141,7 @@ impl Payload {
         let frames = Frames::of(&leaves, symbols);
         let methods = frames.methods();
         let stacks = Stacks::sorted(leaves, &frames);
-        let (calls, (head, tree, rows)) = side_by_side(
-            || ranked_calls(&stacks),
+        let ((head, tree, rows), calls) = hprofrs_heap::both(
             || {
                 let opening = opening(&legends, &tables, &stacks, &methods);
                 let outline = Outline::of(&stacks, &tables, opening, &methods, own);
@@ -161,20 +160,11 @@ impl Payload {
                 };
                 (serde_json::to_vec(&header).map(|json| deflate(&json)), tree.columns, rows)
             },
+            || ranked_calls(&stacks),
         );
         let columns = frames.columns().into_iter().chain(tree).chain(calls).chain(rows);
         Ok(Packed { head: head?, pieces: columns.flat_map(Column::into_pieces).collect() })
     }
-}
-
-/// Runs the first on another thread, if the system gives one.
-fn side_by_side<A: Send, B>(first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
-    thread::scope(|scope| {
-        let (other, second) = (thread::Builder::new().spawn_scoped(scope, &first), second());
-        let first =
-            other.map_or_else(|_| first(), |it| it.join().unwrap_or_else(|it| panic::resume_unwind(it)));
-        (first, second)
-    })
 }
 
 /// The first measure that has enough of the program in it. A program that waits has next to no CPU samples.

@@ -186,7 +186,7 @@ fn ways_to_open(path: &Path, format: Format, contents: Contents) -> impl Iterato
     let has_samples = contents.sample_sections + contents.site_sections > 0;
     let opens_in_visualvm = contents.heap_dumps > 0 && matches!(format, Format::Binary { .. });
     let ways = [
-        (has_samples || contents.call_times || contents.lock_times).then(|| format!("hprofrs view {file}")),
+        (has_samples || contents.call_times || contents.lock_times || contents.native_sites).then(|| format!("hprofrs view {file}")),
         (contents.heap_dumps > 0).then(|| format!("hprofrs heap {file}")),
         opens_in_visualvm.then(|| format!("visualvm --openfile {file}")),
         (has_samples && format.extension() != "jfr").then(|| format!("hprofrs convert {file} --to jfr -o {jfr}  # for VisualVM, which takes only heap dumps from hprof")),

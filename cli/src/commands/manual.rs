@@ -5,10 +5,11 @@ use roff::{Roff, bold, italic, roman};
 
 use crate::terminal;
 
-const EXIT_CODES: [(&str, &str); 3] = [
+const EXIT_CODES: [(&str, &str); 4] = [
     ("0", "Success, perhaps with warnings."),
     ("1", "diff went over its limit, or check found damage."),
     ("2", "Bad usage, or nothing could be read."),
+    ("3", "diff cannot tell whether it went over its limit."),
 ];
 
 /// Print the manual page, in the format of man

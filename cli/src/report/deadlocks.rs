@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use console::style;
-use hprofrs_model::{Deadlock, DeadlockedThread, LockKind, NamedFrame};
+use hprofrs_model::{Deadlock, DeadlockedThread, LockKind, NamedFrame, names};
 use serde_json::{Value, json};
 
 use super::Report;
@@ -28,8 +28,8 @@ impl Report<'_> {
                 let line = format!("\"{name}\" waits for {lock} {lock_class}, held by \"{holder}\"");
                 writeln!(out, "  {}", escape(&line))?;
                 for NamedFrame { method, source_file, line } in stack.iter().take(MOST_FRAMES_SHOWN) {
-                    let place = line.map(|line| format!("({source_file}:{line})")).unwrap_or_default();
-                    writeln!(out, "      at {}{}", escape(method), escape(&place))?;
+                    let place = line.map(|line| names::at_line(method, source_file, line));
+                    writeln!(out, "      at {}", escape(place.as_ref().unwrap_or(method)))?;
                 }
             }
         }

@@ -34,8 +34,7 @@ impl Place {
     }
 
     fn cells(self, symbols: &Symbols) -> [String; 2] {
-        let function =
-            self.function.map(|frame| symbols.name(symbols.method(symbols.frame(frame).method).name));
+        let function = self.function.map(|frame| symbols.method_name_at(frame));
         let at = match (function, self.innermost.map(|frame| symbols.frame_label(frame))) {
             (Some(function), Some(method)) => format!("{function} in {method}"),
             (function, method) => method.unwrap_or(function.unwrap_or(names::UNKNOWN).into()),

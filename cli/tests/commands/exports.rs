@@ -218,6 +218,6 @@ fn jfr_refuses_what_it_cannot_hold() {
     assert_says(&refusal(crowd), &["too many threads", "1000000"]);
     let times =
         Folder::with(everything()).refusal("hprofrs convert app.hprof --to jfr --metric times -o out");
-    assert_says(&times, &["no event for call times"]);
-    assert_says(&refusal(Builder::new("times").calls("a.B.main", 1, 1)), &["only call times", "--to pprof"]);
+    assert_says(&times, &["no event for --metric times"]);
+    assert_says(&refusal(Builder::new("times").calls("a.B.main", 1, 1)), &["--metric times", "--to pprof"]);
 }

@@ -270,4 +270,25 @@ fn heap_dumps_are_kept_whole_and_private() {
     let dumps =
         "for dump in one.hprof two/jvm-*; do hprofrs heap --json $dump >/dev/null && stat -c %a $dump; done";
     assert_eq!(folder.stdout(dumps), "600\n600\n600\n");
+    let line = "rm two/*; hprofrs run -o two/all.hprof --agent heap=dump -- sh -c 'java Busy 0; java Busy 0'";
+    assert_says(&finish(&mut with_java(&folder, jdk, line)).succeeded().stderr, &["cannot be merged"]);
+    assert_eq!(folder.stdout(dumps), "600\n600\n600\n");
+}
+
+#[test]
+fn a_signal_ends_run_once_its_command_has() {
+    let Some(jdk) = hotspot(21) else { return };
+    // Nobody reads the pipe.
+    let line = "mkfifo pipe; hprofrs run -o pipe -- sh -c 'java Busy 0; touch over' & run=$!
+                until [ -e over ]; do sleep 0.05; done
+                for try in $(seq 100); do kill $run 2>/dev/null || break; sleep 0.1; done; kill -9 $run; wait $run";
+    finish(&mut with_java(&Folder::new(), jdk, line)).exited_with(143);
+}
+
+#[test]
+fn a_name_for_standard_output_adds_to_the_file_behind_it() {
+    let folder = Folder::with(app());
+    let folded = folder.stdout("hprofrs convert app.hprof --to folded");
+    let line = "echo log >all; hprofrs convert app.hprof --to folded -o /dev/stdout >>all; cat all";
+    assert_eq!(folder.stdout(line), format!("log\n{folded}"));
 }

@@ -52,11 +52,9 @@ pub fn encode(export: &Export) -> Result<Vec<u8>, ExportError> {
     if count > MOST_EVENTS {
         return Err(ExportError::TooManyEvents { count, limit: MOST_EVENTS });
     }
-    if count == 0 && whole.total(bytes) == 0 && whole.total(Measure::Live) == 0 {
-        return Err(ExportError::NoEvents);
-    }
-    if export.measure == Measure::Calls {
-        return Err(ExportError::CallTimes);
+    let is_empty = count == 0 && whole.total(bytes) == 0 && whole.total(Measure::Live) == 0;
+    if is_empty || matches!(export.measure, Measure::Calls | Measure::Holders) {
+        return Err(ExportError::NoEvent(export.measure));
     }
 
     let symbols = &export.aggregate.symbols;

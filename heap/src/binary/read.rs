@@ -15,10 +15,8 @@ use super::scanner::{Contents, Scanner};
 use super::spool::Spool;
 use super::survey::{Survey, survey};
 use super::window::{Stream, Window};
+use crate::graph::NODE_BYTES;
 use crate::{Damages, Error, Histogram, Progress};
-
-/// What the dominator tree takes for an object or a root.
-const NODE_BYTES: u64 = 40;
 
 struct Segment<'a> {
     /// As the file states it, so perhaps beyond the file's end.

@@ -24,6 +24,9 @@ use crate::RootKind;
 use crate::histogram::Kind;
 use crate::store::{Column, open_column};
 
+/// The most memory that any step takes for an object or a root.
+pub(crate) const NODE_BYTES: u64 = 40;
+
 pub(crate) struct Graph {
     pub ids: Ids,
     /// By node.

@@ -11,12 +11,11 @@ use hprofrs_reader::{Budget, Found, HeapPart, Parsed, Problem, Severity};
 use self::census::{Catalog, Census};
 use self::links::Links;
 use self::records::{Body, Element, Place, Record, Records};
+use crate::graph::NODE_BYTES;
 use crate::objects::{Object, Objects, Via, Visitor};
 use crate::{Damage, Error, Histogram, Snapshot};
 
 const PIECE_OBJECTS: u64 = 1 << 16;
-/// What the dominator tree takes for an object.
-const NODE_BYTES: u64 = 40;
 
 /// They stand in for the names that the dump lacks.
 const FIELD_NAMES: [&str; 3] = ["<field>", "<element>", "<static>"];

@@ -76,10 +76,14 @@ impl Destination {
                     return copy(only, output, !dumps.is_empty()).map(|()| vec![message]);
                 }
                 let is_text = files.iter().all(|file| output::names_text(file));
-                // The report has the warnings.
-                load::read_recorded(files)?
-                    .write_hprof(output, if is_text { Format::Text } else { output.hprof_format() })?;
-                (message, path.parent().unwrap_or(path))
+                let (loaded, folder) = (load::read_recorded(files)?, path.parent().unwrap_or(path));
+                if loaded.has_any_counts() || dumps.is_empty() {
+                    // The report has the warnings.
+                    loaded.write_hprof(output, if is_text { Format::Text } else { output.hprof_format() })?;
+                    (message, folder)
+                } else {
+                    (format!("did not write {}: heap dumps cannot be merged", path.display()), folder)
+                }
             }
         };
         // Heap dumps cannot be merged, and are too dear to throw away.

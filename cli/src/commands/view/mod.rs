@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Result, anyhow, ensure};
-use hprofrs_analysis::{Detail, Moment, Selection};
+use hprofrs_analysis::{Detail, Selection, TimeBound};
 use hprofrs_model::Measure;
 use hprofrs_viewer::Request;
 
@@ -84,8 +84,8 @@ pub(super) fn filters(selection: &Selection) -> Vec<String> {
     let times =
         [("since", selection.since), ("until", selection.until)].into_iter().filter_map(|(name, time)| {
             Some(match time? {
-                Moment::AfterStart(ms) => format!("--{name} {}", units::millis(ms as f64)),
-                Moment::At(ms) => format!("--{name} {}", units::utc(ms)),
+                TimeBound::AfterStart(ms) => format!("--{name} {}", units::millis(ms as f64)),
+                TimeBound::At(ms) => format!("--{name} {}", units::utc(ms)),
             })
         });
     let texts = [("thread", &selection.threads), ("task", &selection.tasks), ("frame", &selection.frames)];
@@ -125,13 +125,7 @@ fn page_beside(input: &Path) -> Result<PathBuf> {
 fn open_in_browser(page: &Path) {
     let has_desktop =
         ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| env::var(name).is_ok_and(|set| !set.is_empty()));
-    let desktop_opener = if cfg!(windows) {
-        Some("explorer")
-    } else if cfg!(target_os = "macos") {
-        Some("open")
-    } else {
-        has_desktop.then_some("xdg-open")
-    };
+    let desktop_opener = if cfg!(windows) { Some("explorer") } else { has_desktop.then_some("xdg-open") };
     let commands = env::var("BROWSER").ok().or(desktop_opener.map(str::to_owned)).unwrap_or_default();
     // An absolute path cannot be taken for an option.
     let Ok(page) = std::path::absolute(page) else { return };

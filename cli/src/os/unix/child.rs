@@ -3,10 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{io, mem, ptr};
 
 use libc::{SI_KERNEL, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int};
 use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::flag;
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
@@ -21,11 +24,17 @@ pub fn program(name: &OsStr) -> OsString {
 pub fn run_in_our_place(command: &mut Command) -> io::Result<i32> {
     // A JVM handles SIGQUIT even where a shell's `&` has it ignored. Any other that is ignored, as under
     // nohup, must stay so for the command, and a handler here would undo that.
-    let handled = PASSED_ON.into_iter().filter(|&signal| signal == SIGQUIT || !is_ignored(signal));
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new(handled.chain([SIGCHLD]))?;
+    let heeded = Vec::from_iter(PASSED_ON.into_iter().filter(|&signal| !is_ignored(signal)));
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(heeded.iter().chain(&[SIGQUIT, SIGCHLD]))?;
+    // The handlers stay for good, and what follows the command may take long.
+    let has_ended = Arc::new(AtomicBool::new(false));
+    for signal in heeded.into_iter().filter(|signal| matches!(*signal, SIGHUP | SIGINT | SIGTERM)) {
+        flag::register_conditional_default(signal, has_ended.clone())?;
+    }
     let mut child = command.spawn()?;
     loop {
         if let Some(status) = child.try_wait()? {
+            has_ended.store(true, SeqCst);
             return Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1));
         }
         for received in signals.wait() {

@@ -39,11 +39,6 @@ pub fn draft(
     fill(&file).map(|()| (name, file))
 }
 
-/// A pipe or a device.
-pub fn is_stream(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
-}
-
 /// Lets only its owner read it.
 pub fn make_private(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(OWNER_ONLY))

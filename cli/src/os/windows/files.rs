@@ -19,11 +19,6 @@ pub fn draft(
     fill(&file).map(|()| (name, file))
 }
 
-/// A named pipe or a device, such as `NUL`.
-pub fn is_stream(path: &Path) -> bool {
-    hprofrs_writer::is_stream(path)
-}
-
 /// Lets only our user read it.
 pub fn make_private(path: &Path) -> io::Result<()> {
     hprofrs_writer::make_private(&File::open(path)?, path)

@@ -145,8 +145,6 @@ fn file_name(path: &str) -> &str {
 
 /// The launcher's own arguments, and what it runs. Another program that holds a JVM stands for itself.
 fn split_command_line(command: &[String]) -> (&[String], &str) {
-    const WITH_VALUE: &str = "-cp -classpath --class-path -p --module-path --upgrade-module-path --add-modules \
-        --add-opens --add-exports --add-reads --limit-modules --patch-module --enable-native-access --source";
     let Some((launcher, arguments)) = command.split_first() else { return (&[], "?") };
     let launcher = file_name(launcher);
     let mut index = 0;
@@ -157,7 +155,7 @@ fn split_command_line(command: &[String]) -> (&[String], &str) {
         if !argument.starts_with(['-', '@']) {
             return (&arguments[..index], argument);
         }
-        index += if WITH_VALUE.split_whitespace().any(|flag| flag == argument) { 2 } else { 1 };
+        index += if hprofrs_launcher::WITH_VALUE.contains(&argument.as_str()) { 2 } else { 1 };
     }
     (arguments, launcher)
 }
