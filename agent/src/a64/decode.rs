@@ -18,6 +18,8 @@ pub enum Instruction {
     SetFp(usize),
     /// To the first register from the second.
     Copy(u8, u8),
+    /// To an address or a constant. C1 leaves so for its stubs, with a jump in place of a call.
+    SetLr,
     Load(Transfer),
     Store(Transfer),
     Call,
@@ -115,6 +117,8 @@ fn decode(word: u32, before: impl Fn(usize) -> Option<u32>) -> Instruction {
         // svc, and then udf, brk and their like
         _ if bits.matches(0xFFE0_001F, 0xD400_0001) => Other,
         _ if word >> 16 == 0 || word >> 24 == 0xD4 => Opaque,
+        // adr, movz and whatever else takes a constant
+        _ if bits.matches(0x1C00_0000, 0x1000_0000) && target == LR => SetLr,
         // add or sub of a constant
         _ if bits.matches(0xBF80_0000, 0x9100_0000) => {
             match (target, source, with_sign(bits.field(10, 12) << (12 * bits.field(22, 1)))) {

@@ -78,7 +78,7 @@ pub fn look_ahead(memory: &impl Memory, mut at: Place, mut known: Known, patienc
             }
             Instruction::SetFp(bytes) => at.fp = sp.wrapping_add(bytes),
             Instruction::Copy(X20, X9) => known.x20 = known.x9,
-            Instruction::Copy(LR, _) => lr = None,
+            Instruction::Copy(LR, _) | Instruction::SetLr => lr = None,
             Instruction::Load(load) => {
                 if let Some(offset) = load.offset_of(FP).filter(|_| !has_stored_fp) {
                     at.fp = word(memory, slot(offset)).unwrap_or(0);

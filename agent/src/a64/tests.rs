@@ -52,7 +52,7 @@ fn instructions_are_decoded() {
     use Instruction::*;
     let of = |registers, offset, moves_sp| Transfer { registers, offset, moves_sp };
     let (record, link, others) = ([Some(FP), Some(LR)], [Some(LR), None], [None; 2]);
-    let cases: [(&str, &[u32], Instruction); 27] = [
+    let cases: [(&str, &[u32], Instruction); 28] = [
         ("sub sp, sp, #48", &[0xD100_C3FF], MoveSp(-48)),
         ("sub x9, sp, #20, lsl #12", &[0xD140_53E9], Other),
         ("cmp sp, x8", &[0xEB28_63FF], Other),
@@ -74,6 +74,7 @@ fn instructions_are_decoded() {
         ("str x30, [sp, #-16]!", &[0xF81F_0FFE], Store(of(link, -16, -16))),
         ("ldr x30, [sp], #16", &[0xF841_07FE], Load(of(link, 0, 16))),
         ("ldr x30, [sp, #24]", &[0xF940_0FFE], Load(of(link, 24, 0))),
+        ("adr x30, .+8", &[0x1000_005E], SetLr),
         ("b .-8", &[0x17FF_FFFE], Jump(-8)),
         ("blr x8", &[0xD63F_0100], Call),
         ("retaa", &[0xD65F_0BFF], Return),
@@ -180,4 +181,11 @@ fn no_code_makes_the_reading_panic_or_run_on() {
         caller_of_function(&machine, at.pc, fp);
     }
     assert!(exits > 50, "{exits}");
+}
+
+#[test]
+fn a_jump_to_a_stub_with_a_return_address_of_its_own_tells_no_caller() {
+    // adr x30, .+8; b .+8; nop; stp x29, x30, [sp, #-16]!
+    let machine = Machine { code: &[0x1000_005E, 0x1400_0002, NOP, 0xA9BF_7BFD], record: 0 };
+    assert_eq!(machine.look_ahead(0, 32, 0, CODE), Outlook::Stays { highest_sp: CALLER.sp - 32 });
 }
