@@ -82,6 +82,14 @@ struct Cells {
     /// Each with the number of its claims.
     claimed: Map<OsThread, (&'static ThreadLabels, usize)>,
     free: Vec<&'static ThreadLabels>,
+    /// What is left of the last batch.
+    unused: &'static [ThreadLabels],
+}
+
+/// It is large enough to be mapped by itself, so the cells of threads that set no label take no memory.
+fn new_batch() -> &'static [ThreadLabels] {
+    // SAFETY: a cell is made of atomic integers, for which zero is valid.
+    Box::leak(unsafe { Box::new_zeroed_slice(1024).assume_init() })
 }
 
 static CELLS: LazyLock<Mutex<Cells>> = LazyLock::new(Mutex::default);
@@ -94,8 +102,13 @@ pub struct Claim {
 
 impl Claim {
     pub fn new(thread: OsThread) -> Self {
-        let Cells { claimed, free } = &mut *CELLS.lock();
-        let unclaimed = || (free.pop().unwrap_or_else(|| Box::leak(Box::default())), 0);
+        let Cells { claimed, free, unused } = &mut *CELLS.lock();
+        let fresh = || {
+            let batch = if unused.is_empty() { new_batch() } else { *unused };
+            *unused = &batch[1..];
+            &batch[0]
+        };
+        let unclaimed = || (free.pop().unwrap_or_else(fresh), 0);
         let (cell, claims) = claimed.entry(thread).or_insert_with(unclaimed);
         *claims += 1;
         Self { thread, cell }
@@ -104,7 +117,7 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        let Cells { claimed, free } = &mut *CELLS.lock();
+        let Cells { claimed, free, .. } = &mut *CELLS.lock();
         let (_, claims) = &mut claimed[&self.thread];
         *claims -= 1;
         if *claims == 0 {

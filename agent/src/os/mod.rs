@@ -28,6 +28,9 @@ pub fn with_memory<T>(read: impl FnOnce(&dyn Memory) -> T) -> T {
     read(&CopiedMemory::new())
 }
 
+#[cfg(not(own_walker))]
+pub use read_word as read_lasting_word;
+
 impl CopiedMemory {
     /// Not for signal handlers.
     pub fn new() -> Self {

@@ -41,7 +41,7 @@ struct Named {
 impl Named {
     /// A method that has been unloaded keeps its last lines.
     fn follow_redefinition(&mut self, jvm: Jvm<'_>, ids: &MethodIds, method: MethodId) {
-        /// Asking takes a system call.
+        /// Asking may take a system call.
         const TRUSTED_FOR: Duration = Duration::from_millis(10);
         let now = Instant::now();
         if now - self.checked_at < TRUSTED_FOR {

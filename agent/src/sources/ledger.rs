@@ -31,6 +31,7 @@ struct Entry {
     allocated: Amount,
     live: Amount,
     reported: SiteCounts,
+    is_changed: bool,
 }
 
 pub struct Ledger {
@@ -39,6 +40,9 @@ pub struct Ledger {
     /// By a 64-bit hash of class, thread and frames, since the writer already keeps the stacks themselves.
     /// The position in the map is the site's number.
     sites: Map<u64, Entry>,
+    /// The sites that may differ from their last report, and those of which something lives. Most are in neither.
+    changed: Vec<u32>,
+    living: Vec<u32>,
     hasher: foldhash::quality::RandomState,
     are_totals_estimated: bool,
     are_live_estimated: bool,
@@ -54,6 +58,8 @@ impl Ledger {
             heap,
             context,
             sites: Map::default(),
+            changed: Vec::new(),
+            living: Vec::new(),
             hasher: Default::default(),
             are_totals_estimated: false,
             are_live_estimated: false,
@@ -126,15 +132,23 @@ impl Ledger {
             .report(if self.heap == Heap::Java { Table::Sites } else { Table::NativeSites }, bytes);
     }
 
+    fn change(&mut self, site: u32) -> &mut Entry {
+        let entry = &mut self.sites[site as usize];
+        if !std::mem::replace(&mut entry.is_changed, true) {
+            self.changed.push(site);
+        }
+        entry
+    }
+
     pub fn add(&mut self, site: u32, weight: f64, object_bytes: u64) {
-        self.sites[site as usize].allocated.add(weight, object_bytes);
+        self.change(site).allocated.add(weight, object_bytes);
         self.are_totals_estimated |= weight != 1.0;
     }
 
     /// For the samples that found the queue full.
     pub fn add_dropped(&mut self, jvm: Jvm<'_>, resolver: &mut Resolver, dropped: Amount) {
         let site = self.lost_site(jvm, resolver, Marker::QueueFull);
-        let allocated = &mut self.sites[site as usize].allocated;
+        let allocated = &mut self.change(site).allocated;
         *allocated =
             Amount { objects: allocated.objects + dropped.objects, bytes: allocated.bytes + dropped.bytes };
         self.are_totals_estimated = true;
@@ -142,10 +156,15 @@ impl Ledger {
 
     /// Sets the live figures from the samples that live, each with its site, its weight and its bytes.
     pub fn count_live(&mut self, samples: impl Iterator<Item = (u32, f64, u64)>, liveness: Option<Liveness>) {
-        self.sites.values_mut().for_each(|entry| entry.live = Amount::default());
+        for site in std::mem::take(&mut self.living) {
+            self.change(site).live = Amount::default();
+        }
         (self.liveness, self.are_live_estimated) = (liveness, false);
         for (site, weight, bytes) in samples {
-            self.sites[site as usize].live.add(weight, bytes);
+            if self.sites[site as usize].live.objects == 0.0 {
+                self.living.push(site);
+            }
+            self.change(site).live.add(weight, bytes);
             self.are_live_estimated |= weight != 1.0;
         }
     }
@@ -161,6 +180,11 @@ impl Ledger {
         let mut verdicts = is_kept.iter();
         self.sites.retain(|_, _| verdicts.next() == Some(&true));
         self.sites.shrink_to_fit();
+        let sites_where = |is_wanted: fn(&Entry) -> bool| {
+            (0..).zip(self.sites.values()).filter(|(_, it)| is_wanted(it)).map(|(site, _)| site).collect()
+        };
+        (self.changed, self.living) =
+            (sites_where(|entry| entry.is_changed), sites_where(|entry| entry.live.objects > 0.0));
         self.report_bytes();
         let kept = Vec::from_iter((0..).zip(is_kept).filter_map(|(site, is_kept)| is_kept.then_some(site)));
         resolver.push(Record::KeptSites(self.heap, kept.clone()));
@@ -170,7 +194,7 @@ impl Ledger {
     /// Whether the live heap has grown so fast that the JVM may not last until the next periodic write.
     /// Under `-XX:+ExitOnOutOfMemoryError` no event warns of its end.
     pub fn has_surged(&mut self) -> bool {
-        let live: f64 = self.sites.values().map(|entry| entry.live.bytes).sum();
+        let live: f64 = self.living.iter().map(|&site| self.sites[site as usize].live.bytes).sum();
         let (before, when) = self.flushed_live;
         let has_surged = live > 1.25 * before + 1e6;
         if has_surged || live < before && when.elapsed() > Duration::from_secs(1) {
@@ -182,7 +206,9 @@ impl Ledger {
     /// `intervals` are the most bytes between samples, on average, of what was allocated and of what lives.
     pub fn report(&mut self, resolver: &mut Resolver, intervals: [u64; 2]) {
         let [allocated, live] = self.heap.measures();
-        for (site, entry) in (0..).zip(self.sites.values_mut()) {
+        for site in self.changed.drain(..) {
+            let entry = &mut self.sites[site as usize];
+            entry.is_changed = false;
             let [bytes, objects] =
                 [entry.allocated.bytes, entry.allocated.objects].map(|figure| figure.round() as u64);
             let [live_bytes, live_objects] =

@@ -149,6 +149,11 @@ pub fn with_memory<T>(read: impl FnOnce(&dyn Memory) -> T) -> T {
     result
 }
 
+/// For a word that was readable and is never freed, so that the thread's signal mask need not be asked for.
+pub fn read_lasting_word(address: usize) -> Option<usize> {
+    GuardedMemory::unless(false).map_or_else(|| crate::os::read_word(address), |memory| memory.word(address))
+}
+
 /// Whichever of the two ways is safe on the current thread.
 #[derive(Clone, Copy)]
 pub enum ThreadMemory<'a> {

@@ -30,7 +30,9 @@ pub use aside::{Aside, keeping_errno, pause};
 pub use cpu::Registers;
 pub use cpu::{HAS_TRIED_OPENJ9, WALKED_JVMS};
 pub use doorbell::Doorbell;
-pub use guard::{GuardedMemory, ThreadMemory, catch_own_faults, check_fault_handler, with_memory};
+pub use guard::{
+    GuardedMemory, ThreadMemory, catch_own_faults, check_fault_handler, read_lasting_word, with_memory,
+};
 pub use library::{anonymous_code, jvm_symbol, keep_loaded, own_file_name};
 pub use loaded::{LoadedLibrary, await_loader, library_changes, loaded_libraries};
 pub use malloc::{Malloc, MallocTotals};

@@ -186,9 +186,9 @@ impl Vm for HotSpot {
             .owner(jvm, monitor, threads)
     }
 
-    /// An id is the address of a word that points to the method's current version.
+    /// An id is the address of a word that points to the method's current version. Before release 26 it is never freed.
     fn method_version(&self, method: MethodId) -> usize {
-        if stand_ins::is_stand_in(method) { 1 } else { os::read_word(method.0).unwrap_or(0) }
+        if stand_ins::is_stand_in(method) { 1 } else { os::read_lasting_word(method.0).unwrap_or(0) }
     }
 
     fn stops_world_for_stack(&self) -> bool {

@@ -73,7 +73,7 @@ impl NameLayout {
             Some((method, self.read_names(read, method)?))
         })?;
         // The JVM clears an id as it frees the method, and never sets it again.
-        (os::read_word(id.0) == Some(method.0)).then_some(description)
+        (os::read_lasting_word(id.0) == Some(method.0)).then_some(description)
     }
 
     fn read_names(&self, read: &Reader<&dyn Memory>, method: Address) -> Option<Description> {
