@@ -20,11 +20,12 @@ fn the_files_add_up_and_a_phase_can_be_chosen_by_time() {
 
         let all = Stacks::of(scene.folder(), &[]);
         for phase in ["first", "second", "third"] {
-            assert_near(all.under(&format!("Phases.{phase}")), 70.0, 5.0, phase);
+            let used = run.value(&format!("{phase}_ms")) / 10.0;
+            assert_near(all.under(&format!("Phases.{phase}")), used, 5.0, &format!("{jdk}: {phase}"));
         }
         // What the thread used before the JVM was ready is not sampled.
         let main_ms = 10.0 * all.sum(|stack| stack.thread == "main");
-        assert!((2100.0 - 30.0..run.value("thread") + 30.0).contains(&main_ms), "{main_ms} {run:?}");
+        assert!((2150.0 - 30.0..run.value("thread") + 30.0).contains(&main_ms), "{main_ms} {run:?}");
 
         let [since, until] = ["second", "third"].map(|mark| utc(run.value(mark)));
         let chosen = Stacks::of(scene.folder(), &["--since", &since, "--until", &until]);
