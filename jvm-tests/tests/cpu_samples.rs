@@ -3,6 +3,8 @@
 use hprofrs_jvm_tests::{Scene, Stacks, assert_near, share_margin};
 use hprofrs_test_support::{Jdk, Running, finish, hotspot, hotspots, jdks, openj9s};
 
+const METHODS: [&str; 3] = ["large", "medium", "small"];
+
 /// Runs `Split` and compares the profile with what the program measured. `margin` gives the allowed error of a
 /// share from the share and the number of samples.
 fn check_split(
@@ -15,10 +17,9 @@ fn check_split(
     let scene = Scene::default();
     let ran = scene.run(jdk, "cpu", options, arguments);
     let stacks = scene.stacks("java.hprof");
-    let methods = ["large", "medium", "small"];
-    let samples: f64 = methods.iter().map(|name| stacks.under(&format!("Split.{name}"))).sum();
-    let measured: f64 = methods.iter().map(|name| ran.value(name)).sum();
-    for name in methods {
+    let samples: f64 = METHODS.iter().map(|name| stacks.under(&format!("Split.{name}"))).sum();
+    let measured: f64 = METHODS.iter().map(|name| ran.value(name)).sum();
+    for name in METHODS {
         let (share, truth) = (stacks.under(&format!("Split.{name}")) / samples, ran.value(name) / measured);
         assert_near(share, truth, margin(truth, samples), &format!("{jdk} {options}: share of {name}"));
     }
@@ -92,8 +93,8 @@ fn without_timers_the_clocks_are_polled() {
     let (report, stacks) = (scene.report("java.hprof"), scene.stacks("java.hprof"));
     assert_eq!(report["runs"][0]["facts"]["sampler"], "jvmti");
     assert!(report["warnings"].to_string().contains("no CPU timer"), "{}", report["warnings"]);
-    let (samples, measured) =
-        (stacks.under("Split.main"), ran.value("large") + ran.value("medium") + ran.value("small"));
+    let samples: f64 = METHODS.iter().map(|name| stacks.under(&format!("Split.{name}"))).sum();
+    let measured: f64 = METHODS.iter().map(|name| ran.value(name)).sum();
     assert_near(samples * 4.0, measured, 0.1 * measured, "CPU time");
     assert_near(stacks.under("Split.large") / samples, 0.6, share_margin(0.6, samples), "share of large");
 }

@@ -45,6 +45,8 @@ public class Split {
             return pipe;
         });
 
+        // The clock's classes would otherwise load in the first method, outside what it measures.
+        Cpu.nanos();
         // Rounds of uneven length cannot keep in step with the sampler.
         Random random = new Random(1);
         long large = 0, medium = 0, small = 0;
