@@ -143,7 +143,9 @@ fn no_hostile_program_crashes_hangs_or_prints_anything_else() {
         let ran = began.elapsed();
         let ran_s = (ran_ms.fetch_add(ran.as_millis() as u64, Relaxed) / 1000) + ran.as_secs();
         let expected = expected.lock().unwrap()[&key].clone();
-        assert_eq!(scenario.outcome(&run), expected, "{case}");
+        let crash = scene.file_names().into_iter().find(|name| name.starts_with("hs_err"));
+        let crash = crash.map(|name| scene.text(&name)).unwrap_or_default();
+        assert_eq!(scenario.outcome(&run), expected, "{case}\n{}\n{crash}", run.stderr);
         if scenario.has_room && !options.starts_with("jit=") {
             scene.assert_whole("out/p.hprof");
         }
