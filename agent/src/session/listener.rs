@@ -69,6 +69,7 @@ impl Listener for Session {
     }
 
     fn vm_dying(&'static self, jvm: Jvm<'_>) {
+        unrecorded(|| self.context.vm.prepare_for_slow_exit());
         let name = jvm.current_thread().and_then(|thread| jvm.thread_name(thread));
         if let Some(signal) = name.ok().as_deref().and_then(facts::signal_handled_by) {
             self.note(Fact::Signal, signal);

@@ -213,6 +213,9 @@ pub trait Vm: Send + Sync {
         false
     }
 
+    /// Makes it safe to hold the JVM in its exit, as the last dump does.
+    fn prepare_for_slow_exit(&self) {}
+
     /// Whether `HotSpotDiagnosticMXBean.dumpHeap` writes hprof.
     fn has_hprof_dumper(&self) -> bool {
         false

@@ -1,7 +1,10 @@
 //! When dumps are taken: at each kind of exit, on SIGQUIT, and at the first OutOfMemoryError.
 
+use std::io::Read;
+use std::net::TcpListener;
+
 use hprofrs_jvm_tests::Scene;
-use hprofrs_test_support::{Jdk, Running, finish, hotspot, jdks, openj9s, skip_optional};
+use hprofrs_test_support::{Jdk, Running, finish, hotspot, hotspots, jdks, openj9s, skip_optional};
 use serde_json::{Value, json};
 
 use crate::{FILE, JVM_DUMPER, WALKER, heap, instances, sources};
@@ -131,6 +134,25 @@ fn each_sigquit_gives_a_file_of_its_own() {
                 );
             }
         }
+    }
+}
+
+/// The collector's threads have ended by then, and HotSpot may ask for their clocks (JDK-8329109).
+#[test]
+fn a_thread_dump_during_the_last_dump_does_no_harm() {
+    for jdk in hotspots(11) {
+        let (scene, listener) = (Scene::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let options = format!("heap=dump,format=b,net={}", listener.local_addr().unwrap());
+        let mut java = scene.java(jdk, "sites", &options, "-XX:+UseG1GC Leak 0 40 exit");
+        // An ended thread's stack is then unmapped as soon as the next one ends.
+        let mut jvm = Running::start(java.env("GLIBC_TUNABLES", "glibc.pthread.stack_cache_size=0"));
+        let mut peer = listener.accept().unwrap().0;
+        // The rest is more than a socket holds, so the JVM stays in its exit until we read on.
+        peer.read_exact(&mut vec![0; 2 << 20]).unwrap();
+        jvm.signal(libc::SIGQUIT);
+        jvm.wait_for_output("JNI global ref");
+        assert!(std::io::copy(&mut peer, &mut std::io::sink()).unwrap() > 38 << 20, "{jdk}");
+        jvm.wait().exited_with(7);
     }
 }
 

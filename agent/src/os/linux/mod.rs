@@ -3,6 +3,7 @@ mod aarch64;
 mod allocator;
 mod aside;
 mod doorbell;
+mod ended_threads;
 mod fork;
 mod guard;
 mod library;
@@ -30,6 +31,7 @@ pub use aside::{Aside, keeping_errno, pause};
 pub use cpu::Registers;
 pub use cpu::{HAS_TRIED_OPENJ9, WALKED_JVMS};
 pub use doorbell::Doorbell;
+pub use ended_threads::guard_thread_clocks;
 pub use guard::{
     GuardedMemory, ThreadMemory, catch_own_faults, check_fault_handler, read_lasting_word, with_memory,
 };

@@ -16,7 +16,7 @@ pub use signal::{
     catches_segfaults, with_signals_blocked,
 };
 pub use text::text_from_jvm;
-pub use thread::OsThread;
+pub use thread::{OsThread, guard_thread_clocks};
 
 pub const NAME: &str = "Windows";
 pub const HAS_TRIED_OPENJ9: bool = false;

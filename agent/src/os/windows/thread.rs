@@ -26,6 +26,9 @@ use windows_sys::core::{HRESULT, PWSTR};
 use super::library;
 use super::process::nanoseconds;
 
+/// A handle outlives its thread, so there is nothing to guard.
+pub fn guard_thread_clocks(_file_name: &str) {}
+
 /// A thread of this process, as the kernel knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct OsThread(u32);

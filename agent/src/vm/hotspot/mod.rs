@@ -203,6 +203,13 @@ impl Vm for HotSpot {
         true
     }
 
+    /// The collector's threads have ended by now, but a thread dump would still ask for their clocks (JDK-8329109).
+    fn prepare_for_slow_exit(&self) {
+        if (11..23).contains(&self.internals.release) {
+            os::guard_thread_clocks("libjvm.so");
+        }
+    }
+
     fn has_hprof_dumper(&self) -> bool {
         true
     }
