@@ -1,9 +1,15 @@
 //! CPU time goes to the code that used it.
 
 use hprofrs_jvm_tests::{Scene, Stacks, assert_near, share_margin};
-use hprofrs_test_support::{Jdk, Running, finish, hotspot, hotspots, jdks, openj9s};
+use hprofrs_test_support::{Finished, Jdk, Running, finish, hotspot, hotspots, jdks, openj9s};
 
 const METHODS: [&str; 3] = ["large", "medium", "small"];
+
+/// Their samples, and the milliseconds that they measured.
+fn sums_of_methods(stacks: &Stacks, ran: &Finished) -> (f64, f64) {
+    let samples = METHODS.iter().map(|name| stacks.under(&format!("Split.{name}"))).sum();
+    (samples, METHODS.iter().map(|name| ran.value(name)).sum())
+}
 
 /// Runs `Split` and compares the profile with what the program measured. `margin` gives the allowed error of a
 /// share from the share and the number of samples.
@@ -17,17 +23,18 @@ fn check_split(
     let scene = Scene::default();
     let ran = scene.run(jdk, "cpu", options, arguments);
     let stacks = scene.stacks("java.hprof");
-    let samples: f64 = METHODS.iter().map(|name| stacks.under(&format!("Split.{name}"))).sum();
-    let measured: f64 = METHODS.iter().map(|name| ran.value(name)).sum();
+    let (samples, measured) = sums_of_methods(&stacks, &ran);
     for name in METHODS {
         let (share, truth) = (stacks.under(&format!("Split.{name}")) / samples, ran.value(name) / measured);
         assert_near(share, truth, margin(truth, samples), &format!("{jdk} {options}: share of {name}"));
     }
     assert_near(samples * interval_ms, measured, 0.1 * measured, &format!("{jdk} {options}: CPU time"));
     let waiting = stacks.sum(|stack| stack.thread.starts_with("waiting-"));
+    // Each of the three may have its time rounded up.
+    let most = ran.value("waiters") / interval_ms + 3.0;
     assert!(
-        waiting < 0.01 * stacks.total(),
-        "{jdk} {options}: {waiting} samples of waiting threads in {stacks:?}"
+        waiting <= most,
+        "{jdk} {options}: {waiting} samples of waiting threads, not {most}, in {stacks:?}"
     );
     scene
 }
@@ -93,8 +100,7 @@ fn without_timers_the_clocks_are_polled() {
     let (report, stacks) = (scene.report("java.hprof"), scene.stacks("java.hprof"));
     assert_eq!(report["runs"][0]["facts"]["sampler"], "jvmti");
     assert!(report["warnings"].to_string().contains("no CPU timer"), "{}", report["warnings"]);
-    let samples: f64 = METHODS.iter().map(|name| stacks.under(&format!("Split.{name}"))).sum();
-    let measured: f64 = METHODS.iter().map(|name| ran.value(name)).sum();
+    let (samples, measured) = sums_of_methods(&stacks, &ran);
     assert_near(samples * 4.0, measured, 0.1 * measured, "CPU time");
     assert_near(stacks.under("Split.large") / samples, 0.6, share_margin(0.6, samples), "share of large");
 }

@@ -32,6 +32,10 @@ final class Cpu {
         return used;
     }
 
+    static long nanos(Thread thread) {
+        return THREADS.getThreadCpuTime(thread.getId());
+    }
+
     static void print(String name, long nanos) {
         System.out.println(name + "=" + nanos / 1e6);
     }

@@ -19,7 +19,7 @@ public class Split {
         return Cpu.burn(millis);
     }
 
-    static void waitIn(String name, Callable<?> call) {
+    static Thread waitIn(String name, Callable<?> call) {
         Thread thread = new Thread(name) {
             @Override
             public void run() {
@@ -33,17 +33,20 @@ public class Split {
         };
         thread.setDaemon(true);
         thread.start();
+        return thread;
     }
 
     public static void main(String[] args) throws Exception {
         ServerSocket server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
         Pipe pipe = Pipe.open();
-        waitIn("waiting-accept", server::accept);
-        waitIn("waiting-read", () -> pipe.source().read(ByteBuffer.allocate(1)));
-        waitIn("waiting-sleep", () -> {
-            Thread.sleep(Long.MAX_VALUE);
-            return pipe;
-        });
+        Thread[] waiting = {
+            waitIn("waiting-accept", server::accept),
+            waitIn("waiting-read", () -> pipe.source().read(ByteBuffer.allocate(1))),
+            waitIn("waiting-sleep", () -> {
+                Thread.sleep(Long.MAX_VALUE);
+                return pipe;
+            }),
+        };
 
         // The clock's classes would otherwise load in the first method, outside what it measures.
         Cpu.nanos();
@@ -60,5 +63,7 @@ public class Split {
         Cpu.print("medium", medium);
         Cpu.print("small", small);
         Cpu.print("thread", Cpu.nanos());
+        // They load classes on their way to the wait.
+        Cpu.print("waiters", Cpu.nanos(waiting[0]) + Cpu.nanos(waiting[1]) + Cpu.nanos(waiting[2]));
     }
 }
