@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use crate::graph::NODE_BYTES;
 use crate::store::{Draft, Store, available_bytes};
-use crate::{Damage, Error, Progress, Shelf, Snapshot, Source, Stamp};
+use crate::{Error, Progress, Shelf, Snapshot, Source, Stamp};
 
 /// A smaller dump is analysed in memory, in less time than an index is worth.
 const LEAST_BYTES: u64 = 32 << 20;
@@ -34,7 +34,7 @@ pub(crate) struct Size {
 pub(crate) fn analyse(
     size: Size,
     mut source: Source,
-    damage: Option<&Damage>,
+    has_read_failed: bool,
     options: &Options<'_>,
     build: impl Fn(Source, Store) -> Result<Snapshot, Error>,
 ) -> Result<Snapshot, Error> {
@@ -43,9 +43,8 @@ pub(crate) fn analyse(
     }
     let folder = options.shelf.map_or_else(std::env::temp_dir, |shelf| shelf.folder().to_owned());
     let is_tight = available_bytes().is_some_and(|bytes| bytes < size.objects * NODE_BYTES);
-    // The next read may succeed where the system has failed this one. Only its words pass through every wrapping.
-    let mut problems = source.problems.iter().cloned().chain(damage.map(Damage::to_string));
-    let stamp = options.stamp.filter(|_| !problems.any(|it| it.contains("(os error ")));
+    // The next read may succeed where the system has failed this one.
+    let stamp = options.stamp.filter(|_| !has_read_failed);
     let on_disk = || {
         let bytes = size.objects * INDEX_BYTES + size.copied_bytes;
         let draft = options.shelf.zip(stamp).map(|(shelf, stamp)| shelf.draft(stamp, bytes));

@@ -48,11 +48,18 @@ pub enum Fault {
     BadLine,
     #[error("{0}")]
     Io(String),
+    /// The system's and not the data's, so the next read may succeed.
+    #[error("{0}")]
+    FailedRead(String),
 }
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        Self::Io(error.to_string())
+        if error.raw_os_error().is_some() {
+            Self::FailedRead(error.to_string())
+        } else {
+            Self::Io(error.to_string())
+        }
     }
 }
 

@@ -88,8 +88,14 @@ impl Heap {
         let copied_bytes = if let AnyDump::Binary(dump) = &self.dump { dump.copied_bytes() } else { 0 };
         let size = Size { objects: self.histogram().total().objects, bytes: parsed.length, copied_bytes };
         let damage = self.histogram().damage.first.as_ref();
-        analyse(size, Source::new(parsed, options.warnings.clone()), damage, options, |source, store| {
-            match &self.dump {
+        let has_read_failed =
+            parsed.has_read_failed || damage.is_some_and(|it| matches!(it.fault, Fault::FailedRead(_)));
+        analyse(
+            size,
+            Source::new(parsed, options.warnings.clone()),
+            has_read_failed,
+            options,
+            |source, store| match &self.dump {
                 AnyDump::Binary(dump) => Snapshot::build(
                     &**dump,
                     Some(Lookup::new(dump, options.stamp.map(Stamp::path), &store)?),
@@ -100,8 +106,8 @@ impl Heap {
                 ),
                 AnyDump::Portable(dump) => Snapshot::build(&**dump, None, parsed, source, store, progress),
                 AnyDump::Text(dump) => Snapshot::build(&**dump, None, parsed, source, store, progress),
-            }
-        })
+            },
+        )
     }
 }
 

@@ -70,7 +70,7 @@ impl Read for Decoder<'_> {
         }
         let read = self.unpacked.read(into).map_err(|error| match error.kind() {
             // The fault of a layer below, which has its own words.
-            io::ErrorKind::Other => error,
+            kind if kind == io::ErrorKind::Other || error.raw_os_error().is_some() => error,
             io::ErrorKind::UnexpectedEof => io::Error::other(format!("the {} data is cut short", self.name)),
             io::ErrorKind::OutOfMemory => io::Error::other(format!(
                 "the {} data needs a window past the limit of 128 MiB; if you trust it, unpack it first",
@@ -144,5 +144,37 @@ impl<R: BufRead> BufRead for Counted<R> {
         } else {
             self.budget.add_repacked(bytes);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+    use crate::source::Source;
+
+    struct FailingDisk;
+
+    impl Read for FailingDisk {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::Error::from_raw_os_error(5))
+        }
+    }
+
+    #[test]
+    fn a_failed_read_is_told_from_cut_data_through_the_layers() {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+        packer.write_all(&[7; 1000]).unwrap();
+        let packed = packer.finish().unwrap();
+        let read_all = |file: &mut dyn Read| {
+            let mut unpacked =
+                Source::stream(Decoder::new(Compression::Gzip, Source::stream(file), &Rc::default()));
+            unpacked.skip(u64::MAX);
+            (unpacked.has_read_failed(), unpacked.fault().unwrap().to_owned())
+        };
+        assert_eq!(read_all(&mut &packed[..500]), (false, "the gzip data is cut short".to_owned()));
+        let failure = io::Error::from_raw_os_error(5).to_string();
+        assert_eq!(read_all(&mut packed[..500].chain(FailingDisk)), (true, failure));
     }
 }

@@ -94,7 +94,11 @@ fn parse(
     }
     let fault = source.fault().filter(|_| is_at_end);
     draft.problems.splice(..0, fault.map(Problem::damage));
-    let mut parsed = Parsed { is_cut_off: fault.is_some(), ..draft.finish(origin, format, length) };
+    let mut parsed = Parsed {
+        is_cut_off: fault.is_some(),
+        has_read_failed: source.has_read_failed(),
+        ..draft.finish(origin, format, length)
+    };
     parsed.profile = imported.unwrap_or(parsed.profile);
     place_in_job(&mut parsed);
     parsed

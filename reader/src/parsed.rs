@@ -69,4 +69,6 @@ pub struct Parsed {
     pub is_refused: bool,
     /// What carried the profile, such as a log or a compressed file, shows that more of it was written.
     pub is_cut_off: bool,
+    /// The system has failed a read, so the next may find more.
+    pub has_read_failed: bool,
 }

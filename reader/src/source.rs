@@ -62,6 +62,8 @@ pub struct Source<'a> {
     position: u64,
     exhausted: bool,
     fault: Option<String>,
+    /// Of that fault, if it is the operating system's and not the data's.
+    os_error: Option<i32>,
     progress: Option<Progress>,
 }
 
@@ -75,8 +77,8 @@ impl<'a> Source<'a> {
     }
 
     fn over(backing: Backing<'a>) -> Self {
-        let buffer = Vec::new();
-        Self { backing, buffer, start: 0, end: 0, position: 0, exhausted: false, fault: None, progress: None }
+        let (buffer, fault, os_error, progress) = Default::default();
+        Self { backing, buffer, start: 0, end: 0, position: 0, exhausted: false, fault, os_error, progress }
     }
 
     pub fn reporting_to(self, progress: Option<Progress>) -> Self {
@@ -91,6 +93,11 @@ impl<'a> Source<'a> {
     /// Why the data ended early, if it did.
     pub fn fault(&self) -> Option<&str> {
         self.fault.as_deref()
+    }
+
+    /// Whether the system has failed a read, here or in a layer below.
+    pub fn has_read_failed(&self) -> bool {
+        self.os_error.is_some()
     }
 
     /// What is left, if it lies in a file as it is.
@@ -224,7 +231,10 @@ impl<'a> Source<'a> {
                     return read;
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => (self.fault, self.exhausted) = (Some(error.to_string()), true),
+                Err(error) => {
+                    (self.fault, self.os_error) = (Some(error.to_string()), error.raw_os_error());
+                    self.exhausted = true;
+                }
             }
         }
         0
@@ -237,7 +247,9 @@ impl<'a> Source<'a> {
     }
 
     fn check_fault(&self) -> io::Result<()> {
-        self.fault().map_or(Ok(()), |fault| Err(io::Error::other(fault)))
+        let error =
+            |fault| self.os_error.map_or_else(|| io::Error::other(fault), io::Error::from_raw_os_error);
+        self.fault().map(error).map_or(Ok(()), Err)
     }
 }
 

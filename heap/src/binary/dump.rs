@@ -92,7 +92,7 @@ impl Dump {
 /// What was sound in the survey is not any more.
 pub(super) fn changed(damage: Damage) -> Error {
     match damage.fault {
-        Fault::Io(error) => Error::Io(std::io::Error::other(error)),
+        Fault::Io(error) | Fault::FailedRead(error) => Error::Io(std::io::Error::other(error)),
         _ => Error::Changed,
     }
 }

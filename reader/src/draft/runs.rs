@@ -47,7 +47,18 @@ impl Draft {
         let is_refused = budget.refusal().is_some();
         let profile = Profile { symbols, runs };
         let traces = traces.defined;
-        Parsed { origin, format, profile, problems, contents, traces, length, is_refused, is_cut_off: false }
+        Parsed {
+            origin,
+            format,
+            profile,
+            problems,
+            contents,
+            traces,
+            length,
+            is_refused,
+            is_cut_off: false,
+            has_read_failed: false,
+        }
     }
 
     fn define_traces(&mut self) -> Map<u32, TraceId> {
