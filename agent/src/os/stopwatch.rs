@@ -19,4 +19,11 @@ impl CpuStopwatch {
     pub fn used(&self) -> Duration {
         Duration::from_nanos(self.thread.cpu_ns().unwrap_or(0).saturating_sub(self.began_ns))
     }
+
+    /// Gives what it has used, and starts anew.
+    pub fn lap(&mut self) -> Duration {
+        let used = self.used();
+        self.began_ns += used.as_nanos() as u64;
+        used
+    }
 }

@@ -23,7 +23,7 @@ use crate::context::Context;
 use crate::frame::Marker;
 use crate::jvmti::{AgentThread, Containers, FIRST_WITH_VIRTUAL_THREADS, Jvm, Object};
 use crate::labels::{self, Labels};
-use crate::os::{Doorbell, OsThread};
+use crate::os::{CpuStopwatch, Doorbell, OsThread};
 use crate::resolver::Resolver;
 use crate::threads::JavaThread;
 use crate::writer::Record;
@@ -114,12 +114,9 @@ impl WallSampler {
     }
 
     fn run(&self, jvm: Jvm<'_>, clock: Clock, mut picker: Option<Picker>) {
-        let (mut taker, own_thread) = (StackTaker::new(self.context), OsThread::current());
-        let (mut paid_until, mut cpu_ns) = (clock.origin, 0);
-        let mut cost_since_last = |stopped_time: Duration| {
-            let before = std::mem::replace(&mut cpu_ns, own_thread.cpu_ns().unwrap_or(0));
-            Duration::from_nanos(cpu_ns.saturating_sub(before)).max(stopped_time)
-        };
+        let (mut taker, mut stopwatch) = (StackTaker::new(self.context), CpuStopwatch::start());
+        let mut paid_until = clock.origin;
+        let mut cost_since_last = |stopped_time: Duration| stopwatch.lap().max(stopped_time);
         while !self.is_stopped.load(Acquire) {
             let (now, began) = (clock.tick(), Instant::now());
             let due = self.timetable.lock().due(now);

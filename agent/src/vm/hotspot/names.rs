@@ -46,8 +46,7 @@ impl NameLayout {
     pub fn code(&self, id: MethodId) -> Option<MethodCode> {
         let (id, layout) = (Address(id.0), &self.method);
         reading(|read| {
-            let method =
-                read.address(id).filter(|&method| Metadata { read, layout }.id_of(method) == Some(id))?;
+            let method = self.method_of(read, id)?;
             let body = read.address(method + layout.body)?;
             let mut stream = read.stream(body + layout.body_header_bytes);
             let bytes =
@@ -68,12 +67,15 @@ impl NameLayout {
         }
         let id = Address(id.0);
         let (method, description) = reading(|read| {
-            let method =
-                read.address(id).filter(|&method| Metadata { read, layout }.id_of(method) == Some(id))?;
+            let method = self.method_of(read, id)?;
             Some((method, self.read_names(read, method)?))
         })?;
         // The JVM clears an id as it frees the method, and never sets it again.
         (os::read_lasting_word(id.0) == Some(method.0)).then_some(description)
+    }
+
+    fn method_of(&self, read: &Reader<&dyn Memory>, id: Address) -> Option<Address> {
+        read.address(id).filter(|&method| Metadata { read, layout: &self.method }.id_of(method) == Some(id))
     }
 
     fn read_names(&self, read: &Reader<&dyn Memory>, method: Address) -> Option<Description> {
