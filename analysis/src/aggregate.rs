@@ -121,7 +121,8 @@ impl Collection {
             let name = self.entries[index].name.clone();
             let group = sum.add(&name, &run, &self.symbols);
             caveats.weigh_depth(&run, &self.symbols);
-            let entry = &self.entries[index];
+            let entry = &mut self.entries[index];
+            entry.drop_gauges();
             let task = Task::new(name, entry.state, &run);
             symptoms.extend(symptoms::examine(&task, &run, &self.symbols).into_iter().map(|it| (index, it)));
             tasks.push(Task {

@@ -87,6 +87,14 @@ impl Entry {
         }
     }
 
+    /// Once a task has its copy of them.
+    pub fn drop_gauges(&mut self) {
+        self.head.gauges = Vec::new();
+        if let Place::Parts(parts) = &mut self.place {
+            parts.iter_mut().for_each(Self::drop_gauges);
+        }
+    }
+
     /// A series is written as its periods, so that each is known again beside its own file.
     fn into_periods(self) -> Vec<Self> {
         let Place::Parts(mut parts) = self.place else { return vec![self] };

@@ -174,7 +174,7 @@ pub struct Task {
 impl Task {
     /// Its [`Self::run`] is left for the caller to move in.
     pub(crate) fn new(name: String, state: State, run: &Run) -> Self {
-        let process = run.gauges.iter().copied().reduce(|mut whole, next| {
+        let process = run.gauges.iter().cloned().reduce(|mut whole, next| {
             whole.absorb(&next);
             whole
         });

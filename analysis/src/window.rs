@@ -34,7 +34,7 @@ impl Window {
     }
 
     pub fn narrow(self, run: &mut Run) {
-        run.gauges.retain_mut(|gauge| self.gauge_within(*gauge).map(|part| *gauge = part).is_some());
+        run.gauges.retain_mut(|gauge| self.gauge_within(gauge.clone()).map(|part| *gauge = part).is_some());
         // What a level reached before the window is still there within it.
         let mut earlier: [Option<Section>; Measure::COUNT] = Default::default();
         for mut section in std::mem::take(&mut run.sections) {

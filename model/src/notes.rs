@@ -145,7 +145,7 @@ impl Note {
                 gc_pause_us: fields.number("gc_us"),
                 cpu_us: fields.number("cpu_us"),
                 throttled_us: fields.number("throttled_us"),
-                memory: fields.moment(),
+                memory: fields.moment().map(Into::into),
             })),
             "deadlock" => {
                 let threads = value.split('|').map(|thread| Fields(thread).deadlocked_thread());
@@ -544,7 +544,8 @@ mod tests {
                 Gauge { span, resident_bytes: Some(1), cpu_us: Some(0), ..Default::default() }.into(),
             ),
             Note::Gauge(
-                Gauge { span, throttled_us: Some(3), memory: Some(moment), ..Default::default() }.into(),
+                Gauge { span, throttled_us: Some(3), memory: Some(moment.into()), ..Default::default() }
+                    .into(),
             ),
             Note::Rows(RowGroup {
                 measure: Measure::Calls,

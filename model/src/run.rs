@@ -176,7 +176,7 @@ impl Run {
 
     /// In order of time. Each time slice keeps the moment at which it used most, and the run always keeps its last.
     pub fn moments(&self) -> impl DoubleEndedIterator<Item = &Moment> + Clone {
-        self.gauges.iter().filter_map(|gauge| gauge.memory.as_ref())
+        self.gauges.iter().filter_map(|gauge| gauge.memory.as_deref())
     }
 
     pub fn limits(&self) -> Limits {
@@ -224,7 +224,7 @@ impl Run {
             }
             self.sections.append(&mut sections);
         }
-        let last_moment = self.moments().next_back().copied();
+        let last_moment = self.gauges.iter().rev().find_map(|gauge| gauge.memory.clone());
         coarsen(&mut self.gauges, slices);
         if let Some(gauge) = self.gauges.iter_mut().rfind(|gauge| gauge.memory.is_some()) {
             gauge.memory = last_moment;
@@ -294,7 +294,7 @@ mod tests {
     fn second(n: u64, malloc: u64) -> Gauge {
         let span = Span { start_ms: n * 1000, end_ms: (n + 1) * 1000 };
         let parts = Parts::from_iter([(Part::Malloc, malloc)]);
-        let memory = Some(Moment { time_ms: span.end_ms, parts, ..Moment::default() });
+        let memory = Some(Moment { time_ms: span.end_ms, parts, ..Moment::default() }.into());
         Gauge { span, memory, throttled_us: Some(1), ..Gauge::default() }
     }
 
@@ -316,7 +316,7 @@ mod tests {
         assert!(run.gauges.iter().all(|gauge| gauge.span.millis() < DAY * 1000 / 15), "{times:?}");
         for slices in [60, 2, 1] {
             run.coarsen(slices);
-            assert_eq!(run.moments().last(), second(DAY - 1, 1).memory.as_ref());
+            assert_eq!(run.moments().last(), second(DAY - 1, 1).memory.as_deref());
         }
     }
 

@@ -1,6 +1,7 @@
 //! What a run records over time: sections of each measure, and gauges of the process.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use crate::{Liveness, Measure, Moment, Rows};
 
@@ -97,7 +98,7 @@ impl Section {
 }
 
 /// The state of the process during one time slice.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Gauge {
     pub span: Span,
     /// The highest reading in the slice.
@@ -111,7 +112,8 @@ pub struct Gauge {
     /// Time for which the cgroup's CPU quota held threads back, summed over CPUs. So it can exceed the slice.
     pub throttled_us: Option<u64>,
     /// Of the moments in the slice, the one that used most; but a run's last moment is always kept.
-    pub memory: Option<Moment>,
+    /// It is twice as large as the rest, and other tools' recordings have none.
+    pub memory: Option<Arc<Moment>>,
 }
 
 impl Gauge {
@@ -123,7 +125,8 @@ impl Gauge {
         self.gc_pause_us = sum(self.gc_pause_us, next.gc_pause_us);
         self.cpu_us = sum(self.cpu_us, next.cpu_us);
         self.throttled_us = sum(self.throttled_us, next.throttled_us);
-        self.memory = self.memory.into_iter().chain(next.memory).max_by_key(Moment::used_bytes);
+        self.memory =
+            self.memory.iter().chain(&next.memory).max_by_key(|moment| moment.used_bytes()).cloned();
     }
 }
 

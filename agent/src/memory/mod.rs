@@ -117,7 +117,7 @@ impl MemoryMeter {
             // The kernel counts a page of ZGC's heap once for each of its views.
             resident_bytes: memory.map(|moment| moment.resident_bytes()).or(resident),
             throttled_us: self.throttled_us.zip(before).map(|(total, before)| total.saturating_sub(before)),
-            memory,
+            memory: memory.map(Into::into),
             ..gauge
         }
     }

@@ -418,6 +418,6 @@ fn gauge(gauge: &Gauge) -> Value {
         "gc_ms": gauge.gc_pause_us.map(from_micros),
         "cpu_ms": gauge.cpu_us.map(from_micros),
         "throttled_ms": gauge.throttled_us.map(from_micros),
-        "memory": gauge.memory.as_ref().map(moment_json),
+        "memory": gauge.memory.as_deref().map(moment_json),
     })
 }

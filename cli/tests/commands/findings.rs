@@ -32,7 +32,7 @@ fn run(limit: Option<(Enforcer, u64)>, change: impl Fn(u64, &mut Moment)) -> Bui
         builder.run.gauges.push(Gauge {
             span,
             gc_pause_us: Some(0),
-            memory: Some(moment),
+            memory: Some(moment.into()),
             ..Gauge::default()
         });
     }
@@ -98,7 +98,7 @@ fn what_a_shutdown_frees_is_still_blamed() {
             (builder.place(Some("malloc"), CODEC), builder.slice(Measure::Native, Some(SECONDS)));
         last.head.span = Some(span);
         last.freed.add(site, Values::new(16 * SECONDS * MIB, SECONDS));
-        let memory = Some(Moment { time_ms: span.end_ms, ..Moment::default() });
+        let memory = Some(Moment { time_ms: span.end_ms, ..Moment::default() }.into());
         builder.run.gauges.extend((span.end_ms > end_ms).then(|| Gauge { span, memory, ..Gauge::default() }));
         assert_says(
             &findings(builder)[0],
@@ -113,7 +113,10 @@ fn leak_of_late(seconds_ago: u64) -> Builder {
     let now_ms = UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
     let shift = |time: &mut u64| *time = *time - START_MS + now_ms - 1000 * (SECONDS + seconds_ago);
     let Run { sections, gauges, .. } = &mut builder.run;
-    gauges.iter_mut().flat_map(|gauge| &mut gauge.memory).for_each(|moment| shift(&mut moment.time_ms));
+    gauges
+        .iter_mut()
+        .flat_map(|gauge| &mut gauge.memory)
+        .for_each(|moment| shift(&mut std::sync::Arc::make_mut(moment).time_ms));
     let spans = sections.iter_mut().flat_map(|section| &mut section.head.span);
     for span in spans.chain(gauges.iter_mut().map(|gauge| &mut gauge.span)) {
         shift(&mut span.start_ms);

@@ -137,7 +137,7 @@ impl Draft {
             Note::Stage(stage) => size_of_val(&*stage.outliers),
             Note::Context { labels, .. } => ENTRY_BYTES * labels.len(),
             Note::Slice(_) | Note::Section { .. } => size_of::<hprofrs_model::Section>(),
-            Note::Gauge(_) => 2 * size_of::<hprofrs_model::Gauge>(),
+            Note::Gauge(_) => 2 * size_of::<(hprofrs_model::Gauge, hprofrs_model::Moment)>(),
             _ => 0,
         } as u64);
         if let Note::Rows(group) = &note {

@@ -126,7 +126,7 @@ impl Draft {
                 Note::Deadlock(deadlock) => run.deadlocks.push(deadlock.clone()),
                 Note::Query(query) => drop(run.spark.queries.insert(query.id, query.clone())),
                 Note::Stage(stage) => drop(run.spark.stages.insert(stage.id, stage.clone())),
-                Note::Gauge(gauge) => run.gauges.push(**gauge),
+                Note::Gauge(gauge) => run.gauges.push((**gauge).clone()),
                 Note::Slice(_) | Note::Rows(_) if self.effort == Effort::Skim => {}
                 Note::Slice(head) => {
                     slices[head.measure as usize] = Some(run.sections.len());

@@ -214,7 +214,7 @@ pub fn job(group_by: Option<GroupBy>) -> Aggregate {
             let parts = [(Part::Heap, 100 * MIB), (Part::Malloc, second * MIB)].into_iter().collect();
             let (time_ms, children_bytes) = (span_of(second).end_ms, Some(13 * MIB));
             job.run().gauges[second as usize].memory =
-                Some(Moment { time_ms, parts, children_bytes, ..Moment::default() });
+                Some(Moment { time_ms, parts, children_bytes, ..Moment::default() }.into());
         }
         let memory = Some(MemoryLimit { bytes: 160 * MIB, enforcer: Enforcer::Yarn });
         job.run().set_limits(Limits { memory, ..Limits::default() });

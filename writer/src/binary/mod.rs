@@ -107,7 +107,7 @@ impl Encoder {
         self.progress.spark.clone_from(&run.spark);
         self.defined.threads(out, symbols)?;
         for gauge in &run.gauges[std::mem::replace(&mut self.progress.gauges, run.gauges.len())..] {
-            self.defined.note(out, &Note::Gauge(Box::new(*gauge)))?;
+            self.defined.note(out, &Note::Gauge(gauge.clone().into()))?;
         }
         let (mut slices, mut samples) = (Vec::new(), Vec::new());
         for (measure, written) in Measure::ALL.into_iter().zip(&mut self.progress.sections) {

@@ -133,7 +133,7 @@ impl Encoder {
             run.gauges
                 .iter()
                 .filter(|_| dump.is_last)
-                .try_for_each(|&gauge| write(Note::Gauge(gauge.into())))?;
+                .try_for_each(|gauge| write(Note::Gauge(gauge.clone().into())))?;
             for section in &dump.slices {
                 run_notes::slice(symbols, section, |trace| self.serials.trace(trace))
                     .try_for_each(&mut write)?;

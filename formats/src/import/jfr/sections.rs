@@ -273,7 +273,7 @@ impl Sections<'_, '_> {
         let gauges = tally.slices.iter().zip(&self.spans).map(|(slice, &span)| Gauge {
             span,
             gc_pause_us: slice.gauge.gc_pause_us.or(sees_pauses.then_some(0)),
-            ..slice.gauge
+            ..slice.gauge.clone()
         });
         gauges.filter(|gauge| *gauge != Gauge { span: gauge.span, ..Gauge::default() }).collect()
     }
