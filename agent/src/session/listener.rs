@@ -126,6 +126,7 @@ impl Listener for Session {
 
     fn gc_started(&self) {
         self.context.gc.begin();
+        self.pipeline.sources.each(|source| source.gc_started());
         if let Some(mut rescue) = self.context.method_ids.rescuer() {
             self.pipeline.sources.each(|source| source.for_each_queued(&mut rescue));
         }

@@ -31,6 +31,9 @@ pub trait Source: Sync {
     /// The JVM is stopped, and may not be called.
     fn gc_finished(&self) {}
 
+    /// The JVM is stopped, and may not be called.
+    fn gc_started(&self) {}
+
     /// Hands all that is queued to the resolver. With `is_final`, nothing may be held back for a later round.
     fn collect(&self, _jvm: Jvm<'_>, _resolver: &mut Resolver, _is_final: bool) {}
 

@@ -7,8 +7,10 @@ mod outputs;
 mod perf_map;
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use hprofrs_model::Run;
 use hprofrs_options::JitFormat;
@@ -30,6 +32,10 @@ struct JitSymbols {
     wants_code_and_lines: bool,
     /// The JVM may be asked about the method of an event.
     may_ask: AtomicBool,
+    /// The JVM is HotSpot and the replay is over, so events now come from its queue.
+    is_queueing: AtomicBool,
+    /// The thread that takes them from there.
+    service_thread: OnceLock<OsThread>,
     outputs: Outputs,
 }
 
@@ -67,6 +73,8 @@ pub fn new(context: &'static Context, run: &mut Run) -> Result<&'static dyn Sour
         jvmti,
         wants_code_and_lines: wanted.iter().any(|&format| format != JitFormat::PerfMap),
         may_ask: AtomicBool::new(false),
+        is_queueing: AtomicBool::new(false),
+        service_thread: OnceLock::new(),
         outputs: Outputs::start(formats)?,
     }));
     CODE_EVENTS.listen(vm, symbols)?;
@@ -115,7 +123,21 @@ impl Source for JitSymbols {
         // whose class is on its way out.
         let is_hotspot = self.context.vm.gives_inline_records();
         self.may_ask.store(is_hotspot && self.jvmti.major_version() >= 17, Relaxed);
+        self.is_queueing.store(is_hotspot, Relaxed);
         Ok(())
+    }
+
+    /// The collector looks at the service thread's current event and then at its queue, so it misses one that moves
+    /// meanwhile. It then unloads that code, and HotSpot aborts in `post_compiled_method_load`. Once that thread has
+    /// come to rest, nothing moves until the pause is over.
+    fn gc_started(&self) {
+        const PATIENCE: Duration = Duration::from_millis(20);
+        let began = Instant::now();
+        while self.service_thread.get().is_some_and(|thread| thread.is_running())
+            && began.elapsed() < PATIENCE
+        {
+            std::thread::sleep(Duration::from_micros(50));
+        }
     }
 
     fn stop(&self, _: Jvm<'_>) {
@@ -130,6 +152,9 @@ impl Source for JitSymbols {
 
 impl CodeListener for JitSymbols {
     fn method_compiled(&self, jvm: Jvm<'_>, compiled: &Compiled<'_>) {
+        if self.is_queueing.load(Relaxed) {
+            self.service_thread.get_or_init(OsThread::current);
+        }
         // The class may be gone already. The entry still takes the place of older code's.
         let Some(name) = self.name(jvm, compiled) else {
             return self.add("<unloaded>.method".into(), compiled.code, LineTable::default());
