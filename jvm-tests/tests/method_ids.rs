@@ -73,8 +73,9 @@ fn classes_that_a_parking_virtual_thread_loads_are_named() {
     for jdk in hotspots(21) {
         assert_eq!(unnamed_share(&Scene::default(), jdk, None), 0.0, "{jdk}");
     }
-    // There `AsyncGetCallTrace` walks, as it does on aarch64.
+    // There `AsyncGetCallTrace` walks.
     let (Some(jdk), scene) = (hotspot(21), Scene::default()) else { return };
     let Some(pretender) = scene.jni_library(jdk, "hostile/release_26.c", &[]) else { return };
-    assert!(unnamed_share(&scene, jdk, Some(format!("-agentpath:{}", pretender.display()))) < 0.2);
+    let unnamed = unnamed_share(&scene, jdk, Some(format!("-agentpath:{}", pretender.display())));
+    assert!(unnamed < 0.2, "{unnamed}: {:?}", scene.stacks("java.hprof"));
 }

@@ -11,9 +11,12 @@ use smallvec::SmallVec;
 use super::table::Table;
 use crate::frame::{FrameKind, Marker, RawFrame};
 use crate::jvmti::{self, Jvm, Jvmti, LiveMethod, MethodId, Object, Weak};
+use crate::os::CpuStopwatch;
 
-/// The least time between two stacks that are taken again with all classes held.
-const RETAKE_PERIOD: Duration = Duration::from_secs(1);
+/// A stack that is taken again with all classes held is followed by so many times its cost without another.
+const RETAKE_REST: u32 = 100;
+const SHORTEST_REST: Duration = Duration::from_millis(10);
+const LONGEST_REST: Duration = Duration::from_secs(1);
 
 /// OpenJ9 keeps the ids of a hidden class for as long as its host lives. Once so many groups of ids have outlived
 /// their class, such classes get ids only when a stack shows them.
@@ -59,6 +62,7 @@ pub struct Registry {
     /// It is the standard library's, which a signal handler may try and release. `None` once it has been released.
     table: RwLock<Classes>,
     outlived: AtomicUsize,
+    /// The lock is only ever tried.
     next_retake: Mutex<Instant>,
     /// After how many collections the last sweep came, and when the next may.
     swept: Mutex<(u32, Instant)>,
@@ -196,9 +200,9 @@ impl Registry {
                 (*frame, is_whole) = (Marker::UnknownMethod.into(), false)
             })
         });
-        if is_whole || !self.is_retake_due() {
-            return Ok(stacks);
-        }
+        let due = (!is_whole).then(|| self.next_retake.try_lock()).flatten();
+        let Some(mut next_retake) = due.filter(|next| Instant::now() >= **next) else { return Ok(stacks) };
+        let stopwatch = CpuStopwatch::start();
         let retaken = jvm.local_frame(|jvm| {
             let moment = self.now();
             let _held = jvm.loaded_classes().ok()?;
@@ -207,16 +211,9 @@ impl Registry {
             for_each_stack(&mut stacks, &mut |frames| _ = unsafe { self.own_frames(jvm, frames) });
             Some(stacks)
         });
+        // It fails if a class loads meanwhile, and the thread may since have gone on to other unknown methods.
+        *next_retake = Instant::now() + (stopwatch.used() * RETAKE_REST).clamp(SHORTEST_REST, LONGEST_REST);
         Ok(retaken.ok().flatten().unwrap_or(stacks))
-    }
-
-    fn is_retake_due(&self) -> bool {
-        let (mut next, now) = (self.next_retake.lock(), Instant::now());
-        let is_due = now >= *next;
-        if is_due {
-            *next = now + RETAKE_PERIOD;
-        }
-        is_due
     }
 
     fn groups(&self) -> Vec<(u64, Arc<Class>)> {
