@@ -5,8 +5,13 @@
 use std::ffi::c_int;
 
 use super::loaded::loaded_libraries;
+use super::pages::read_words;
 use super::peek::read_memory;
 use super::protections::{Replacement, replace_words};
+
+const WORD: usize = size_of::<usize>();
+/// The smallest that there is.
+const PAGE: usize = 4096;
 
 unsafe extern "C" fn clock_if_there(thread: libc::pthread_t, clock: *mut libc::clockid_t) -> c_int {
     if !read_memory(thread as usize, &mut [0]) {
@@ -23,14 +28,11 @@ pub fn guard_thread_clocks(file_name: &str) {
     let new = clock_if_there as *const () as usize;
     for library in loaded_libraries().iter().filter(|library| old != 0 && library.file_name() == file_name) {
         let variables = library.segments.last().cloned().unwrap_or_default();
-        let (mut words, mut found) = ([[0; size_of::<usize>()]; 512], Vec::new());
-        let bytes = size_of_val(&words);
-        for page in (variables.start - variables.start % bytes..variables.end).step_by(bytes) {
-            if read_memory(page, words.as_flattened_mut()) {
-                let pointers =
-                    (page..).step_by(size_of::<usize>()).zip(words).filter(|it| it.1 == old.to_ne_bytes());
-                found.extend(pointers.map(|(address, _)| Replacement { address, old, new }));
-            }
+        let mut found = Vec::new();
+        for page in (variables.start - variables.start % PAGE..variables.end).step_by(PAGE) {
+            let words = read_words::<{ PAGE / WORD }>(page).into_iter().flatten();
+            let pointers = (page..).step_by(WORD).zip(words).filter(|&(_, word)| word == old);
+            found.extend(pointers.map(|(address, _)| Replacement { address, old, new }));
         }
         // SAFETY: for a thread that is there, the new function is the old one. Our library is never unloaded.
         let _ = unsafe { replace_words(library, &found) };

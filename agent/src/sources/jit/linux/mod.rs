@@ -30,8 +30,6 @@ struct JitSymbols {
     context: &'static Context,
     jvmti: Jvmti,
     wants_code_and_lines: bool,
-    /// The JVM may be asked about the method of an event.
-    may_ask: AtomicBool,
     /// The JVM is HotSpot and the replay is over, so events now come from its queue.
     is_queueing: AtomicBool,
     /// The thread that takes them from there.
@@ -72,7 +70,6 @@ pub fn new(context: &'static Context, run: &mut Run) -> Result<&'static dyn Sour
         context,
         jvmti,
         wants_code_and_lines: wanted.iter().any(|&format| format != JitFormat::PerfMap),
-        may_ask: AtomicBool::new(false),
         is_queueing: AtomicBool::new(false),
         service_thread: OnceLock::new(),
         outputs: Outputs::start(formats)?,
@@ -88,8 +85,10 @@ pub fn new(context: &'static Context, run: &mut Run) -> Result<&'static dyn Sour
 impl JitSymbols {
     /// To ask the JVM is far cheaper than to read its memory safely, with a system call for each piece.
     fn name(&self, jvm: Jvm<'_>, compiled: &Compiled<'_>) -> Option<String> {
-        // SAFETY: `start` has seen to that.
-        let asked = self.may_ask.load(Relaxed).then(|| unsafe { compiled.name(jvm) }).flatten();
+        let is_held = self.is_queueing.load(Relaxed) && self.jvmti.major_version() >= 17;
+        // SAFETY: HotSpot keeps the class of a queued event loaded until that is over, since JDK-8173361. A replay may
+        // have code whose class is on its way out.
+        let asked = is_held.then(|| unsafe { compiled.name(jvm) }).flatten();
         asked.or_else(|| {
             let Description { info, .. } = self.context.method_ids.describe(jvm, compiled.method)?;
             Some(format!("{}.{}", info.class, info.name))
@@ -119,11 +118,7 @@ impl Source for JitSymbols {
             self.jvmti.enable(event)?;
             self.jvmti.replay(event)?;
         }
-        // HotSpot keeps the class of new code loaded until its event is over, since JDK-8173361. A replay may have code
-        // whose class is on its way out.
-        let is_hotspot = self.context.vm.gives_inline_records();
-        self.may_ask.store(is_hotspot && self.jvmti.major_version() >= 17, Relaxed);
-        self.is_queueing.store(is_hotspot, Relaxed);
+        self.is_queueing.store(self.context.vm.gives_inline_records(), Relaxed);
         Ok(())
     }
 
