@@ -78,14 +78,23 @@ impl Profiler {
 
     /// `javac` of JDK 21 compiling `java.util` from its own sources.
     pub fn javac(self, jdk: &Jdk, folder: &Path, jvm_flags: &str) -> Command {
-        let sources = tools_dir().join("java-util");
-        let mut java = self.program(
-            jdk,
-            folder,
-            format!("{jvm_flags} Javac -nowarn -proc:none -d classes").trim_start(),
-        );
-        java.arg("--patch-module").arg(format!("java.base={}", sources.join("java.base").display()));
-        java.arg(format!("@{}", sources.join("files").display()));
+        let mut java = self.javac_without_files(jdk, folder, jvm_flags);
+        java.arg(format!("@{}", tools_dir().join("java-util/files").display()));
+        java
+    }
+
+    /// The same for one of those classes, such as `regex/Pattern`.
+    pub fn javac_on(self, jdk: &Jdk, folder: &Path, jvm_flags: &str, class: &str) -> Command {
+        let mut java = self.javac_without_files(jdk, folder, jvm_flags);
+        java.arg("-implicit:none")
+            .arg(tools_dir().join(format!("java-util/java.base/java/util/{class}.java")));
+        java
+    }
+
+    fn javac_without_files(self, jdk: &Jdk, folder: &Path, jvm_flags: &str) -> Command {
+        let arguments = format!("{jvm_flags} Javac -nowarn -proc:none -d classes --patch-module");
+        let mut java = self.program(jdk, folder, arguments.trim_start());
+        java.arg(format!("java.base={}", tools_dir().join("java-util/java.base").display()));
         java
     }
 }

@@ -13,6 +13,9 @@ const RIVALS: [Profiler; 2] = [
     Profiler::Async("event=ctimer,interval=4ms,threads"),
 ];
 
+/// Its package, and the root of its stacks.
+const JAVAC: [&str; 2] = ["com.sun.tools.javac.", "Javac.main"];
+
 /// Samples of the main thread.
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -85,15 +88,17 @@ fn main() {
     let jdk = hotspot(21).expect("scripts/setup/jdks installs it");
     let folder = tempfile::tempdir().expect("a temporary folder");
     let folder = folder.path();
-    for (measure, flag) in
-        [("javac", "-Xmixed"), ("javac-c1", "-XX:TieredStopAtLevel=1"), ("javac-interpreted", "-Xint")]
-    {
+    for (measure, flag) in [("javac", "-Xmixed"), ("javac-c1", "-XX:TieredStopAtLevel=1")] {
         if is_wanted(measure) {
             let what = format!("javac on java.util, {flag}");
-            compare_stacks(folder, &what, ["com.sun.tools.javac.", "Javac.main"], |profiler| {
-                profiler.javac(jdk, folder, flag)
-            });
+            compare_stacks(folder, &what, JAVAC, |profiler| profiler.javac(jdk, folder, flag));
         }
+    }
+    // The whole package would take minutes a run.
+    if is_wanted("javac-interpreted") {
+        compare_stacks(folder, "javac on Pattern.java, -Xint", JAVAC, |profiler| {
+            profiler.javac_on(jdk, folder, "-Xint", "regex/Pattern")
+        });
     }
     if is_wanted("h2") {
         compare_stacks(folder, "H2", ["org.h2.", "Orders.main"], |profiler| {
