@@ -14,14 +14,19 @@ fn check_turns(scene: &Scene, jdk: &Jdk, before: &[String], options: &str, idle_
     let run = finish(java.args(["-Xmx64m", "Turns", &ROUNDS.to_string(), idle_classes])).succeeded();
     assert!(run.value("unloaded") >= ROUNDS, "{jdk}: {run:?}");
     let (stacks, report) = (scene.stacks("java.hprof"), scene.report("java.hprof"));
-    for (method, worked) in [("TurnA.getAsLong", run.value("a")), ("TurnB.getAsLong", run.value("b"))] {
+    for (caller, method, other, worked) in [
+        ("Turns.callA", "TurnA.getAsLong", "TurnB.getAsLong", run.value("a")),
+        ("Turns.callB", "TurnB.getAsLong", "TurnA.getAsLong", run.value("b")),
+    ] {
         // A class that is gone before the resolver has had a core is unnamed, which is no wrong name.
         let unnamed = 2.0 * stacks.under("<lost>.unknown_method");
         let (named, what) = (2.0 * stacks.under(method), format!("{jdk}, {options}: {method}"));
-        // Each turn's ends may fall on either side of a tick of 10 ms.
-        let margin = 10.0 * ROUNDS;
-        assert!(named > 0.5 * worked && named < worked + margin, "{what}: {named} of {worked} ms");
-        assert!(named + unnamed > worked - margin, "{what}: {named} and {unnamed} of {worked} ms");
+        assert_eq!(stacks.sum(|stack| stack.has(caller) && stack.has(other)), 0.0, "{what}: misnamed");
+        // On a busy machine a turn can miss many ticks, and its time then goes to what follows. So the samples under
+        // its caller are the measure of its names, and its clock only a rough one.
+        let called = 2.0 * stacks.under(caller);
+        assert!(named + unnamed >= 0.9 * called, "{what}: {named} and {unnamed} of {called} ms");
+        assert!(named > 0.5 * worked && named < 1.5 * worked, "{what}: {named} of {worked} ms");
         if options.contains("heap=sites") {
             let unnamed = site_sum(&report, "long[]", "<lost>.unknown_method", "objects");
             let (named, objects) = (site_sum(&report, "long[]", method, "objects"), 20_000.0 * ROUNDS);

@@ -9,10 +9,22 @@ import java.util.function.LongSupplier;
 public class Turns {
     private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
 
+    static void callA(LongSupplier turn) {
+        turn.getAsLong();
+    }
+
+    static void callB(LongSupplier turn) {
+        turn.getAsLong();
+    }
+
     static long take(String name) throws Exception {
         LongSupplier turn = (LongSupplier) Copies.of("Turn0", name).getConstructor().newInstance();
         long start = THREADS.getCurrentThreadCpuTime();
-        turn.getAsLong();
+        if (name.equals("TurnA")) {
+            callA(turn);
+        } else {
+            callB(turn);
+        }
         return THREADS.getCurrentThreadCpuTime() - start;
     }
 

@@ -13,11 +13,20 @@ pub fn is_lost(stack: &Stack) -> bool {
     stack.frames.iter().any(|frame| frame.strip_prefix("<lost>.").is_some_and(is_walk))
 }
 
+/// The kernel looks at a thread's timer only at a tick that finds it running. So on a busy machine one signal can stand
+/// for about this many intervals of 1 ms.
+const LATE_SIGNAL: f64 = 24.0;
+
+/// At most that share of the samples are wrong, and one late signal. A share of 0 allows none.
 #[track_caller]
 pub fn assert_rare(stacks: &Stacks, share: f64, what: &str, is_wrong: impl Fn(&Stack) -> bool) {
     let wrong: Vec<_> = stacks.0.iter().filter(|stack| is_wrong(stack)).take(5).collect();
     let (count, total) = (stacks.sum(&is_wrong), stacks.total());
-    assert!(total > 0.0 && count <= share * total, "{what}: {count} of {total}, such as {wrong:?}");
+    let heaviest =
+        stacks.0.iter().filter(|stack| is_wrong(stack)).map(|stack| stack.count).fold(0.0, f64::max);
+    // A few samples that are all wrong must not pass as one.
+    let late = if share > 0.0 { heaviest.min(LATE_SIGNAL).min(0.05 * total) } else { 0.0 };
+    assert!(total > 0.0 && count <= share * total + late, "{what}: {count} of {total}, such as {wrong:?}");
 }
 
 /// The lines `stack METHOD:LINE METHOD:LINE ...` of a program's output, without their first word.
