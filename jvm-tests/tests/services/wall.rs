@@ -14,11 +14,18 @@ fn middle(mut values: [f64; 3]) -> f64 {
     values[1]
 }
 
+/// Before release 16 a look stops the world, for about as long as a thread waits for a core. The sampler then rests for
+/// twenty times that, up to 100 ms.
+fn longest_rest(jdk: &Jdk, stall: f64) -> f64 {
+    if jdk.version < 16 && !jdk.is_openj9 { (20.0 * stall).min(100.0) } else { 0.0 }
+}
+
 /// A look comes at a random moment of each interval, so a step's two ends may each be off by one, and by as long as the
 /// sampler waits for a core. The program can only estimate that wait, so the middle one of three rounds is judged.
 fn assert_steps(jdk: &Jdk, stacks: &Stacks, run: &Finished) {
     let of_rounds = |name: &str| ROUNDS.map(|round| run.value(&format!("{round}.{name}")));
-    let margin = 2.0 * (10.0 + middle(of_rounds("stall")));
+    let stall = middle(of_rounds("stall"));
+    let margin = (2.0 * (10.0 + stall)).max(longest_rest(jdk, stall));
     for (step, leaf) in [
         ("sleeping", "<waiting>.sleep"),
         ("reading", "<waiting>.native"),
@@ -45,7 +52,8 @@ fn assert_steps(jdk: &Jdk, stacks: &Stacks, run: &Finished) {
         );
         let all: f64 = of_rounds("all").iter().sum();
         // Each end is off by half a gap between looks at most.
-        let gaps: f64 = of_rounds("stall").iter().map(|stall| 10.0 + stall).sum();
+        let gaps: f64 =
+            of_rounds("stall").iter().map(|&stall| (10.0 + stall).max(longest_rest(jdk, stall))).sum();
         assert_near(
             errors.iter().sum(),
             0.0,
