@@ -51,5 +51,7 @@ public class Stages {
         lap("sleeping");
         reading();
         lap("reading");
+        // No look vouches for a thread's last moments, and under Wine the looks can be 200 ms apart.
+        Thread.sleep(400);
     }
 }
