@@ -1,7 +1,7 @@
 //! `monitor=y`: blocked time against the program's own clock, holders, deadlocks, and the text sections.
 
 use hprofrs_jvm_tests::{Scene, assert_near, share_margin, side_by_side};
-use hprofrs_test_support::{Finished, Jdk, Running, finish, hotspot, hprofrs, jdks};
+use hprofrs_test_support::{Finished, Jdk, Running, finish, hotspot, hotspots, hprofrs, jdks};
 use serde_json::Value;
 
 /// JDK 21 pins a virtual thread to its carrier in `synchronized` code.
@@ -286,25 +286,43 @@ fn each_attach_finds_older_deadlocks_and_times_new_waits() {
     });
 }
 
+fn thread_id<'a>(text: &'a str, name: &str) -> &'a str {
+    text.split(&format!(", name=\"{name}\"")).next().unwrap().rsplit(' ').next().unwrap()
+}
+
+/// As MONITOR DUMP has it.
+fn status_of<'a>(text: &'a str, name: &str) -> &'a str {
+    let start = format!("    THREAD {}, trace ", thread_id(text, name));
+    text.lines().find(|line| line.starts_with(&start)).unwrap().rsplit_once(", status: ").unwrap().1
+}
+
 #[test]
 fn the_monitor_dump_shows_who_holds_what_and_who_waits() {
     for jdk in jdks(8) {
         let scene = Scene::default();
         let ran = scene.run(jdk, "locks", "monitor=y,thread=y,file=a.txt", "Deadlocked");
         let text = scene.text("a.txt");
-        let id = |name: &str| {
-            text.split(&format!(", name=\"{name}\"")).next().unwrap().rsplit(' ').next().unwrap()
-        };
-        let (holder, waiter) = (id("monitors-1"), id("monitors-0"));
+        let (holder, waiter) = (thread_id(&text, "monitors-1"), thread_id(&text, "monitors-0"));
         let monitor = format!(
             "    MONITOR LDeadlocked$Right;\n\towner: thread {holder}, entry count: 1\n\
              \twaiting to enter: thread {waiter}\n\twaiting to be notified:\n"
         );
         assert!(text.contains(&monitor), "{jdk}: {text}\n{ran:?}");
-        for (name, status) in [("monitors-0", "MW"), ("locks-0", "CW")] {
-            let line =
-                text.lines().find(|line| line.starts_with(&format!("    THREAD {}, trace ", id(name))));
-            assert!(line.unwrap().ends_with(&format!(", status: {status}")), "{jdk}: {line:?}");
+        assert_eq!(["monitors-0", "locks-0"].map(|name| status_of(&text, name)), ["MW", "CW"], "{jdk}");
+    }
+}
+
+#[test]
+fn the_monitor_dump_says_who_is_in_native_code_interrupted_or_suspended() {
+    for jdk in hotspots(8) {
+        let scene = Scene::default();
+        scene.run(jdk, "locks", "monitor=y,thread=y,file=a.txt", "Flagged");
+        let text = scene.text("a.txt");
+        let suspended = if jdk.version < 20 { "S|SL" } else { "SL" };
+        let threads =
+            [("native", "native|R"), ("interrupted", "intr|MW"), ("suspended", suspended), ("plain", "SL")];
+        for (name, status) in threads {
+            assert_eq!(status_of(&text, name), status, "{jdk}: {name}");
         }
     }
 }

@@ -142,6 +142,18 @@ impl<'frame> Jvm<'frame> {
         class.ok_or(Error::not_available("FindClass"))
     }
 
+    pub(super) fn field_id(
+        self,
+        class: Object<'_>,
+        name: &CStr,
+        descriptor: &CStr,
+    ) -> Result<jni::sys::jfieldID> {
+        // SAFETY: the reference is a class, and both strings end with a NUL.
+        let id = unsafe { jni!(self.raw_env(), GetFieldID, class.raw(), name.as_ptr(), descriptor.as_ptr()) };
+        self.clear_exception();
+        Some(id).filter(|id| !id.is_null()).ok_or(Error::not_available("GetFieldID"))
+    }
+
     pub fn is_subclass(self, class: Object<'_>, ancestor: Object<'_>) -> bool {
         // SAFETY: both references are valid.
         unsafe { jni!(self.raw_env(), IsAssignableFrom, class.raw(), ancestor.raw()) }

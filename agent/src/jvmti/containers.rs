@@ -33,9 +33,7 @@ impl Field {
             let mut classes = std::iter::successors(jvm.class_of(object), |&class| jvm.superclass(class));
             let class =
                 classes.find(|&class| jvm.class_signature(class).is_ok_and(|it| it.text() == signature))?;
-            // SAFETY: the reference is a class, and both strings end with a NUL.
-            let id = unsafe { checked!(jvm, GetFieldID, class.raw(), name.as_ptr(), descriptor.as_ptr()) };
-            self.found.set(jvm.global(class).zip(id.filter(|id| !id.is_null()))).ok()
+            self.found.set(jvm.global(class).zip(jvm.field_id(class, name, descriptor).ok())).ok()
         };
         if self.found.get().is_none() {
             jvm.local_frame(look_up).ok()??;

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 
 use jvmti_sys::{JVMTI_RESOURCE_EXHAUSTED_JAVA_HEAP, JVMTI_RESOURCE_EXHAUSTED_OOM_ERROR, jvmtiEnv};
 
+use super::thread_states::await_leave_to_end;
 use super::{Event, JavaVm, Jvm, Object, Result, Subscription};
 
 pub trait Listener: Sync {
@@ -27,7 +28,10 @@ thread_callbacks! { SESSION_EVENTS:
     vm_init(_thread;) |listener, jvm| listener.vm_started(jvm);
     vm_death(;) |listener, jvm| listener.vm_dying(jvm);
     thread_start(thread;) |listener, jvm| listener.thread_started(jvm, thread);
-    thread_end(_thread;) |listener, _| listener.thread_ending();
+    thread_end(_thread;) |listener, _| {
+        await_leave_to_end();
+        listener.thread_ending()
+    };
     class_prepare(_thread, class;) |listener, jvm| listener.class_prepared(jvm, class);
     object_alloc(_thread, object, class; bytes: i64) |listener, jvm| {
         listener.object_sampled(jvm, object, class, bytes as u64)

@@ -58,6 +58,7 @@ mod reachability;
 mod references;
 pub mod rewriting;
 mod runtime;
+mod thread_states;
 mod threads;
 
 use std::fmt;
@@ -73,7 +74,8 @@ pub use native_memory::DirectBuffers;
 pub use references::{Global, Jvm, Object, Weak};
 pub use runtime::Runtime;
 pub use subscription::{Event, Subscription, contain_panic};
-pub use threads::{AgentThread, Frames, ThreadInfo, ThreadState, Wait};
+pub use thread_states::{ThreadState, Wait, hold_thread_ends};
+pub use threads::{AgentThread, Frames, ThreadInfo};
 
 /// The release from which virtual threads are no preview.
 pub const FIRST_WITH_VIRTUAL_THREADS: u32 = 21;

@@ -1,6 +1,6 @@
 //! The events and calls that tell who waits for a lock, and who holds it.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::ptr;
 
 use hprofrs_bytecode::parking;
@@ -8,14 +8,11 @@ use hprofrs_model::OwnedMonitor;
 use jni::objects::{JLongArray, JString};
 use jni::sys::{JNIEnv, jclass, jfieldID, jobject};
 use jni::{JValue, jni_sig, jni_str};
-use jvmti_sys::{
-    JVMTI_THREAD_STATE_INTERRUPTED, JVMTI_THREAD_STATE_SUSPENDED, JVMTI_THREAD_STATE_WAITING_INDEFINITELY,
-    jvmtiMonitorUsage,
-};
+use jvmti_sys::jvmtiMonitorUsage;
 
 use super::memory::Allocated;
 use super::rewriting::{ClassHook, Hooked, Native};
-use super::{Error, Event, Global, JavaVm, Jvm, LiveMethod, Object, Result, Subscription, ThreadState};
+use super::{Error, Event, Global, JavaVm, Jvm, LiveMethod, Object, Result, Subscription, hold_thread_ends};
 
 /// Each call comes on the thread that waits, which may be a virtual one that changes its carrier meanwhile.
 pub trait MonitorListener: Sync {
@@ -90,20 +87,6 @@ impl Hooked for dyn ParkListener {
     }
 }
 
-impl ThreadState {
-    pub fn has_no_timeout(self) -> bool {
-        self.0 & JVMTI_THREAD_STATE_WAITING_INDEFINITELY != 0
-    }
-
-    pub fn is_suspended(self) -> bool {
-        self.0 & JVMTI_THREAD_STATE_SUSPENDED != 0
-    }
-
-    pub fn is_interrupted(self) -> bool {
-        self.0 & JVMTI_THREAD_STATE_INTERRUPTED != 0
-    }
-}
-
 /// Reads threads and locks without running Java code. Whatever is passed as a thread must be one.
 pub struct LockFields {
     thread_id: jfieldID,
@@ -120,20 +103,13 @@ unsafe impl Sync for LockFields {}
 
 impl LockFields {
     pub fn find(jvm: Jvm<'_>) -> Result<Self> {
-        let field = |class: Object<'_>, name: &CStr, descriptor: &CStr| {
-            // SAFETY: the reference is a class, and both strings end with a NUL.
-            let id =
-                unsafe { jni!(jvm.raw_env(), GetFieldID, class.raw(), name.as_ptr(), descriptor.as_ptr()) };
-            jvm.clear_exception();
-            Some(id).filter(|id| !id.is_null()).ok_or(Error::not_available("GetFieldID"))
-        };
         let thread = jvm.boot_class(c"java/lang/Thread")?;
         let ownable = jvm.boot_class(c"java/util/concurrent/locks/AbstractOwnableSynchronizer")?;
         let virtual_class = jvm.boot_class(c"java/lang/BaseVirtualThread").ok();
         Ok(Self {
-            thread_id: field(thread, c"tid", c"J")?,
-            park_blocker: field(thread, c"parkBlocker", c"Ljava/lang/Object;")?,
-            exclusive_owner: field(ownable, c"exclusiveOwnerThread", c"Ljava/lang/Thread;")?,
+            thread_id: jvm.field_id(thread, c"tid", c"J")?,
+            park_blocker: jvm.field_id(thread, c"parkBlocker", c"Ljava/lang/Object;")?,
+            exclusive_owner: jvm.field_id(ownable, c"exclusiveOwnerThread", c"Ljava/lang/Thread;")?,
             ownable_class: jvm.global(ownable).ok_or(Error::not_available("NewGlobalRef"))?,
             virtual_class: virtual_class.and_then(|class| jvm.global(class)),
         })
@@ -211,7 +187,7 @@ impl<'frame> Jvm<'frame> {
         // SAFETY: the object is of this class, and the field is read as the type by which it was found.
         unsafe {
             let descriptor = if is_int { c"I" } else { c"J" };
-            let field = checked!(self, GetFieldID, class.raw(), c"state".as_ptr(), descriptor.as_ptr())?;
+            let field = self.field_id(class, c"state", descriptor).ok()?;
             Some(match is_int {
                 true => jni!(self.raw_env(), GetIntField, lock.raw(), field).into(),
                 false => jni!(self.raw_env(), GetLongField, lock.raw(), field),
@@ -263,6 +239,8 @@ impl<'frame> Jvm<'frame> {
     /// It stops the world once. From JDK 23 on it leaves virtual threads out.
     pub fn monitor_usage(self, monitor: Object<'_>) -> Option<OwnedMonitor<Object<'frame>>> {
         let (signature, mut usage) = (self.signature_of(monitor)?, jvmtiMonitorUsage::default());
+        // The call locks the records of the owner and of each waiter.
+        let _ends = self.frees_threads_in_use().then(hold_thread_ends);
         // SAFETY: the call fills `usage` with local references, in two arrays of ours that have these lengths.
         unsafe {
             call!(self.jvmti, GetObjectMonitorUsage, monitor.raw(), &raw mut usage).ok()?;

@@ -84,8 +84,7 @@ impl Jvm<'_> {
         static FIELD: OnceLock<usize> = OnceLock::new();
         let find = || {
             let class = self.boot_class(c"java/lang/Thread").ok()?;
-            // SAFETY: the reference is a class, and both strings end with a NUL.
-            let field = unsafe { checked!(self, GetFieldID, class.raw(), c"tid".as_ptr(), c"J".as_ptr()) }?;
+            let field = self.field_id(class, c"tid", c"J").ok()?;
             Some(FIELD.get_or_init(|| field as usize))
         };
         let field = *FIELD.get().or_else(find)?;

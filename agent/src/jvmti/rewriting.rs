@@ -189,9 +189,8 @@ impl<'frame> Jvm<'frame> {
     }
 
     pub fn redefinitions(self) -> Option<Redefinitions<'frame>> {
-        let (class, name) = (self.boot_class(c"java/lang/Class").ok()?, c"classRedefinedCount");
-        // SAFETY: the reference is a class, and both strings end with a NUL.
-        let field = unsafe { checked!(self, GetFieldID, class.raw(), name.as_ptr(), c"I".as_ptr()) }?;
+        let class = self.boot_class(c"java/lang/Class").ok()?;
+        let field = self.field_id(class, c"classRedefinedCount", c"I").ok()?;
         Some(Redefinitions(self, field))
     }
 

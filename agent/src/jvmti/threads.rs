@@ -1,4 +1,4 @@
-//! Java threads: their names, states and stacks, and the agent's own.
+//! Java threads: their names and stacks, and the agent's own.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -6,16 +6,14 @@ use std::time::{Duration, Instant};
 
 use jni::{JValue, jni_sig, jni_str};
 use jvmti_sys::{
-    JVMTI_THREAD_MAX_PRIORITY, JVMTI_THREAD_STATE_ALIVE, JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER,
-    JVMTI_THREAD_STATE_IN_NATIVE, JVMTI_THREAD_STATE_PARKED, JVMTI_THREAD_STATE_RUNNABLE,
-    JVMTI_THREAD_STATE_SLEEPING, JVMTI_THREAD_STATE_WAITING, jthread, jvmtiEnv, jvmtiFrameInfo,
-    jvmtiStackInfo, jvmtiThreadGroupInfo, jvmtiThreadInfo,
+    JVMTI_THREAD_MAX_PRIORITY, jthread, jvmtiEnv, jvmtiFrameInfo, jvmtiStackInfo, jvmtiThreadGroupInfo,
+    jvmtiThreadInfo,
 };
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::memory::Allocated;
-use super::{Error, Global, Jvm, Jvmti, MethodId, Object, Result, contain_panic};
+use super::{Error, Global, Jvm, Jvmti, MethodId, Object, Result, ThreadState, contain_panic};
 
 /// A stack at the original agent's depth needs no allocation, which counts when every object is recorded.
 pub type Frames<T> = SmallVec<[T; 7]>;
@@ -25,43 +23,6 @@ pub struct ThreadInfo {
     pub name: String,
     pub group: Option<String>,
     pub parent_group: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct ThreadState(pub(super) u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wait {
-    Monitor,
-    Sleep,
-    Park,
-    Notification,
-}
-
-impl ThreadState {
-    /// `None` also for a thread that is blocked inside native code.
-    pub fn wait(self) -> Option<Wait> {
-        let waits = [
-            (JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER, Wait::Monitor),
-            (JVMTI_THREAD_STATE_SLEEPING, Wait::Sleep),
-            (JVMTI_THREAD_STATE_PARKED, Wait::Park),
-            (JVMTI_THREAD_STATE_WAITING, Wait::Notification),
-        ];
-        waits.into_iter().find(|(bit, _)| self.0 & bit != 0).map(|(_, wait)| wait)
-    }
-
-    pub fn is_alive(self) -> bool {
-        self.0 & JVMTI_THREAD_STATE_ALIVE != 0
-    }
-
-    /// Also true of a thread that is blocked inside native code.
-    pub fn is_runnable(self) -> bool {
-        self.0 & JVMTI_THREAD_STATE_RUNNABLE != 0
-    }
-
-    pub fn is_in_native(self) -> bool {
-        self.0 & JVMTI_THREAD_STATE_IN_NATIVE != 0
-    }
 }
 
 impl<'frame> Jvm<'frame> {
@@ -125,13 +86,6 @@ impl<'frame> Jvm<'frame> {
             call!(self.jvmti, GetThreadGroupInfo, group.raw(), &raw mut info).ok()?;
             Some((Allocated::adopt(self.jvmti, info.name).text(), Object::from_raw(info.parent)))
         }
-    }
-
-    pub fn thread_state(self, thread: Object<'_>) -> ThreadState {
-        let mut state = 0;
-        // SAFETY: the reference is valid.
-        let _ = unsafe { call!(self.jvmti, GetThreadState, thread.raw(), &raw mut state) };
-        ThreadState(state as u32)
     }
 
     /// The innermost frames of a thread, by default the current one, each made by `frame` from its method

@@ -14,16 +14,11 @@ use crate::own_work::unrecorded;
 use crate::vm::NativeIds;
 use crate::writer::{Ending, Record};
 
-/// The longest that an ending thread waits for [`Session::watch_threads`].
-const ADOPTION_PATIENCE: Duration = Duration::from_secs(10);
-
 impl Session {
     /// Announces every thread to the sources: those that run now, and from here on each new one.
     pub(super) fn watch_threads(&'static self, jvm: Jvm<'_>) -> jvmti::Result<()> {
-        // A thread that has a frame has its end event ahead of it, and waits there for this lock. So the JVM's
-        // own record of it stays while we read it, and we do not miss its end.
-        let _adopting = self.adopting.write();
-        jvm.jvmti.enable(Event::ThreadEnd)?;
+        // So the JVM's own record of a thread stays while we read it, and we do not miss its end.
+        let _ends = jvmti::hold_thread_ends();
         jvm.jvmti.enable(Event::ThreadStart)?;
         jvm.local_frame(|jvm| {
             let older = if self.context.starts_late() {
@@ -94,7 +89,6 @@ impl Listener for Session {
     fn thread_ending(&self) {
         /// Each ended thread's object stays alive until the resolver has seen it.
         const MOST_ENDED: usize = 256;
-        drop(self.adopting.try_read_for(ADOPTION_PATIENCE));
         let threads = &self.context.threads;
         if let Some(thread) = threads.current().and_then(|index| threads.get(index)) {
             self.pipeline.sources.each(|source| source.thread_ending(&thread));

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use hprofrs_model::notes::Note;
 use hprofrs_options::protocol::{self, OWN_THREAD_PREFIX, RESOLVER_THREAD};
 use hprofrs_options::{Defaults, HELP, OnFailure, Options, Sampler};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 
 use crate::console::{self, Refusal};
 use crate::context::Context;
@@ -41,8 +41,6 @@ struct Session {
     pipeline: &'static Pipeline,
     dumps: Dumps,
     on_failure: OnFailure,
-    /// Held for writing while threads that are already running are looked up.
-    adopting: RwLock<()>,
     resolver_thread: Mutex<Option<AgentThread>>,
     /// Held from the stop to the last write.
     ending: Mutex<()>,
@@ -200,7 +198,6 @@ impl Session {
             pipeline,
             dumps: Dumps::new(context, pipeline),
             on_failure,
-            adopting: RwLock::default(),
             resolver_thread: Mutex::default(),
             ending: Mutex::default(),
             has_begun: AtomicBool::new(false),
@@ -243,8 +240,13 @@ impl Session {
     /// Begins to record.
     fn begin(&'static self, jvm: Jvm<'_>) -> Result<(), Refusal> {
         let Context { jvmti, options, .. } = self.context;
-        // The first comes before the sources look at what is loaded, so that no class slips between.
-        for event in [Event::ClassPrepare, Event::GarbageCollectionFinish, Event::GarbageCollectionStart] {
+        // The first two come before the sources look at classes and threads, so that none slips between.
+        for event in [
+            Event::ClassPrepare,
+            Event::ThreadEnd,
+            Event::GarbageCollectionFinish,
+            Event::GarbageCollectionStart,
+        ] {
             jvmti.enable(event)?;
         }
         self.context.method_ids.start(jvm)?;

@@ -6,7 +6,7 @@ use super::walker::{CallbackWalker, SignalWalker};
 use crate::budget::Budget;
 use crate::frame::Marker;
 use crate::jvmti::monitors::MethodCode;
-use crate::jvmti::{Description, Jvm, Jvmti, MethodId, Object};
+use crate::jvmti::{Description, Jvm, Jvmti, MethodId, Object, ThreadState};
 use crate::os::OsThread;
 
 /// How the operating system and JNI know a Java thread.
@@ -103,6 +103,11 @@ pub trait Vm: Send + Sync {
     /// For a thread that started before the agent could see it.
     fn native_ids(&self, _jvm: Jvm<'_>, _thread: Object<'_>) -> Option<NativeIds> {
         None
+    }
+
+    /// The whole state of a platform thread.
+    fn thread_state(&self, jvm: Jvm<'_>, thread: Object<'_>, _ids: NativeIds) -> ThreadState {
+        jvm.thread_state(thread)
     }
 
     /// Whether no method id is ever reused, and the next three functions work. The JVM is running.

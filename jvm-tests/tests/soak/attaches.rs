@@ -50,7 +50,9 @@ fn look(jvm: &mut Running, number: usize) -> Footprint {
     let (echo, pid) = (format!("look {number}."), jvm.pid());
     let read = |file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
     jvm.wait_until("the end of the agent's threads", |_| {
-        !thread_names(pid).iter().any(|name| name.starts_with("hprofrs"))
+        // If the JVM has died, the wait fails and shows what it printed.
+        fs::exists(format!("/proc/{pid}")).unwrap()
+            && !thread_names(pid).iter().any(|name| name.starts_with("hprofrs"))
     });
     jvm.send_line(&echo);
     jvm.wait_for_output(&echo);

@@ -5,6 +5,7 @@ mod hostile;
 mod kills;
 mod memory;
 mod neighbours;
+mod stalls;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

@@ -34,7 +34,7 @@ pub fn take(
         let frames = context.method_ids.stack_trace(jvm, object, context.options.frames_to_capture());
         let of_trace = resolver.thread(jvm, thread.index);
         let stack = resolver.stack(jvm, of_trace, &frames.unwrap_or_default());
-        threads.push((serial, stack, status(jvm.thread_state(object))));
+        threads.push((serial, stack, status(context.vm.thread_state(jvm, object, thread.ids))));
         serials.insert(fields.thread_id(jvm, object), serial);
         let _ = jvm.local_frame(|jvm| jvm.owned_monitors(object).into_iter().flatten().for_each(&mut add));
     }

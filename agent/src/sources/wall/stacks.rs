@@ -10,6 +10,7 @@ use crate::frame::{FrameKind, Marker, Position, RawFrame};
 use crate::jvmti::{Carriers, Jvm, MethodId, Object, ThreadState, Wait};
 use crate::method_ids::MethodIds;
 use crate::threads::JavaThread;
+use crate::vm::Vm;
 
 /// The JDK's frames above a virtual thread's call of `Thread.sleep` are fewer.
 const JDK_FRAMES: usize = 6;
@@ -24,6 +25,7 @@ enum Role {
 }
 
 pub struct StackTaker {
+    vm: &'static dyn Vm,
     ids: &'static MethodIds,
     most_frames: usize,
     /// Where the JVM stops all threads for any one's stack, we ask for many at once.
@@ -36,6 +38,7 @@ pub struct StackTaker {
 impl StackTaker {
     pub fn new(context: &'static Context) -> Self {
         Self {
+            vm: context.vm,
             ids: &context.method_ids,
             most_frames: context.options.frames_to_capture(),
             stops_the_world: context.vm.stops_world_for_stack(),
@@ -55,7 +58,8 @@ impl StackTaker {
             jvm.local_frame(|jvm| carriers.with_mounted(jvm, object, |jvm, it| Some(jvm.thread_state(it))))
                 .ok()?
         };
-        let state = carriers.and_then(of_mounted).unwrap_or_else(|| jvm.thread_state(object));
+        let state =
+            carriers.and_then(of_mounted).unwrap_or_else(|| self.vm.thread_state(jvm, object, thread.ids));
         state.is_runnable() && !state.is_in_native() && thread.ids.os_thread.is_running()
     }
 

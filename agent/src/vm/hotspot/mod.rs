@@ -11,6 +11,7 @@ mod plain;
 mod reader;
 mod sample_points;
 mod stand_ins;
+mod thread_flags;
 mod vmstructs;
 #[cfg_attr(not(own_walker), path = "no_walker.rs")]
 mod walker;
@@ -24,7 +25,7 @@ use super::walker::{CallbackWalker, SignalWalker};
 use crate::budget::Budget;
 use crate::frame::Marker;
 use crate::jvmti::monitors::MethodCode;
-use crate::jvmti::{Capability, Description, Event, Jvm, Jvmti, MethodId, Object};
+use crate::jvmti::{Capability, Description, Event, Jvm, Jvmti, MethodId, Object, ThreadState};
 use crate::os::{self, OsThread};
 use flags::Flag;
 use internals::{Internals, java_thread, jni_env_offset};
@@ -32,12 +33,14 @@ use memory::{ClassCounters, MetadataLinks};
 use monitors::MonitorLayout;
 use names::NameLayout;
 use plain::PlainWalker;
+use thread_flags::ThreadFlags;
 
 pub struct HotSpot {
     internals: Internals,
     /// `None` where it does not give what JVMTI gives.
     names: OnceLock<Option<NameLayout>>,
     monitors: OnceLock<Option<MonitorLayout>>,
+    thread_flags: OnceLock<Option<ThreadFlags>>,
     metadata: OnceLock<Option<MetadataLinks>>,
     classes: OnceLock<Option<ClassCounters>>,
     has_coarse_code: OnceLock<bool>,
@@ -45,8 +48,16 @@ pub struct HotSpot {
 
 impl HotSpot {
     pub fn new(jvmti: Jvmti) -> Self {
-        let (names, monitors, metadata, classes, has_coarse_code) = Default::default();
-        Self { internals: Internals::new(jvmti), names, monitors, metadata, classes, has_coarse_code }
+        let (names, monitors, thread_flags, metadata, classes, has_coarse_code) = Default::default();
+        Self {
+            internals: Internals::new(jvmti),
+            names,
+            monitors,
+            thread_flags,
+            metadata,
+            classes,
+            has_coarse_code,
+        }
     }
 
     /// Without this, time in compiled code goes to the nearest safepoint, which is often in another method.
@@ -94,6 +105,18 @@ impl Vm for HotSpot {
         let thread_id = structs.field(&["OSThread"], "_thread_id")?;
         let id = os::read_word(os::read_word(address + os_thread)?.checked_add(thread_id)?)? as i32;
         Some(NativeIds { os_thread: OsThread::from_id(id), jni_env: address + env_offset })
+    }
+
+    fn thread_state(&self, jvm: Jvm<'_>, thread: Object<'_>, ids: NativeIds) -> ThreadState {
+        let state = jvm.thread_state(thread);
+        let flags = self
+            .thread_flags
+            .get_or_init(|| jvm.frees_threads_in_use().then(|| ThreadFlags::new(jvm, &self.internals))?);
+        flags
+            .as_ref()
+            .filter(|_| state.is_alive())
+            .and_then(|flags| flags.add_to(state, ids))
+            .unwrap_or(state)
     }
 
     fn part_in(&self, file_name: &str) -> Option<VmPart> {

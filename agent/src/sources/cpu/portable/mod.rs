@@ -121,7 +121,7 @@ impl PortableSampler {
         let due = account.due();
         let is_worth_a_stack = || match self.context.vm.halts_thread_to_tell_state() {
             true => account.thread.ids.os_thread.is_running(),
-            false => is_working(jvm, &account.thread),
+            false => self.is_working(jvm, &account.thread),
         };
         if due > account.slot.booked() && is_worth_a_stack() {
             self.sample(jvm, account, due);
@@ -144,15 +144,15 @@ impl PortableSampler {
         // Every wait is inside a native method, so a thread that stood in Java code was working.
         let may_be_waiting =
             frames.first().is_none_or(|top| matches!(top.kind(), FrameKind::Java(_, Position::Native)));
-        if !may_be_waiting || is_working(jvm, thread) {
+        if !may_be_waiting || self.is_working(jvm, thread) {
             frames.extend(frames.is_empty().then_some(Marker::Vm.into()).into_iter().chain(labels));
             self.queue.push_stack(Origin::Java(thread.index), slot.book_up_to(due), &frames, None);
         }
     }
-}
 
-/// The JVM calls a thread runnable while it is blocked in native code. Only the kernel knows.
-fn is_working(jvm: Jvm<'_>, thread: &JavaThread) -> bool {
-    let state = jvm.thread_state(thread.object.object());
-    state.is_runnable() && (!state.is_in_native() || thread.ids.os_thread.is_running())
+    /// The JVM calls a thread runnable while it is blocked in native code. Only the kernel knows.
+    fn is_working(&self, jvm: Jvm<'_>, thread: &JavaThread) -> bool {
+        let state = self.context.vm.thread_state(jvm, thread.object.object(), thread.ids);
+        state.is_runnable() && (!state.is_in_native() || thread.ids.os_thread.is_running())
+    }
 }
