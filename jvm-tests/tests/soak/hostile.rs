@@ -1,4 +1,4 @@
-//! Each case is a hostile program on one JDK under some mix of modes, all of which follow from its number.
+//! Each case is a hostile program on one JDK and collector under some mix of modes, all of which follow from its number.
 
 use std::collections::HashMap;
 use std::fs;
@@ -11,7 +11,7 @@ use fastrand::Rng;
 use hprofrs_jvm_tests::Scene;
 use hprofrs_test_support::{Finished, Jdk, Running, finish, jdks, skip, tool};
 
-use super::{run_cases, setting};
+use super::{run_cases, setting, stalls};
 
 #[derive(Clone, Copy)]
 struct Scenario {
@@ -71,6 +71,26 @@ fn options(number: u64, jdk: &Jdk) -> String {
     chosen.into_iter().filter(|options| !options.is_empty()).chain(always).collect::<Vec<_>>().join(",")
 }
 
+/// The flags for one of the JVM's collectors. The first round of cases has the default.
+fn collector(number: u64, jdk: &Jdk, scenario: Scenario) -> String {
+    if number < SCENARIOS.len() as u64 {
+        return String::new();
+    }
+    let mut random = Rng::with_seed(!number);
+    if jdk.is_openj9 {
+        return format!("-Xgcpolicy:{}", random.choice(["gencon", "balanced", "optavgpause"]).unwrap());
+    }
+    let mut names = vec!["G1GC", "SerialGC", "ParallelGC"];
+    names.extend((jdk.version < 14).then_some("ConcMarkSweepGC"));
+    names.extend((jdk.version >= 17).then_some("ShenandoahGC"));
+    // Its heap is a file, which is subject to the limit.
+    if scenario.name != "small_files" {
+        names.extend((jdk.version >= 17).then_some("ZGC"));
+        names.extend((jdk.version == 21).then_some("ZGC -XX:+ZGenerational"));
+    }
+    format!("-XX:+Use{}", random.choice(names).unwrap())
+}
+
 impl Scenario {
     /// `java` has its flags so far. `None`, as a skip, if the machine cannot set the scene.
     fn run(self, scene: &Scene, jdk: &Jdk, mut java: Command, seconds: u64) -> Option<Finished> {
@@ -88,6 +108,7 @@ impl Scenario {
             }
             wrapped.args([&format!("{}; exec \"$@\"", self.setup), "sh"]);
             wrapped.arg(java.get_program()).args(java.get_args());
+            wrapped.envs(java.get_envs().filter_map(|(name, value)| Some((name, value?))));
             java = wrapped;
         }
         java.current_dir(scene.folder()).env("JITDUMPDIR", scene.folder());
@@ -109,9 +130,10 @@ impl Scenario {
         if let (true, Some((_, rest))) = (self.gets_sigquit, run.stdout.split_once("results [")) {
             return (run.code, rest.split(']').take(1).map(str::to_owned).collect());
         }
-        // HotSpot logs the second whenever an agent has asked to hear of an OutOfMemoryError.
+        // HotSpot logs the first whenever an agent has asked to hear of an OutOfMemoryError.
+        let remarks = ["Posting Resource Exhausted event", "UseConcMarkSweepGC was deprecated"];
         let is_added =
-            |line: &str| line.starts_with("hprofrs: ") || line.contains("Posting Resource Exhausted event");
+            |line: &str| line.starts_with("hprofrs: ") || remarks.iter().any(|it| line.contains(it));
         let lines = run.stdout.lines().chain(run.stderr.lines());
         (run.code, lines.filter(|line| !is_added(line)).map(str::to_owned).collect())
     }
@@ -137,9 +159,16 @@ fn no_hostile_program_crashes_hangs_or_prints_anything_else() {
             assert!(unprofiled.stdout.contains("results ["), "{unprofiled:?}");
             expected.lock().unwrap().insert(key.clone(), scenario.outcome(&unprofiled));
         }
-        let (scene, options, began) = (Scene::default(), options(number, jdk), Instant::now());
-        let case = format!("case {number}: {} on {jdk} with {options}", scenario.name);
-        let run = scenario.run(&scene, jdk, scene.java(jdk, "hostile", &options, ""), seconds)?;
+        let (scene, options, flags) =
+            (Scene::default(), options(number, jdk), collector(number, jdk, scenario));
+        let mut java = scene.java(jdk, "hostile", &options, &flags);
+        let is_stalled = number >= count && number % 3 == 0;
+        if is_stalled {
+            stalls::impose(&scene, jdk, &mut java)?;
+        }
+        let (stalled, began) = (if is_stalled { ", stalled," } else { "" }, Instant::now());
+        let case = format!("case {number}: {} on {jdk} {flags}{stalled} with {options}", scenario.name);
+        let run = scenario.run(&scene, jdk, java, seconds)?;
         let ran = began.elapsed();
         let ran_s = (ran_ms.fetch_add(ran.as_millis() as u64, Relaxed) / 1000) + ran.as_secs();
         let expected = expected.lock().unwrap()[&key].clone();
