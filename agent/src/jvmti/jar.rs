@@ -145,7 +145,7 @@ impl Jvm<'_> {
         }
     }
 
-    fn is_prepared(self, class: Object<'_>) -> bool {
+    pub(super) fn is_prepared(self, class: Object<'_>) -> bool {
         let mut status = 0;
         // SAFETY: the reference is valid.
         let _ = unsafe { call!(self.jvmti, GetClassStatus, class.raw(), &raw mut status) };

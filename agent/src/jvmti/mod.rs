@@ -56,6 +56,7 @@ pub mod probes;
 mod properties;
 mod reachability;
 mod references;
+mod retransform;
 pub mod rewriting;
 mod runtime;
 mod thread_states;
@@ -91,6 +92,15 @@ pub struct Error {
 
 impl Error {
     const NOT_AVAILABLE: u32 = 98;
+    const OUT_OF_MEMORY: u32 = 110;
+
+    pub fn out_of_memory(function: &'static str) -> Self {
+        Self { function, code: Self::OUT_OF_MEMORY }
+    }
+
+    pub fn is_out_of_memory(self) -> bool {
+        self.code == Self::OUT_OF_MEMORY
+    }
 
     fn check(function: &'static str, code: u32) -> Result<()> {
         if code == 0 { Ok(()) } else { Err(Self { function, code }) }
@@ -103,7 +113,10 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the JVM refused {} with error {}", self.function, self.code)
+        match self.is_out_of_memory() {
+            true => write!(f, "the JVM had no memory left for {}", self.function),
+            false => write!(f, "the JVM refused {} with error {}", self.function, self.code),
+        }
     }
 }
 

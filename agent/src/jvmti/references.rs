@@ -109,6 +109,21 @@ impl<'frame> Jvm<'frame> {
         has_thrown
     }
 
+    /// Clears any exception. The error tells whether that was for lack of memory.
+    pub(super) fn take_error(self, function: &'static str) -> Error {
+        let is_out_of_memory = |jvm: Jvm<'_>| {
+            // SAFETY: the JNIEnv is this thread's, and the call gives null or a local reference.
+            let thrown = unsafe { Object::from_raw(jni!(jvm.env, ExceptionOccurred)) };
+            jvm.clear_exception();
+            thrown.and_then(|thrown| jvm.signature_of(thrown)).as_deref()
+                == Some("Ljava/lang/OutOfMemoryError;")
+        };
+        match self.local_frame(is_out_of_memory) {
+            Ok(true) => Error::out_of_memory(function),
+            _ => Error::not_available(function),
+        }
+    }
+
     /// Runs JNI calls through the `jni` crate. An exception that they cause never reaches the program.
     /// Not for a full heap: the crate allocates to describe an exception, and then collects again and again.
     pub fn with_jni<T>(self, work: impl FnOnce(&mut Env<'frame>) -> jni::errors::Result<T>) -> Result<T> {
@@ -116,10 +131,7 @@ impl<'frame> Jvm<'frame> {
         let outcome = unsafe { EnvUnowned::from_raw(self.env) }.with_env(work).into_outcome();
         match outcome {
             Outcome::Ok(value) => Ok(value),
-            Outcome::Err(_) | Outcome::Panic(_) => {
-                self.clear_exception();
-                Err(Error::not_available("a JNI call"))
-            }
+            Outcome::Err(_) | Outcome::Panic(_) => Err(self.take_error("a JNI call")),
         }
     }
 

@@ -9,6 +9,7 @@ use jni::sys::{JNI_OK, JNIEnv, JNINativeMethod, jclass, jfieldID, jobject, jvalu
 use jni::{JValue, jni_sig, jni_str};
 use jvmti_sys::jvmtiEnv;
 
+use super::retransform::count_hook_call;
 use super::{Error, Event, JavaVm, Jvm, Object, Result, Subscription};
 
 pub trait ClassHook: Sync {
@@ -74,7 +75,7 @@ impl<L: ?Sized + Hooked> Subscription<L> {
 unsafe extern "C" fn class_file_load<L: ?Sized + Hooked>(
     _: *mut jvmtiEnv,
     _: *mut JNIEnv,
-    _redefined: jclass,
+    redefined: jclass,
     _loader: jobject,
     _name: *const c_char,
     _domain: jobject,
@@ -83,6 +84,9 @@ unsafe extern "C" fn class_file_load<L: ?Sized + Hooked>(
     new_length: *mut i32,
     new_bytes: *mut *mut u8,
 ) {
+    if !redefined.is_null() {
+        count_hook_call();
+    }
     L::subscription().deliver(|jvmti, listener| {
         let length = usize::try_from(length).ok().filter(|_| !bytes.is_null())?;
         // SAFETY: the JVM passes that many bytes, which last for the callback.
@@ -199,12 +203,5 @@ impl<'frame> Jvm<'frame> {
         // SAFETY: the reference is valid.
         let asked = unsafe { call!(self.jvmti, IsModifiableClass, class.raw(), &raw mut is_modifiable) };
         asked.is_ok() && is_modifiable != 0
-    }
-
-    /// Passes each class's first bytes through the hooks again. On an error no class has changed.
-    pub fn retransform(self, classes: &[Object<'_>]) -> Result<()> {
-        let classes: Vec<jclass> = classes.iter().map(|class| class.raw()).collect();
-        // SAFETY: the references are valid, and as many as the count says.
-        unsafe { call!(self.jvmti, RetransformClasses, classes.len() as i32, classes.as_ptr()) }
     }
 }

@@ -10,6 +10,7 @@ mod pools;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use hprofrs_bytecode::assembler::Signature;
 use hprofrs_bytecode::{ClassFile, Helper, Probes, dormant_helper};
@@ -25,6 +26,9 @@ pub use omissions::Omissions;
 const CLASSES_PER_BATCH: usize = 1024;
 /// How often a session may retransform a class: two modes each put probes in and take them out.
 const PASSES_PER_SESSION: usize = 4;
+/// In each pass. A try that finds no memory has cost the program full collections.
+const TRIES_WITHOUT_MEMORY: u32 = 5;
+const REST_WITHOUT_MEMORY: Duration = Duration::from_millis(500);
 
 pub struct Rewriter<L: ?Sized> {
     context: &'static Context,
@@ -109,15 +113,16 @@ impl<L: ?Sized + Hooked> Rewriter<L> {
         if self.context.starts_late() {
             // The program runs meanwhile, and no probe may come before its loader can find the helper.
             self.with_classes(jvm, |jvm, classes| {
-                self.retransform(jvm, classes.iter().filter(|class| class.is_loader && !is_ready(class)));
-            })?;
+                self.retransform(jvm, classes.iter().filter(|class| class.is_loader && !is_ready(class)))
+            })??;
         }
         self.is_probing.store(true, SeqCst);
         self.with_classes(jvm, |jvm, classes| {
             let is_due = |class: &&Loaded<'_>| {
                 !is_ready(class) && (class.is_loader || is_wanted(&class.name) || mark(class).is_some())
             };
-            self.retransform(jvm, classes.iter().filter(is_due));
+            // What is left out has a warning.
+            let _ = self.retransform(jvm, classes.iter().filter(is_due));
             marks.iter().for_each(|marks| classes.iter().for_each(|class| marks.clear(class.object)));
         })
     }
@@ -203,7 +208,12 @@ impl<L: ?Sized + Hooked> Rewriter<L> {
         })?
     }
 
-    fn retransform<'a>(&self, jvm: Jvm<'_>, classes: impl Iterator<Item = &'a Loaded<'a>>) {
+    /// It fails only if it has given up for lack of memory.
+    fn retransform<'a>(
+        &self,
+        jvm: Jvm<'_>,
+        classes: impl Iterator<Item = &'a Loaded<'a>>,
+    ) -> jvmti::Result<()> {
         let is_probing = self.is_probing.load(SeqCst);
         let has_room = |class: &&Loaded<'_>| {
             // Probes go in only where they can come out again.
@@ -215,22 +225,38 @@ impl<L: ?Sized + Hooked> Rewriter<L> {
         };
         let classes = Vec::from_iter(classes.filter(has_room).map(|class| class.object));
         dormancy::count_retransformed(classes.len());
+        let mut tries = TRIES_WITHOUT_MEMORY;
         pools::count_pass(|| {
-            classes.chunks(CLASSES_PER_BATCH).for_each(|batch| self.retransform_batch(jvm, batch));
+            classes
+                .chunks(CLASSES_PER_BATCH)
+                .for_each(|batch| self.retransform_batch(jvm, batch, &mut tries));
         });
+        if tries > 0 { Ok(()) } else { Err(jvmti::Error::out_of_memory("rewriting classes")) }
     }
 
     /// One class that the JVM refuses, such as one that cannot be linked, fails its whole batch.
-    fn retransform_batch(&self, jvm: Jvm<'_>, classes: &[Object<'_>]) {
-        match (jvm.retransform(classes), classes) {
-            (Ok(()), _) => {}
-            (Err(_), &[class]) => {
+    fn retransform_batch(&self, jvm: Jvm<'_>, classes: &[Object<'_>], tries: &mut u32) {
+        let leave_out = |reason| {
+            for &class in classes {
                 let name = jvm.class_signature(class).map(|signature| signature.java_name());
-                self.omissions
-                    .add_class(name.unwrap_or_default().as_bytes(), "refused by the JVM for rewriting");
+                self.omissions.add_class(name.unwrap_or_default().as_bytes(), reason);
             }
-            (Err(_), _) => {
-                classes.chunks(classes.len().div_ceil(2)).for_each(|half| self.retransform_batch(jvm, half));
+        };
+        if *tries == 0 {
+            return leave_out("since the JVM had no memory for rewriting");
+        }
+        match jvm.retransform(classes) {
+            Ok(()) => {}
+            Err(error) if error.is_out_of_memory() => {
+                *tries -= 1;
+                std::thread::sleep(REST_WITHOUT_MEMORY);
+                self.retransform_batch(jvm, classes, tries);
+            }
+            Err(_) if classes.len() == 1 => leave_out("refused by the JVM for rewriting"),
+            Err(_) => {
+                classes
+                    .chunks(classes.len().div_ceil(2))
+                    .for_each(|half| self.retransform_batch(jvm, half, tries));
             }
         }
     }

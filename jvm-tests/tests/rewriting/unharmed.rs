@@ -151,3 +151,38 @@ fn javac_makes_the_same_class_files() {
         assert_eq!(calls(&scene.report("java.hprof"), parse), files_in(&sources).len() as u64, "{jdk}");
     }
 }
+
+#[test]
+fn a_session_may_end_while_the_heap_is_full() {
+    for (jdk, mode) in [(8, "cpu=times"), (8, "heap=sites,monitor=y"), (21, "cpu=times")] {
+        let Some(jdk) = hotspot(jdk) else { continue };
+        let (scene, arguments) = (Scene::default(), "-Xmx16m -XX:+UseSerialGC -verbose:gc Starving 2500");
+        let stdout = scene.run(jdk, "calls", &format!("{mode},duration=1"), arguments).stdout;
+        assert!(stdout.contains("survived"), "{jdk}, {mode}: {stdout}");
+        // Each try at a class costs two or three, and there are over 400 classes.
+        let collections = stdout.matches("Full").count();
+        assert!(collections < 200, "{jdk}, {mode}: {collections} full collections");
+    }
+}
+
+/// Without the verifier, as for the JDK's own classes, bytes that are rebuilt wrongly crash the JVM.
+#[test]
+fn classes_may_be_linked_while_they_are_rewritten() {
+    let Some(jdk) = hotspot(8) else { return };
+    let scene = Scene::default();
+    let methods: String =
+        (0..30).map(|it| format!("void m{it}() {{ {} }}", "a += b;".repeat(4000))).collect();
+    let calls: String = (0..30).map(|it| format!("m{it}();")).collect();
+    let source = format!(
+        "public class Big implements Runnable {{ static int a; int b; {methods} public void run() {{ {calls} }} }}"
+    );
+    std::fs::write(scene.path("Big.java"), source).unwrap();
+    finish(jdk.tool("javac").current_dir(scene.folder()).arg("Big.java")).succeeded();
+    for _ in 0..2 {
+        let ran =
+            scene.run(jdk, "calls", "cpu=times,include=Big,delay=0.5,duration=0.1", "-Xverify:none Linking");
+        assert_eq!(ran.stdout, "survived\n");
+        let report = scene.report("java.hprof");
+        assert!(!warnings(&report).iter().any(|warning| warning.contains("leaves out")), "{report}");
+    }
+}
