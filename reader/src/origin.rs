@@ -47,10 +47,11 @@ impl Origin {
         self.was_given && self.log.is_none()
     }
 
-    /// What a kill has left of a rewrite lies beside the profile, which is whole.
+    /// What a kill has left of a rewrite, or in the folder of the JVM's dumper. The profile beside it is whole.
     pub(crate) fn is_stray_scratch(&self) -> bool {
-        let name = self.log.as_deref().map_or(&*self.path, Path::new).file_name().unwrap_or_default();
-        !self.is_named() && name.as_encoded_bytes().starts_with(SCRATCH_PREFIX.as_bytes())
+        let mut file_and_folder = self.log.as_deref().map_or(&*self.path, Path::new).iter().rev().take(2);
+        !self.is_named()
+            && file_and_folder.any(|name| name.as_encoded_bytes().starts_with(SCRATCH_PREFIX.as_bytes()))
     }
 
     pub fn is_stdin(&self) -> bool {

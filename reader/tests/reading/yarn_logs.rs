@@ -117,8 +117,9 @@ fn every_framing_gives_each_profile_byte_for_byte() {
 }
 
 #[test]
-fn what_a_kill_has_left_of_a_rewrite_is_read_only_by_name() {
+fn what_a_kill_has_left_of_a_rewrite_or_a_dump_is_read_only_by_name() {
     const SCRATCH: &str = ".hprofrs-ab63f39b3ab62504.tmp";
+    const DUMP: &str = ".hprofrs-cac5f8da928e583c.dumping/heap.hprof";
     let profile = small_profile();
     let logs = [(SCRATCH, &profile[..profile.len() / 2]), ("profile.out", &profile)];
     for style in STYLES {
@@ -127,7 +128,9 @@ fn what_a_kill_has_left_of_a_rewrite_is_read_only_by_name() {
     }
     let folder = tempfile::tempdir().unwrap();
     logs.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
-    for (input, expected) in [("", "profile.out"), (SCRATCH, SCRATCH)] {
+    std::fs::create_dir(folder.path().join(DUMP).parent().unwrap()).unwrap();
+    std::fs::write(folder.path().join(DUMP), &profile[..profile.len() / 2]).unwrap();
+    for (input, expected) in [("", "profile.out"), (SCRATCH, SCRATCH), (DUMP, DUMP)] {
         let mut read = Vec::new();
         let note = |found: hprofrs_reader::Found<'_, '_>| {
             read.push(found.origin.path.clone());
