@@ -278,8 +278,8 @@ fn heap_dumps_are_kept_whole_and_private() {
 #[test]
 fn a_signal_ends_run_once_its_command_has() {
     let Some(jdk) = hotspot(21) else { return };
-    // Nobody reads the pipe.
-    let line = "mkfifo pipe; hprofrs run -o pipe -- sh -c 'java Busy 0; touch over' & run=$!
+    // Nobody reads the pipe. The shell function `hprofrs` would take the signal itself.
+    let line = "mkfifo pipe; \"$HPROFRS\" run -o pipe -- sh -c 'java Busy 0; touch over' & run=$!
                 until [ -e over ]; do sleep 0.05; done
                 for try in $(seq 100); do kill $run 2>/dev/null || break; sleep 0.1; done; kill -9 $run; wait $run";
     finish(&mut with_java(&Folder::new(), jdk, line)).exited_with(143);
