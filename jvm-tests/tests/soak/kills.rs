@@ -23,12 +23,8 @@ enum Moment {
 
 const MOMENTS: [Moment; 5] = [Moment::Any, Moment::Rewrite, Moment::Rotation, Moment::Dump, Moment::Rewrite];
 
-fn is_draft(name: &str) -> bool {
-    name.starts_with(".hprofrs-") || name.ends_with(".dumping")
-}
-
 fn has_draft(scene: &Scene) -> bool {
-    scene.file_names().iter().any(|name| is_draft(name))
+    scene.file_names().iter().any(|name| name.starts_with(".hprofrs-"))
 }
 
 impl Moment {
@@ -96,7 +92,9 @@ fn kill(jdk: &Jdk, moment: Moment, name: &str, random: &mut Rng) -> (bool, u64) 
     // A large text file is written less often.
     let age_ms = if moment == Moment::Rewrite && name.ends_with(".txt") { 0 } else { age_ms };
     assert!(age_ms <= MOST_AGE_MS, "{case}: {age_ms} ms old");
-    assert!(report["cpu"].is_object() || killed_ms - ready_ms <= MOST_AGE_MS, "{case}: {report}");
+    // Only at the default `flush` may a kill come before the first samples are written.
+    let is_early = moment != Moment::Rewrite && killed_ms - ready_ms <= MOST_AGE_MS;
+    assert!(report["cpu"].is_object() || is_early, "{case}: {report}");
     if has_draft(&scene) {
         scene.run(jdk, "hostile", &format!("file={name}"), "-version");
         assert!(!has_draft(&scene), "{case}: {:?} outlived the next start", scene.file_names());
@@ -106,7 +104,7 @@ fn kill(jdk: &Jdk, moment: Moment, name: &str, random: &mut Rng) -> (bool, u64) 
 
 #[test]
 fn the_file_is_readable_after_a_kill_at_any_moment() {
-    let (jdks, kills) = (jdks(8), setting("KILLS").unwrap_or(10));
+    let (jdks, kills) = (jdks(8), setting("KILLS").unwrap_or(12));
     let outcomes = Mutex::new(BTreeMap::<Moment, Vec<(bool, u64)>>::new());
     run_cases(|number| {
         let mut random = Rng::with_seed(number);
