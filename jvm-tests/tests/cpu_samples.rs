@@ -1,7 +1,9 @@
 //! CPU time goes to the code that used it.
 
 use hprofrs_jvm_tests::{Scene, Stacks, assert_near, share_margin};
-use hprofrs_test_support::{Finished, Jdk, Running, finish, hotspot, hotspots, jdks, openj9s};
+use hprofrs_test_support::{
+    Finished, Jdk, Running, early_hotspot_8, finish, hotspot, hotspots, jdks, openj9s,
+};
 
 const METHODS: [&str; 3] = ["large", "medium", "small"];
 
@@ -202,7 +204,7 @@ fn a_renamed_thread_s_time_goes_to_the_name_that_it_had() {
 
 #[test]
 fn every_kind_of_thread_is_counted_under_its_name() {
-    for jdk in jdks(8) {
+    for jdk in jdks(8).into_iter().chain(early_hotspot_8()) {
         let scene = Scene::default();
         let ran = scene.run(jdk, "cpu", "interval=2", "Kinds");
         let stacks = scene.stacks("java.hprof");

@@ -63,6 +63,16 @@ pub fn hotspot(version: u32) -> Option<&'static Jdk> {
     found
 }
 
+/// HotSpot 8u112, which `scripts/setup/test-early-jdk` installs. If it is missing, the test is reported as skipped.
+pub fn early_hotspot_8() -> Option<&'static Jdk> {
+    static EARLY: LazyLock<Jdk> =
+        LazyLock::new(|| Jdk { home: tools_dir().join("jdks/8u112"), version: 8, is_openj9: false });
+    if is_selected("8") && !is_jdk(&EARLY.home) {
+        skip("no early update of HotSpot 8");
+    }
+    Some(&*EARLY).filter(|jdk| is_selected("8") && is_jdk(&jdk.home))
+}
+
 /// Every supported HotSpot from `oldest` on, and any other that was named.
 pub fn hotspots(oldest: u32) -> Vec<&'static Jdk> {
     let others = FOUND.iter().filter(|jdk| !jdk.is_openj9).map(|jdk| jdk.version);
@@ -159,6 +169,10 @@ impl fmt::Display for Jdk {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", if self.is_openj9 { "OpenJ9" } else { "HotSpot" }, self.version)?;
         let alike = FOUND.iter().filter(|jdk| (jdk.is_openj9, jdk.version) == (self.is_openj9, self.version));
-        if alike.count() > 1 { write!(f, " in {}", self.home.display()) } else { Ok(()) }
+        if alike.count() > 1 || !FOUND.iter().any(|jdk| jdk.home == self.home) {
+            write!(f, " in {}", self.home.display())
+        } else {
+            Ok(())
+        }
     }
 }

@@ -220,20 +220,20 @@ impl<'frame> Jvm<'frame> {
     pub fn owned_monitors(self, thread: Object<'_>) -> Option<Vec<Object<'frame>>> {
         let (mut count, mut monitors) = (0, Allocated::<jobject>::new(self.jvmti));
         // SAFETY: the call gives `count` local references in the current frame.
-        unsafe {
+        self.before_end(thread, || unsafe {
             call!(self.jvmti, GetOwnedMonitorInfo, thread.raw(), &raw mut count, monitors.out()).ok()?;
             self.expect_references(count);
             Some(monitors.slice(count).iter().filter_map(|&monitor| Object::from_raw(monitor)).collect())
-        }
+        })
     }
 
     pub fn contended_monitor(self, thread: Object<'_>) -> Option<Object<'frame>> {
         let mut monitor = ptr::null_mut();
         // SAFETY: the call gives null or a local reference in the current frame.
-        unsafe {
+        self.before_end(thread, || unsafe {
             call!(self.jvmti, GetCurrentContendedMonitor, thread.raw(), &raw mut monitor).ok()?;
             Object::from_raw(monitor)
-        }
+        })
     }
 
     /// It stops the world once. From JDK 23 on it leaves virtual threads out.

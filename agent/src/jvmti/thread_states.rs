@@ -1,7 +1,8 @@
 //! What a Java thread is doing, asked so that it may end meanwhile.
 //!
 //! Before release 10, HotSpot frees its record of an ending thread while a JVMTI call is using it, and then crashes
-//! or hangs (JDK-8167108). Of the calls that the agent makes, `GetThreadState` and `GetObjectMonitorUsage` do that.
+//! or hangs (JDK-8167108). Of the calls that the agent makes, `GetThreadState` and `GetObjectMonitorUsage` do that,
+//! and in early updates of 8 also those for one thread's stack or monitors.
 
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -98,6 +99,16 @@ impl Jvm<'_> {
     /// Whether a call may use the record of a thread after the JVM has freed it.
     pub fn frees_threads_in_use(self) -> bool {
         self.status_field().is_some()
+    }
+
+    /// Makes a call that uses the thread's record. `None` if the thread may have begun to end.
+    pub(super) fn before_end<T>(self, thread: Object<'_>, call: impl FnOnce() -> Option<T>) -> Option<T> {
+        if !self.frees_threads_in_use() {
+            return call();
+        }
+        let _ends = hold_thread_ends();
+        self.stack_trace(Some(thread), 1, |_, _| ()).ok().filter(|frames| !frames.is_empty())?;
+        call()
     }
 
     /// Where the JVM [frees threads in use](Self::frees_threads_in_use), it says only whether the thread is alive

@@ -96,11 +96,26 @@ impl<'frame> Jvm<'frame> {
         most_frames: usize,
         frame: impl Fn(MethodId, i64) -> T,
     ) -> Result<Frames<T>> {
-        self.stack_trace_from(thread, 0, most_frames, frame)
+        let Some(thread) = thread.filter(|_| self.frees_threads_in_use()) else {
+            return self.get_stack_trace(thread, 0, most_frames, frame);
+        };
+        // This call finds the thread's record only once all threads stand still.
+        let alive =
+            self.stack_traces(&[thread], most_frames, frame)?.pop().filter(|(state, _)| state.is_alive());
+        alive.map(|(_, frames)| frames).ok_or(Error::not_available("GetThreadListStackTraces"))
     }
 
-    /// The same without the innermost frames. Those that are skipped cost the JVM less, and a probe's own are known.
+    /// The current thread's, without the innermost. Those cost the JVM less, and a probe's own are known.
     pub fn stack_trace_from<T>(
+        self,
+        skipped: usize,
+        most_frames: usize,
+        frame: impl Fn(MethodId, i64) -> T,
+    ) -> Result<Frames<T>> {
+        self.get_stack_trace(None, skipped, most_frames, frame)
+    }
+
+    fn get_stack_trace<T>(
         self,
         thread: Option<Object<'_>>,
         skipped: usize,

@@ -61,9 +61,8 @@ impl MethodIds {
     /// Frames of the current thread. There are none if the JVM gives none.
     pub fn own_stack(&self, jvm: Jvm<'_>, range: FrameRange) -> Frames<RawFrame> {
         self.own_stacks().and_then(|stacks| stacks.take(jvm, range)).unwrap_or_else(|| {
-            let frames = jvm
-                .stack_trace_from(None, range.skipped, range.most, RawFrame::at_location)
-                .unwrap_or_default();
+            let frames =
+                jvm.stack_trace_from(range.skipped, range.most, RawFrame::at_location).unwrap_or_default();
             match self.registry.get() {
                 None => frames,
                 // SAFETY: they are the current thread's.

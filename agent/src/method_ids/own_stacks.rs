@@ -53,7 +53,7 @@ impl OwnStacks {
             Frames::from_slice(&wanted[..most.min(wanted.len())])
         };
         if with_bytecodes > 0 {
-            let inner = jvm.stack_trace_from(None, skipped, with_bytecodes, RawFrame::at_location).ok()?;
+            let inner = jvm.stack_trace_from(skipped, with_bytecodes, RawFrame::at_location).ok()?;
             for (walked, given) in frames.iter_mut().zip(inner) {
                 *walked = Some(given).filter(|&given| have_one_method(*walked, given))?;
             }

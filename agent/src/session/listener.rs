@@ -79,6 +79,10 @@ impl Listener for Session {
     }
 
     fn thread_started(&'static self, jvm: Jvm<'_>, thread: Object<'_>) {
+        // `main` is known since VMInit, when the compilers' threads did not exist yet. By its own event they do.
+        if self.context.threads.is_java(OsThread::current()) {
+            return unrecorded(|| self.context.vm.name_internal_threads(jvm));
+        }
         self.add_thread(
             jvm,
             thread,

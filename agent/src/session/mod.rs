@@ -250,6 +250,9 @@ impl Session {
             jvmti.enable(event)?;
         }
         self.context.method_ids.start(jvm)?;
+        if self.context.starts_late() {
+            self.context.vm.name_internal_threads(jvm);
+        }
         if (options.heap_sites || options.monitor) && options.sampler != Sampler::Jvmti {
             self.context.method_ids.walk_own_stacks(jvm);
         }

@@ -149,6 +149,9 @@ pub trait Vm: Send + Sync {
         None
     }
 
+    /// Sees to it that the system has the names for [`Self::internal_work`]. The JVM has finished starting.
+    fn name_internal_threads(&self, _jvm: Jvm<'_>) {}
+
     /// The work of one of the JVM's own threads, told by its name or the first 15 bytes of that.
     fn internal_work(&self, _thread_name: &str) -> Option<Marker> {
         None

@@ -4,8 +4,8 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
-use hprofrs_jvm_tests::Scene;
-use hprofrs_test_support::{Running, finish, hotspot, hprofrs, jdks, openj9s};
+use hprofrs_jvm_tests::{Scene, thread_names};
+use hprofrs_test_support::{Running, early_hotspot_8, finish, hotspot, hprofrs, jdks, openj9s};
 
 use crate::{Target, assert_refused};
 
@@ -75,6 +75,18 @@ fn a_jvm_that_sigquit_would_end_is_reached_only_by_its_socket() {
     target.attach("-d 0.05").succeeded();
     fs::remove_file(format!("/tmp/.java_pid{}", target.pid)).unwrap();
     assert_refused(target.attach("-d 1"), "was sent no signal");
+    target.end();
+}
+
+#[test]
+fn a_jvm_without_counters_or_names_for_its_threads_is_reached_all_the_same() {
+    let Some(jdk) = early_hotspot_8() else { return };
+    let target = Target::start(jdk, "-XX:-UsePerfData Service split");
+    for _ in 0..2 {
+        assert!(target.attach("-d 0.3").succeeded().stdout.contains("Service.split"));
+    }
+    let names = thread_names(target.pid);
+    assert_eq!(names.iter().filter(|name| *name == "VM Thread").count(), 1, "{names:?}");
     target.end();
 }
 

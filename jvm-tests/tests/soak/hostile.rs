@@ -98,6 +98,10 @@ impl Scenario {
         if self.name == "own_signal" {
             scene.jni_library(jdk, "hostile/sigprof.c", &[])?;
         }
+        if jdk.is_openj9 && self.name == "full_heap" {
+            // Or, with or without the agent, it throws again for collecting too often, and in threads of its own.
+            java.args(["-Xdisableexcessivegc", "-Dcom.ibm.tools.attach.enable=no"]);
+        }
         java.args(self.flags.split_whitespace()).args(["Hostile", self.name, &seconds.to_string()]);
         if !self.setup.is_empty() {
             let mut wrapped = Command::new(tool("unshare")?);

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use hprofrs_jvm_tests::Scene;
-use hprofrs_test_support::{Jdk, Running, hotspot};
+use hprofrs_test_support::{Jdk, Running, early_hotspot_8, hotspot};
 
 /// `None`, as a skip, without a compiler.
 pub fn impose(scene: &Scene, jdk: &Jdk, java: &mut Command) -> Option<()> {
@@ -16,10 +16,12 @@ pub fn impose(scene: &Scene, jdk: &Jdk, java: &mut Command) -> Option<()> {
 /// HotSpot 8 frees its record of such a thread, even in the middle of a call.
 #[test]
 fn a_thread_may_end_while_the_agent_asks_about_it() {
-    let Some(jdk) = hotspot(8) else { return };
-    let scene = Scene::default();
-    for mode in ["cpu=wall,interval=1", "cpu=samples,sampler=jvmti,interval=1", "monitor=y,format=a,thread=y"]
+    let modes =
+        ["cpu=wall,interval=1", "cpu=samples,sampler=jvmti,interval=1", "monitor=y,format=a,thread=y"];
+    for (jdk, mode) in
+        hotspot(8).into_iter().chain(early_hotspot_8()).flat_map(|jdk| modes.map(|mode| (jdk, mode)))
     {
+        let scene = Scene::default();
         let mut java = scene.java(jdk, "stalls", &format!("{mode},file=profile"), "Passing 1500");
         let Some(()) = impose(&scene, jdk, &mut java) else { return };
         let mut jvm = Running::start(&mut java);

@@ -52,6 +52,10 @@ impl OsThread {
         Some(String::from_utf8_lossy(name.trim_ascii_end()).into_owned())
     }
 
+    pub fn rename(self, name: &str) {
+        let _ = fs::write(format!("/proc/self/task/{}/comm", self.0), name);
+    }
+
     /// Filled up with NULs. Safe in a signal handler.
     pub fn current_name() -> [u8; 16] {
         let mut name = [0; 16];

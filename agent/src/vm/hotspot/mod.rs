@@ -12,6 +12,8 @@ mod reader;
 mod sample_points;
 mod stand_ins;
 mod thread_flags;
+#[cfg(target_os = "linux")]
+mod thread_names;
 mod vmstructs;
 #[cfg_attr(not(own_walker), path = "no_walker.rs")]
 mod walker;
@@ -123,6 +125,13 @@ impl Vm for HotSpot {
         (file_name == "libjvm.so").then_some(VmPart::Core)
     }
 
+    #[cfg(target_os = "linux")]
+    fn name_internal_threads(&self, jvm: Jvm<'_>) {
+        if self.internals.release == 8 {
+            thread_names::supply(jvm);
+        }
+    }
+
     fn internal_work(&self, thread_name: &str) -> Option<Marker> {
         // The VM thread does the whole of a serial collection, and little else that takes time.
         if thread_name == "VM Thread" && self.internals.is_on(Flag::UseSerialGc) {
@@ -143,6 +152,8 @@ impl Vm for HotSpot {
                     Marker::Gc,
                     &["ZDriver", "ZDirector", "ZStat", "ZUn", "XDriver", "XDirector", "XStat", "XUn"],
                 ),
+                // HotSpot 8 has no other name for some of G1's threads.
+                (Marker::Gc, &["Surrogate Locke", "Unknown Thread"]),
                 (Marker::Jit, &["C1 Compiler", "C2 Compiler", "JVMCI", "Sweeper thread"]),
                 (
                     Marker::Vm,

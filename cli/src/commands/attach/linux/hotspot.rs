@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::net::sockopt::socket_peercred;
@@ -28,8 +28,9 @@ pub struct Connection(UnixStream);
 
 impl Connection {
     pub fn open(jvm: &Jvm, view: &View, interrupts: &Interrupts) -> Result<Self> {
-        let pid = jvm.process.pid;
-        let ready = interrupts.wait(PATIENCE, || is_ready(jvm, view).map(|is| is.then_some(())).transpose());
+        let (pid, began) = (jvm.process.pid, Instant::now());
+        let is_ready = || is_ready(jvm, view, began.elapsed());
+        let ready = interrupts.wait(PATIENCE, || is_ready().map(|is| is.then_some(())).transpose());
         ready.or_else(|| {
             anyhow!("process {pid} has a JVM that is not ready for attach, so it was sent no signal")
         })??;
@@ -55,7 +56,7 @@ impl Connection {
 }
 
 /// Whether the JVM has finished starting. An error if it will never listen.
-fn is_ready(jvm: &Jvm, view: &View) -> Result<bool> {
+fn is_ready(jvm: &Jvm, view: &View, waited: Duration) -> Result<bool> {
     ensure!(!jvm.process.has_ended(), "process {} has ended", jvm.process.pid);
     if let Some(flag) = jvm.flag_against_attach() {
         return Err(jvm.attach_disabled(flag));
@@ -65,8 +66,13 @@ fn is_ready(jvm: &Jvm, view: &View) -> Result<bool> {
             Err(jvm.attach_disabled("-XX:+DisableAttachMechanism"))
         }
         Some(counters) => Ok(counters.has_started()),
-        None => Ok(jvm.process.age().is_some_and(|age| age > TIME_TO_START)
-            && ["Signal Dispatcher", "Attach Listener"].iter().any(|name| jvm.process.has_thread(name))),
+        None if ["Signal Dispatcher", "Attach Listener"].iter().any(|name| jvm.process.has_thread(name)) => {
+            Ok(jvm.process.age().is_some_and(|age| age > TIME_TO_START))
+        }
+        // Early updates of HotSpot 8 name no thread (JDK-7102541). They open this file as they start.
+        None => {
+            Ok(waited > TIME_TO_START && jvm.mapped_files.iter().any(|path| path.ends_with("/lib/rt.jar")))
+        }
     }
 }
 
