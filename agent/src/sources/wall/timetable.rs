@@ -181,7 +181,11 @@ impl<T: Clone> Timetable<T> {
     /// Takes a look that was due. `None` says that the thread has not run since the last one.
     pub fn saw(&mut self, index: ThreadIndex, now: u64, sight: Option<Sight>) {
         let Some(entry) = self.entries.get_mut(&index) else { return };
-        if let Some(sight) = sight {
+        let is_new = entry.seen.is_none() && entry.born.is_some_and(|born| now <= born + self.most_lag);
+        if is_new && sight.as_ref().is_some_and(|sight| sight.activity.frames.is_empty()) {
+            // It is about to enter its first method, so this must not stand for the wait until a late look.
+            entry.booked_to = entry.booked_to.max(now);
+        } else if let Some(sight) = sight {
             // Nothing says when in the wait for a late look the stack changed.
             if entry.seen.is_some() {
                 entry.seen_to += now.saturating_sub(entry.block_end) / 2;
@@ -331,6 +335,21 @@ mod tests {
         assert!(running.abs_diff(5000 * 4) < 2500 && lost < total / 50, "{running} {lost}");
         let (_, lost, ..) = simulate(5000, life, |_| 0, spread, None);
         assert!(lost < total / 15, "{lost}");
+    }
+
+    #[test]
+    fn a_new_thread_without_a_frame_keeps_the_time_until_a_late_look() {
+        let no_frame = || Activity { frames: [].into(), awaits_walker: false };
+        for (found, expected) in [(Marker::Parked.into(), 60), (no_frame(), 0)] {
+            let mut table = Timetable::new(42, 10);
+            table.add(ThreadIndex(0), (), None, true, 0);
+            for (now, activity) in [(1, no_frame()), (61, found)] {
+                table.due(now);
+                table.saw(ThreadIndex(0), now, Some(Sight { progress: Some(now), activity }));
+            }
+            table.end_slice(61);
+            assert_eq!(table.take_bookings().0.iter().map(|booking| booking.ticks).sum::<u64>(), expected);
+        }
     }
 
     #[test]
