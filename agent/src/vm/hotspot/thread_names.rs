@@ -18,14 +18,13 @@ pub fn supply(jvm: Jvm<'_>) {
     if threads.iter().any(|thread| thread.name().is_some_and(|name| name == "VM Thread")) {
         return;
     }
-    let Ok((named, clocks)) = jvm.local_frame(|jvm| read_clocks(jvm, &threads)).flatten() else { return };
-    for (name, cpu_ns) in named {
-        only_match(&clocks, cpu_ns).inspect(|thread| thread.rename(&name));
+    for (thread, name) in jvm.local_frame(|jvm| identify(jvm, &threads)).flatten().unwrap_or_default() {
+        thread.rename(&name);
     }
 }
 
-/// The JVM's own threads with their clocks, and what the kernel said of all threads around that moment.
-fn read_clocks(jvm: Jvm<'_>, threads: &[OsThread]) -> Result<(Vec<(String, u64)>, Vec<Clock>)> {
+/// Those of the threads that are the JVM's own, with their names.
+fn identify(jvm: Jvm<'_>, threads: &[OsThread]) -> Result<Vec<(OsThread, String)>> {
     jvm.with_jni(|env| {
         let helper = jni_str!("sun/management/ManagementFactoryHelper");
         let signature = jni_sig!("()Lsun/management/HotspotThreadMBean;");
@@ -40,16 +39,16 @@ fn read_clocks(jvm: Jvm<'_>, threads: &[OsThread]) -> Result<(Vec<(String, u64)>
         let arguments = [JValue::Object(&names), JValue::Object(&times)];
         let count = env.call_method(&bean, method, signature, &arguments)?.i()?.clamp(0, room);
         let clock = |(&thread, before): (&OsThread, Option<u64>)| Some((thread, before?..=thread.cpu_ns()?));
-        let clocks = threads.iter().zip(before).filter_map(clock).collect();
+        let clocks = Vec::from_iter(threads.iter().zip(before).filter_map(clock));
 
         let mut cpu_ns = vec![0; count as usize];
         times.get_region(env, 0, &mut cpu_ns)?;
         let mut named = Vec::new();
         for (index, cpu_ns) in cpu_ns.into_iter().enumerate() {
             let name = env.with_local_frame(1, |env| names.get_element(env, index)?.try_to_string(env))?;
-            named.push((name, cpu_ns as u64));
+            named.extend(only_match(&clocks, cpu_ns as u64).map(|thread| (thread, name)));
         }
-        Ok((named, clocks))
+        Ok(named)
     })
 }
 
