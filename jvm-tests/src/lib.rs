@@ -33,10 +33,7 @@ impl Scene {
     pub fn java(&self, jdk: &Jdk, group: &str, options: &str, arguments: &str) -> Command {
         let mut command = jdk.java(group);
         command.current_dir(self.folder()).arg(agent_arg(options));
-        if jdk.is_openj9 {
-            // It would leave files of its own at each SIGQUIT and OutOfMemoryError.
-            command.arg("-Xdump:none");
-        }
+        command.args(jdk.no_own_dumps());
         command.args(arguments.split_whitespace());
         command
     }
@@ -50,7 +47,7 @@ impl Scene {
     /// `java` in this folder, with the jar and the programs that use it, and no agent.
     pub fn java_with_jar(&self, jdk: &Jdk, jar: &Path) -> Command {
         let mut command = jdk.java_with_jar("labels", jar);
-        command.current_dir(self.folder()).args(jdk.is_openj9.then_some("-Xdump:none"));
+        command.current_dir(self.folder()).args(jdk.no_own_dumps());
         command
     }
 

@@ -112,6 +112,12 @@ impl Jdk {
         command
     }
 
+    /// OpenJ9 would leave files at each SIGQUIT and OutOfMemoryError. Under `-Xdump:none` it prints its threads
+    /// instead, without waiting for a collection to end, and so can crash.
+    pub fn no_own_dumps(&self) -> Option<&'static str> {
+        self.is_openj9.then_some("-Xdump:java+heap+system+snap:none")
+    }
+
     /// A library of the system that the JDK runs on. If it is missing, the test is reported as skipped.
     pub fn system_library(&self, name: &str) -> Option<PathBuf> {
         // scripts/setup/aarch64-jdk links the files of an emulated system there.

@@ -21,9 +21,7 @@ impl Setup {
     fn java(self, scene: &Scene, options: &str) -> Command {
         let mut java = self.jdk.java("drop-in");
         java.current_dir(scene.folder()).args(["-Xmx64m", "-XX:TieredStopAtLevel=1"]);
-        if self.jdk.is_openj9 {
-            java.arg("-Xdump:none");
-        }
+        java.args(self.jdk.no_own_dumps());
         let folder = agent().with_file_name("as-libhprof");
         let library = folder.join("libhprof.so");
         // Another test may have made them.

@@ -158,7 +158,7 @@ fn no_hostile_program_crashes_hangs_or_prints_anything_else() {
         let key = (scenario.name, jdk.to_string());
         if !expected.lock().unwrap().contains_key(&key) {
             let mut java = jdk.java("hostile");
-            java.args(jdk.is_openj9.then_some("-Xdump:none"));
+            java.args(jdk.no_own_dumps());
             let Some(unprofiled) = scenario.run(&Scene::default(), jdk, java, 0) else { return Some(()) };
             assert!(unprofiled.stdout.contains("results ["), "{unprofiled:?}");
             expected.lock().unwrap().insert(key.clone(), scenario.outcome(&unprofiled));
