@@ -5,7 +5,7 @@
 use crate::bytes::{Put, narrow};
 use crate::class::{Attribute, MAGIC, Method};
 use crate::error::{Error, Result};
-use crate::opcodes::{GETSTATIC, INVOKESTATIC, LDC_W, PUTSTATIC};
+use crate::opcodes::{GETSTATIC, INVOKESTATIC, LDC_W, NOP, PUTSTATIC, RETURN};
 use crate::pool::Pool;
 
 pub const PUBLIC: u16 = 0x1;
@@ -136,6 +136,12 @@ impl CodeBuilder<'_> {
     pub fn ops(&mut self, bytes: &[u8]) -> &mut Self {
         self.bytes.extend(bytes);
         self
+    }
+
+    /// Ends a `void` method, and makes its code at least this long.
+    pub fn return_padded(&mut self, length: usize) {
+        self.bytes.resize(self.bytes.len().max(length - 1), NOP);
+        self.ops(&[RETURN]);
     }
 
     fn with_constant(&mut self, opcode: u8, add: impl FnOnce(&mut Pool<'_>) -> Result<u16>) -> &mut Self {

@@ -57,6 +57,20 @@ fn a_small_program_is_counted_exactly_by_default() {
 
 /// Enough of them for the JIT to put its own code in place of the JDK's.
 #[test]
+fn probes_keep_no_object_alive() {
+    for jdk in hotspot(8).into_iter().chain(openj9s()) {
+        let compiled = match jdk.is_openj9 {
+            true => "-Xjit:disableAsyncCompilation,limit={Dropped.make*},count=0,optlevel=cold",
+            false => "-Xcomp -XX:TieredStopAtLevel=1 -XX:CompileOnly=Dropped",
+        };
+        let arguments = format!("{compiled} Dropped");
+        let alone = finish(jdk.java("sites").args(arguments.split(' '))).succeeded().stdout;
+        assert!(alone.contains("a primitive array is gone"), "{jdk}: {alone}");
+        assert_eq!(Scene::default().run(jdk, "sites", "heap=sites", &arguments).stdout, alone, "{jdk}");
+    }
+}
+
+#[test]
 fn probes_see_each_clone_copy_and_concatenation_once() {
     let Some(jdk) = hotspot(8) else { return };
     let scene = Scene::default();

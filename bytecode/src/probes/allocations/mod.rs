@@ -43,6 +43,9 @@ const STRIPE_SHIFT: u8 = 4;
 /// What any instance is counted as. A sample is weighed by this too, so the true size does not matter.
 const INSTANCE_BYTES: u8 = 32;
 const ARRAY_HEADER_BYTES: u8 = 16;
+/// In bytes of code. OpenJ9 inlines any smaller method even at its level "cold", where the slot that then holds the
+/// new object keeps it alive until the caller returns.
+const SMALLEST_PROBE: usize = 26;
 
 /// Each kind of array with the logarithm of its element's size. The primitives are in `newarray`'s order.
 const ARRAYS: [(&str, u8); 9] = [
@@ -163,16 +166,18 @@ pub fn helper_class(number: u32, release: u32) -> Result<Vec<u8>> {
     for (probe, origin) in
         [(INSTANCE, Origin::Constructor), (CLONED, Origin::Clone), (SUPER_CLONED, Origin::SuperClone)]
     {
+        // An inlined constructor has such a slot anyway.
+        let length = if origin == Origin::Constructor { 1 } else { SMALLEST_PROBE };
         class.method(PUBLIC, probe, [4, 1], |code| {
             code.ops(&[ALOAD_0, BIPUSH, origin as u8, BIPUSH, INSTANCE_BYTES, I2L])
                 .call(COUNT)
-                .ops(&[RETURN]);
+                .return_padded(length);
         });
     }
     for (array, shift) in ARRAYS {
         class.method(PUBLIC, ("array", &array_descriptor(array)), [6, 1], |code| {
             code.ops(&[ALOAD_0, BIPUSH, Origin::Array as u8, ALOAD_0, ARRAYLENGTH, I2L, BIPUSH, shift, LSHL]);
-            code.ops(&[BIPUSH, ARRAY_HEADER_BYTES, I2L, LADD]).call(COUNT).ops(&[RETURN]);
+            code.ops(&[BIPUSH, ARRAY_HEADER_BYTES, I2L, LADD]).call(COUNT).return_padded(SMALLEST_PROBE);
         });
     }
     class.method(PUBLIC, ANY, [1, 1], |code| {
