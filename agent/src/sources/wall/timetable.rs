@@ -181,7 +181,8 @@ impl<T: Clone> Timetable<T> {
     /// Takes a look that was due. `None` says that the thread has not run since the last one.
     pub fn saw(&mut self, index: ThreadIndex, now: u64, sight: Option<Sight>) {
         let Some(entry) = self.entries.get_mut(&index) else { return };
-        let is_new = entry.seen.is_none() && entry.born.is_some_and(|born| now <= born + self.most_lag);
+        let is_new =
+            entry.seen.is_none() && entry.born.is_some_and(|born| now.saturating_sub(born) <= self.most_lag);
         if is_new && sight.as_ref().is_some_and(|sight| sight.activity.frames.is_empty()) {
             // It is about to enter its first method, so this must not stand for the wait until a late look.
             entry.booked_to = entry.booked_to.max(now);
