@@ -55,7 +55,6 @@ fn a_small_program_is_counted_exactly_by_default() {
     }
 }
 
-/// Enough of them for the JIT to put its own code in place of the JDK's.
 #[test]
 fn probes_keep_no_object_alive() {
     for jdk in hotspot(8).into_iter().chain(openj9s()) {
@@ -70,6 +69,7 @@ fn probes_keep_no_object_alive() {
     }
 }
 
+/// Enough of them for the JIT to put its own code in place of the JDK's.
 #[test]
 fn probes_see_each_clone_copy_and_concatenation_once() {
     let Some(jdk) = hotspot(8) else { return };

@@ -67,10 +67,14 @@ pub fn hotspot(version: u32) -> Option<&'static Jdk> {
 pub fn early_hotspot_8() -> Option<&'static Jdk> {
     static EARLY: LazyLock<Jdk> =
         LazyLock::new(|| Jdk { home: tools_dir().join("jdks/8u112"), version: 8, is_openj9: false });
-    if is_selected("8") && !is_jdk(&EARLY.home) {
-        skip("no early update of HotSpot 8");
+    if !is_selected("8") {
+        return None;
     }
-    Some(&*EARLY).filter(|jdk| is_selected("8") && is_jdk(&jdk.home))
+    if !is_jdk(&EARLY.home) {
+        skip("no early update of HotSpot 8");
+        return None;
+    }
+    Some(&EARLY)
 }
 
 /// Every supported HotSpot from `oldest` on, and any other that was named.
