@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::{ptr, slice};
 
 use jni::sys::jmethodID;
@@ -37,12 +38,8 @@ impl Code<'_> {
         })
     }
 
-    pub fn address(self) -> usize {
-        self.start as usize
-    }
-
-    pub fn size(self) -> usize {
-        self.size
+    pub fn place(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.size
     }
 
     /// The JVM may be patching a call meanwhile, and either state of it will do.
@@ -133,7 +130,7 @@ impl Compiled<'_> {
     /// The JVM is HotSpot. Others pass something else as `compile_info`.
     pub unsafe fn hotspot_origins(&self) -> Vec<Origin> {
         const INLINE_INFO: i32 = 2;
-        let (mut origins, mut start) = (Vec::new(), self.code.address());
+        let (mut origins, mut start) = (Vec::new(), self.code.place().start);
         // SAFETY: the records last for the event, their counts are their arrays', and the ids are this JVM's.
         unsafe {
             let mut record = self.compile_info.cast::<RecordHeader>();

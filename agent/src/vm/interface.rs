@@ -182,6 +182,17 @@ pub trait Vm: Send + Sync {
         false
     }
 
+    /// Whether it may crash while anyone listens for compiled methods.
+    fn has_unsafe_code_events(&self) -> bool {
+        false
+    }
+
+    /// What takes the place of those events. It comes after [`Self::can_read_methods`].
+    #[cfg(target_os = "linux")]
+    fn code_cache(&self, _jvm: Jvm<'_>) -> Option<Box<dyn super::CodeCache>> {
+        None
+    }
+
     fn allocation_events(&self) -> AllocationEvents {
         AllocationEvents::Fair
     }

@@ -1,12 +1,16 @@
 //! What differs between JVMs. Nothing meant for one of them runs on another.
 
 mod asgct;
+#[cfg(target_os = "linux")]
+mod code_cache;
 mod hotspot;
 mod interface;
 mod openj9;
 mod walker;
 
 use crate::jvmti::Jvmti;
+#[cfg(target_os = "linux")]
+pub use code_cache::{CodeCache, Compilation, CompiledMethod};
 pub use interface::{
     AllocationEvents, HaltFlags, MonitorOwner, NativeIds, OwnMemory, SamplePoints, Vm, VmPart,
 };

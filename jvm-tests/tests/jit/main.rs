@@ -3,6 +3,7 @@
 
 mod formats;
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
@@ -10,7 +11,9 @@ use std::process::Command;
 
 use formats::Symbol;
 use hprofrs_jvm_tests::Scene;
-use hprofrs_test_support::{Jdk, Running, finish, hotspot, hprofrs, jdks, skip_optional, tool, workspace};
+use hprofrs_test_support::{
+    Jdk, Running, early_hotspot_8, finish, hotspot, hprofrs, jdks, skip_optional, tool, workspace,
+};
 
 /// Removed at the end of the test, since perf allows it no place but `/tmp`.
 struct MapFile(PathBuf);
@@ -29,6 +32,11 @@ impl Drop for MapFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
     }
+}
+
+/// In the early update the agent polls the code cache.
+fn every_jdk() -> impl Iterator<Item = &'static Jdk> {
+    jdks(8).into_iter().chain(early_hotspot_8())
 }
 
 fn start(scene: &Scene, java: &mut Command) -> (Running, MapFile) {
@@ -60,7 +68,7 @@ fn assert_complete(jdk: &Jdk, symbols: &[Symbol]) {
 
 #[test]
 fn a_killed_jvm_leaves_both_files_whole_with_its_code_and_lines() {
-    for jdk in jdks(8) {
+    for jdk in every_jdk() {
         let scene = Scene::default();
         let (mut jvm, map) = start(&scene, &mut scene.java(jdk, "jit", "jit=perfmap,jit=jitdump", "Hot 300"));
         let pid = jvm.pid();
@@ -104,7 +112,7 @@ fn a_killed_jvm_leaves_both_files_whole_with_its_code_and_lines() {
 
 #[test]
 fn a_short_run_beside_cpu_samples_gives_both() {
-    for jdk in jdks(8) {
+    for jdk in every_jdk() {
         let scene = Scene::default();
         let mut java = scene.java(jdk, "jit", "cpu=samples,jit=jitdump,jit=perfmap", "-Xcheck:jni Hot 300");
         let (mut jvm, map) = start(&scene, &mut java);
@@ -120,7 +128,7 @@ fn a_short_run_beside_cpu_samples_gives_both() {
 
 #[test]
 fn an_attach_names_the_code_from_before_it() {
-    for jdk in jdks(8) {
+    for jdk in every_jdk() {
         let (scene, mut java) = (Scene::default(), jdk.java("jit"));
         java.arg(format!("-Dcom.ibm.tools.attach.directory={}", scene.path("openj9").display()));
         let (mut jvm, map) = start(&scene, java.args(["Hot", "500"]));
@@ -150,6 +158,45 @@ fn code_has_its_name_although_its_class_is_dropped_before_the_event() {
         let count = |name: &str| symbols.iter().filter(|symbol| symbol.name == name).count();
         assert!(count("Fleeting$Copy.run") >= 50 && count("<unloaded>.method") == 0, "{jdk}: {}", map.text());
     }
+}
+
+#[test]
+fn an_update_with_unsafe_events_survives_classes_dropped_as_they_are_compiled() {
+    let Some(jdk) = early_hotspot_8() else { return };
+    // Under a listener for the events, about one in three runs crashes.
+    for _ in 0..12 {
+        let scene = Scene::default();
+        let mut java = scene.java(
+            jdk,
+            "jit",
+            "jit=perfmap,jit=jitdump",
+            "-XX:+UseSerialGC -Xbatch -Xmx32m Fleeting 150",
+        );
+        let (jvm, map) = start(&scene, &mut java);
+        jvm.wait().succeeded();
+        assert!(map.text().contains(" java.lang.String.hashCode\n"), "{}", map.text());
+    }
+}
+
+/// The JVM's own list of what it has compiled is the right answer.
+#[test]
+fn polling_finds_each_compiled_method() {
+    let Some(jdk) = early_hotspot_8() else { return };
+    let scene = Scene::default();
+    let flags = "-Xcomp -XX:TieredStopAtLevel=1 -XX:CICompilerCount=2 -XX:+PrintCompilation";
+    let (jvm, map) = start(&scene, &mut scene.java(jdk, "jit", "jit=perfmap", &format!("{flags} Hot 0")));
+    let log = jvm.wait().succeeded().stdout;
+    let named = BTreeSet::from_iter(formats::perf_map(&map.text()).into_iter().map(|symbol| symbol.name));
+    // One compiler is at work, and `main` waits for it. What comes after its sleep may be cut short or unfinished.
+    let lines = log.lines().take_while(|line| !line.contains("java.lang.Thread::sleep"));
+    // The log adds a hash to an anonymous class, and a signature to a linker of method handles.
+    let name = |line: &str| {
+        let (class, method) = line.split(' ').find_map(|word| word.split_once("::"))?;
+        Some(format!("{}.{}", class.split('/').next()?, method.split('(').next()?))
+    };
+    let compiled = BTreeSet::from_iter(lines.filter_map(name));
+    assert!(compiled.len() > 200 && compiled.contains("java.lang.invoke.MethodHandle.linkToStatic"), "{log}");
+    assert_eq!(Vec::from_iter(compiled.difference(&named)), [""; 0]);
 }
 
 #[test]
@@ -197,7 +244,7 @@ fn oprofile_gets_each_call_in_order() {
         java.env("LD_LIBRARY_PATH", scene.folder()).env("OPAGENT_LOG", scene.path(log));
         java
     };
-    for jdk in jdks(8) {
+    for jdk in every_jdk() {
         let mut jvm = Running::start(&mut java(jdk, "Hot 0", "calls"));
         jvm.wait_for_output("ready");
         jvm.wait_until("the hot method's lines", |_| scene.text("calls").contains(" Hot.java:"));
@@ -215,13 +262,15 @@ fn oprofile_gets_each_call_in_order() {
         }
     }
 
-    let Some(jdk) = hotspot(21) else { return };
-    finish(&mut java(jdk, "-Xbatch Reuse 5", "calls")).succeeded();
-    let calls = scene.text("calls");
-    let mut of_turns =
-        calls.lines().filter(|call| call.contains("Turn10")).filter_map(|call| call.split(' ').nth(1));
-    assert!(of_turns.any(|address| calls.contains(&format!("unload {address}\n"))));
+    for jdk in hotspot(21).into_iter().chain(early_hotspot_8()) {
+        finish(&mut java(jdk, "-Xbatch Reuse 9", "calls")).succeeded();
+        let calls = scene.text("calls");
+        let mut of_turns =
+            calls.lines().filter(|call| call.contains("Turn10")).filter_map(|call| call.split(' ').nth(1));
+        assert!(of_turns.any(|address| calls.contains(&format!("unload {address}\n"))), "{jdk}");
+    }
 
+    let Some(jdk) = hotspot(21) else { return };
     let failing = finish(java(jdk, "Hot 0", "calls").env("OPAGENT_FAILS", "y")).succeeded();
     assert_eq!(failing.stderr.matches("jit=oprofile cannot write").count(), 1, "{failing:?}");
     // As on a disk that hangs.

@@ -36,6 +36,11 @@ impl Internals {
         self.structs.as_ref().is_some_and(|structs| flag.is_on(structs))
     }
 
+    /// False if the flag cannot be found.
+    pub fn turn_on(&self, flag: Flag) -> bool {
+        self.structs.as_ref().is_some_and(|structs| flag.turn_on(structs))
+    }
+
     /// Only for release 8.
     pub fn id_lists(&self) -> Option<&IdLists> {
         let structs = self.structs.as_ref().filter(|_| self.release == 8)?;

@@ -14,6 +14,7 @@ mod stand_ins;
 mod thread_flags;
 #[cfg(target_os = "linux")]
 mod thread_names;
+mod updates;
 mod vmstructs;
 #[cfg_attr(not(own_walker), path = "no_walker.rs")]
 mod walker;
@@ -46,13 +47,18 @@ pub struct HotSpot {
     metadata: OnceLock<Option<MetadataLinks>>,
     classes: OnceLock<Option<ClassCounters>>,
     has_coarse_code: OnceLock<bool>,
+    has_unsafe_code_events: bool,
 }
 
 impl HotSpot {
     pub fn new(jvmti: Jvmti) -> Self {
         let (names, monitors, thread_flags, metadata, classes, has_coarse_code) = Default::default();
+        let internals = Internals::new(jvmti);
+        let [name, version] =
+            [c"java.vm.name", c"java.vm.version"].map(|key| jvmti.property(key).unwrap_or_default());
         Self {
-            internals: Internals::new(jvmti),
+            has_unsafe_code_events: !updates::guards_code_events(internals.release, &name, &version),
+            internals,
             names,
             monitors,
             thread_flags,
@@ -66,8 +72,8 @@ impl HotSpot {
     fn keep_precise_debug_info(&self, jvmti: Jvmti) -> Result<(), String> {
         let is_late = || jvmti.has_started() && !self.internals.is_on(Flag::DebugNonSafepoints);
         self.has_coarse_code.get_or_init(is_late);
-        if !self.internals.structs.as_ref().is_some_and(|structs| Flag::DebugNonSafepoints.turn_on(structs)) {
-            // The event has the same effect, but costs time and has a bug of its own (JDK-8173361).
+        if !self.internals.turn_on(Flag::DebugNonSafepoints) && !self.has_unsafe_code_events {
+            // The event has the same effect, but costs time.
             jvmti.add_capability(Capability::CompiledMethodLoadEvents)?;
             jvmti.enable(Event::CompiledMethodLoad)?;
         }
@@ -235,6 +241,17 @@ impl Vm for HotSpot {
 
     fn gives_inline_records(&self) -> bool {
         true
+    }
+
+    fn has_unsafe_code_events(&self) -> bool {
+        self.has_unsafe_code_events
+    }
+
+    #[cfg(own_walker)]
+    fn code_cache(&self, jvm: Jvm<'_>) -> Option<Box<dyn super::CodeCache>> {
+        // A listener for the events would have had this effect, and the lines need it.
+        self.internals.turn_on(Flag::DebugNonSafepoints);
+        walker::code_cache(&self.internals, jvm).filter(|_| self.can_read_methods(jvm))
     }
 
     /// The collector's threads have ended by now, but a thread dump would still ask for their clocks (JDK-8329109).

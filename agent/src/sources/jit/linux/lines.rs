@@ -1,13 +1,13 @@
 //! From the bytecodes that compiled code came from to files and lines.
 
 use std::ffi::{CStr, CString};
+use std::ops::Range;
 
 use hprofrs_model::Map;
 use hprofrs_writer::printable;
 
-use crate::jvmti::code::{Compiled, Origin};
-use crate::jvmti::{Description, Jvm};
-use crate::method_ids::MethodIds;
+use crate::jvmti::code::Origin;
+use crate::jvmti::{Description, MethodId};
 
 struct Method(Description);
 
@@ -35,16 +35,21 @@ pub struct LineTable {
 
 impl LineTable {
     /// Where the JVM gives no origins, all the code counts as the method's first line.
-    pub fn new(jvm: Jvm<'_>, ids: &MethodIds, compiled: &Compiled<'_>, origins: &[Origin]) -> Self {
-        let (start, mut table) = (compiled.code.address(), Self::default());
-        let entry = [Origin { address: start, method: compiled.method, bytecode_index: -1 }];
+    pub fn new(
+        method: MethodId,
+        code: &Range<usize>,
+        origins: &[Origin],
+        describe: impl Fn(MethodId) -> Option<Description>,
+    ) -> Self {
+        let mut table = Self::default();
+        let entry = [Origin { address: code.start, method, bytecode_index: -1 }];
         let mut sources = Map::default();
         for origin in if origins.is_empty() { &entry } else { origins } {
-            if !(start..start + compiled.code.size()).contains(&origin.address) {
+            if !code.contains(&origin.address) {
                 continue;
             }
             let source = (sources.entry(origin.method))
-                .or_insert_with(|| table.with_file(Method(ids.describe(jvm, origin.method)?)));
+                .or_insert_with(|| table.with_file(Method(describe(origin.method)?)));
             if let Some((method, file)) = source
                 && let Some(line) = method.line_at(origin.bytecode_index)
             {

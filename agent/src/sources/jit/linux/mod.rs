@@ -5,23 +5,28 @@ mod lines;
 mod oprofile;
 mod outputs;
 mod perf_map;
+mod polling;
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::Sender;
 use hprofrs_model::Run;
 use hprofrs_options::JitFormat;
 use hprofrs_writer::printable;
+use parking_lot::Mutex;
 
 use self::lines::LineTable;
 use self::outputs::{Entry, Outputs, Symbol};
+use self::polling::Poller;
 use crate::console;
 use crate::context::Context;
 use crate::jvmti::code::{CODE_EVENTS, Code, CodeListener, Compiled};
-use crate::jvmti::{Capability, Description, Event, Jvm, Jvmti};
+use crate::jvmti::{AgentThread, Capability, Description, Event, Jvm, Jvmti};
 use crate::os::OsThread;
 use crate::os::symbol_files::monotonic_ns;
 use crate::sources::Source;
@@ -34,6 +39,10 @@ struct JitSymbols {
     is_queueing: AtomicBool,
     /// The thread that takes them from there.
     service_thread: OnceLock<OsThread>,
+    /// The thread that polls the code cache in place of those events. It stops when the sender is dropped.
+    poller: Mutex<Option<(AgentThread, Sender<()>)>>,
+    /// While it polls, the time that entries get: the last at which their code is known not to have run.
+    date_ns: AtomicU64,
     outputs: Outputs,
 }
 
@@ -72,6 +81,8 @@ pub fn new(context: &'static Context, run: &mut Run) -> Result<&'static dyn Sour
         wants_code_and_lines: wanted.iter().any(|&format| format != JitFormat::PerfMap),
         is_queueing: AtomicBool::new(false),
         service_thread: OnceLock::new(),
+        poller: Mutex::default(),
+        date_ns: AtomicU64::new(u64::MAX),
         outputs: Outputs::start(formats)?,
     }));
     CODE_EVENTS.listen(vm, symbols)?;
@@ -89,37 +100,71 @@ impl JitSymbols {
         // SAFETY: HotSpot keeps the class of a queued event loaded until that is over, since JDK-8173361. A replay may
         // have code whose class is on its way out.
         let asked = is_held.then(|| unsafe { compiled.name(jvm) }).flatten();
-        asked.or_else(|| {
-            let Description { info, .. } = self.context.method_ids.describe(jvm, compiled.method)?;
-            Some(format!("{}.{}", info.class, info.name))
-        })
+        asked.or_else(|| self.context.method_ids.describe(jvm, compiled.method).map(name_of))
     }
 
-    fn add(&self, name: String, code: Code<'_>, lines: LineTable) {
+    fn add_announced(&self, name: Option<String>, code: Code<'_>, lines: LineTable) {
+        let bytes = if self.wants_code_and_lines { code.to_vec() } else { Vec::new() };
+        self.add(name, code.place(), bytes, lines);
+    }
+
+    /// A method has no name if its class is gone already. The entry still takes the place of older code's.
+    fn add(&self, name: Option<String>, place: Range<usize>, code: Vec<u8>, lines: LineTable) {
+        let name = name.unwrap_or_else(|| "<unloaded>.method".into());
         self.outputs.send(Entry::Add(Symbol {
             name: if let Cow::Owned(changed) = printable(&name) { changed } else { name },
-            address: code.address(),
-            size: code.size(),
-            code: if self.wants_code_and_lines { code.to_vec() } else { Vec::new() },
+            address: place.start,
+            size: place.len(),
+            code,
             lines,
-            time_ns: monotonic_ns(),
+            time_ns: monotonic_ns().min(self.date_ns.load(Relaxed)),
             thread: OsThread::current(),
         }));
     }
-}
 
-impl Source for JitSymbols {
-    fn start(&'static self, _: Jvm<'_>) -> Result<(), String> {
+    fn date_entries(&self, time_ns: u64) {
+        self.date_ns.store(time_ns, Relaxed);
+    }
+
+    fn listen_for_methods(&self) -> Result<(), String> {
         if self.context.options.jit.contains(&JitFormat::OProfile) {
             self.jvmti.enable(Event::CompiledMethodUnload)?;
         }
-        let stubs = self.context.starts_late().then_some(Event::DynamicCodeGenerated);
-        for event in stubs.into_iter().chain([Event::CompiledMethodLoad]) {
-            self.jvmti.enable(event)?;
-            self.jvmti.replay(event)?;
-        }
+        self.jvmti.enable(Event::CompiledMethodLoad)?;
+        self.jvmti.replay(Event::CompiledMethodLoad)?;
         self.is_queueing.store(self.context.vm.gives_inline_records(), Relaxed);
         Ok(())
+    }
+
+    fn poll_for_methods(&'static self, jvm: Jvm<'_>) -> Result<(), String> {
+        let cache = self.context.vm.code_cache(jvm).ok_or(
+            "jit= could crash this update of HotSpot (JDK-8173361), whose code cache the agent cannot read either; \
+             use a later update",
+        )?;
+        let (mut poller, (running, stop)) = (Poller::new(self, cache), crossbeam_channel::bounded(0));
+        self.date_entries(monotonic_ns());
+        // A short attach may end before the thread has got through a full cache.
+        poller.poll();
+        *self.poller.lock() = Some((self.context.spawn(jvm, "code", move |_| poller.run(&stop))?, running));
+        Ok(())
+    }
+}
+
+fn name_of(Description { info, .. }: Description) -> String {
+    format!("{}.{}", info.class, info.name)
+}
+
+impl Source for JitSymbols {
+    fn start(&'static self, jvm: Jvm<'_>) -> Result<(), String> {
+        if self.context.starts_late() {
+            self.jvmti.enable(Event::DynamicCodeGenerated)?;
+            self.jvmti.replay(Event::DynamicCodeGenerated)?;
+        }
+        if self.context.vm.has_unsafe_code_events() {
+            self.poll_for_methods(jvm)
+        } else {
+            self.listen_for_methods()
+        }
     }
 
     /// The collector looks at the service thread's current event and then at its queue, so it misses one that moves
@@ -135,7 +180,12 @@ impl Source for JitSymbols {
         }
     }
 
-    fn stop(&self, _: Jvm<'_>) {
+    fn stop(&self, jvm: Jvm<'_>) {
+        let poller = self.poller.lock().take();
+        if let Some((thread, running)) = poller {
+            drop(running);
+            thread.join(jvm, Duration::from_secs(2));
+        }
         self.release();
     }
 
@@ -150,22 +200,20 @@ impl CodeListener for JitSymbols {
         if self.is_queueing.load(Relaxed) {
             self.service_thread.get_or_init(OsThread::current);
         }
-        // The class may be gone already. The entry still takes the place of older code's.
-        let Some(name) = self.name(jvm, compiled) else {
-            return self.add("<unloaded>.method".into(), compiled.code, LineTable::default());
-        };
-        let lines = if self.wants_code_and_lines {
+        let name = self.name(jvm, compiled);
+        let lines = if self.wants_code_and_lines && name.is_some() {
             let origins = if self.context.vm.gives_inline_records() {
                 // SAFETY: only HotSpot says so.
                 unsafe { compiled.hotspot_origins() }
             } else {
                 compiled.origins()
             };
-            LineTable::new(jvm, &self.context.method_ids, compiled, &origins)
+            let describe = |method| self.context.method_ids.describe(jvm, method);
+            LineTable::new(compiled.method, &compiled.code.place(), &origins, describe)
         } else {
             LineTable::default()
         };
-        self.add(name, compiled.code, lines);
+        self.add_announced(name, compiled.code, lines);
     }
 
     fn method_unloaded(&self, address: usize) {
@@ -173,6 +221,6 @@ impl CodeListener for JitSymbols {
     }
 
     fn stub_generated(&self, name: &str, code: Code<'_>) {
-        self.add(name.into(), code, LineTable::default());
+        self.add_announced(Some(name.into()), code, LineTable::default());
     }
 }

@@ -27,6 +27,10 @@ pub struct Caches {
 impl Caches {
     /// Before a session's first walk.
     pub fn start(&self, internals: &Internals, jvm: Jvm<'_>) -> Option<&Layout> {
+        self.find_layout(internals, jvm).inspect(|_| self.replace_memos(Memo::new))
+    }
+
+    pub fn find_layout(&self, internals: &Internals, jvm: Jvm<'_>) -> Option<&Layout> {
         // That option makes the JVM print a warning if its fault handler is not the first.
         if internals.is_known_release()
             && super::cpu::is_tried_on(internals.release)
@@ -35,10 +39,10 @@ impl Caches {
             os::catch_own_faults();
         }
         let layout = self.layout.get_or_init(|| match GuardedMemory::on_current_thread() {
-            Some(memory) => find_layout(internals, jvm, memory),
-            None => find_layout(internals, jvm, CopiedMemory::in_handler(u32::MAX)),
+            Some(memory) => read_layout(internals, jvm, memory),
+            None => read_layout(internals, jvm, CopiedMemory::in_handler(u32::MAX)),
         });
-        layout.as_ref().inspect(|_| self.replace_memos(Memo::new))
+        layout.as_ref()
     }
 
     pub fn layout(&self) -> Option<&Layout> {
@@ -54,7 +58,7 @@ impl Caches {
     }
 }
 
-fn find_layout(internals: &Internals, jvm: Jvm<'_>, memory: impl Memory) -> Option<Layout> {
+fn read_layout(internals: &Internals, jvm: Jvm<'_>, memory: impl Memory) -> Option<Layout> {
     let (tables, release) = (internals.known_structs()?, internals.release);
     let read = Reader::new(memory, 1_000_000);
     let mut layout = Layout::new(tables, release, jni_env_offset(jvm)?, &read)?;

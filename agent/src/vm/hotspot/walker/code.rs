@@ -143,14 +143,33 @@ impl<M: Memory> VmView<'_, M> {
         Some(pc)
     }
 
+    /// Where the records that map addresses to scopes are, and how many.
+    #[inline(always)]
+    fn descriptors(&self, blob: Blob) -> Option<(Address, usize)> {
+        let compiled = &self.layout.compiled;
+        let first = compiled.descriptors.of(blob.start, &self.read)?;
+        let bytes = compiled.descriptors_end.of(blob.start, &self.read)?.since(first);
+        Some((first, bytes.checked_div(compiled.descriptor_bytes)?))
+    }
+
+    /// Each recorded scope in the order of the code, with the address at which its instructions end.
+    pub fn scopes(&self, blob: Blob) -> Option<impl Iterator<Item = (Address, Scope)>> {
+        let (compiled, (first, count)) = (&self.layout.compiled, self.descriptors(blob)?);
+        let code = self.layout.code.instructions.of(blob.start, &self.read)?;
+        let all = (0..count).map_while(move |index| {
+            let field = |offset| self.read.u32(first + index * compiled.descriptor_bytes + offset);
+            let (end, scope) = (field(compiled.descriptor_pc)?, field(compiled.descriptor_scope)?);
+            Some((code + end as usize, Scope(scope as usize)))
+        });
+        Some(all.filter(|&(_, Scope(scope))| scope != 0))
+    }
+
     /// The innermost scope of the instruction that ends at `pc`, and whether it was recorded for just that
     /// address, as it is for every return address. Otherwise it is the next one recorded.
     pub fn scope_at(&self, blob: Blob, pc: Address) -> Option<(Scope, bool)> {
         let compiled = &self.layout.compiled;
         let wanted = self.offset_in(blob, pc)?;
-        let first = compiled.descriptors.of(blob.start, &self.read)?;
-        let bytes = compiled.descriptors_end.of(blob.start, &self.read)?.since(first);
-        let count = bytes.checked_div(compiled.descriptor_bytes)?;
+        let (first, count) = self.descriptors(blob)?;
         let descriptor = |index: usize| first + index * compiled.descriptor_bytes;
         let offset = |index| Some(self.read.u32(descriptor(index) + compiled.descriptor_pc)? as i32 as isize);
         let (mut low, mut high) = (0, count);

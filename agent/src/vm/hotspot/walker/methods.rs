@@ -53,7 +53,8 @@ impl<M: Memory> VmView<'_, M> {
         })
     }
 
-    fn any_id(&self, method: Address) -> Address {
+    /// The JVM's id or a stand-in. It is null if the method cannot be read.
+    pub fn any_id(&self, method: Address) -> Address {
         let stand_in = || self.metadata().issue_stand_in(method).map(|id| Address(id.0));
         self.metadata().id_of(method).or_else(stand_in).unwrap_or_default()
     }

@@ -5,6 +5,7 @@
 mod caches;
 mod callbacks;
 mod code;
+mod code_cache;
 mod continuations;
 #[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
 #[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
@@ -36,6 +37,7 @@ use crate::vm::walker::{NO_NATIVE_FRAMES, SignalWalker, Walk};
 use caches::{CACHES, Caches};
 pub use callbacks::new as for_callbacks;
 use code::VmView;
+pub use code_cache::new as code_cache;
 use layout::Layout;
 use memo::Memo;
 use search::Outcome;
