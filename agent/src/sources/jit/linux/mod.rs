@@ -1,5 +1,6 @@
 //! Hands each piece of generated code to the formats that were asked for.
 
+mod entries;
 mod jitdump;
 mod lines;
 mod oprofile;
@@ -7,43 +8,37 @@ mod outputs;
 mod perf_map;
 mod polling;
 
-use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
 use hprofrs_model::Run;
 use hprofrs_options::JitFormat;
-use hprofrs_writer::printable;
 use parking_lot::Mutex;
 
+use self::entries::{Entries, method_name};
 use self::lines::LineTable;
-use self::outputs::{Entry, Outputs, Symbol};
+use self::outputs::Outputs;
 use self::polling::Poller;
 use crate::console;
 use crate::context::Context;
 use crate::jvmti::code::{CODE_EVENTS, Code, CodeListener, Compiled};
-use crate::jvmti::{AgentThread, Capability, Description, Event, Jvm, Jvmti};
+use crate::jvmti::{AgentThread, Capability, Event, Jvm, Jvmti};
 use crate::os::OsThread;
-use crate::os::symbol_files::monotonic_ns;
 use crate::sources::Source;
 
 struct JitSymbols {
     context: &'static Context,
     jvmti: Jvmti,
-    wants_code_and_lines: bool,
     /// The JVM is HotSpot and the replay is over, so events now come from its queue.
     is_queueing: AtomicBool,
     /// The thread that takes them from there.
     service_thread: OnceLock<OsThread>,
     /// The thread that polls the code cache in place of those events. It stops when the sender is dropped.
     poller: Mutex<Option<(AgentThread, Sender<()>)>>,
-    /// While it polls, the time that entries get: the last at which their code is known not to have run.
-    date_ns: AtomicU64,
-    outputs: Outputs,
+    entries: Entries,
 }
 
 pub fn new(context: &'static Context, run: &mut Run) -> Result<&'static dyn Source, String> {
@@ -75,15 +70,14 @@ pub fn new(context: &'static Context, run: &mut Run) -> Result<&'static dyn Sour
             Err(cause) => return Err(format!("{option}: {cause}")),
         }
     }
+    let wants_code_and_lines = wanted.iter().any(|&format| format != JitFormat::PerfMap);
     let symbols: &JitSymbols = Box::leak(Box::new(JitSymbols {
         context,
         jvmti,
-        wants_code_and_lines: wanted.iter().any(|&format| format != JitFormat::PerfMap),
         is_queueing: AtomicBool::new(false),
         service_thread: OnceLock::new(),
         poller: Mutex::default(),
-        date_ns: AtomicU64::new(u64::MAX),
-        outputs: Outputs::start(formats)?,
+        entries: Entries::new(Outputs::start(formats)?, wants_code_and_lines),
     }));
     CODE_EVENTS.listen(vm, symbols)?;
     if !context.starts_late() {
@@ -100,30 +94,12 @@ impl JitSymbols {
         // SAFETY: HotSpot keeps the class of a queued event loaded until that is over, since JDK-8173361. A replay may
         // have code whose class is on its way out.
         let asked = is_held.then(|| unsafe { compiled.name(jvm) }).flatten();
-        asked.or_else(|| self.context.method_ids.describe(jvm, compiled.method).map(name_of))
+        asked.or_else(|| self.context.method_ids.describe(jvm, compiled.method).map(method_name))
     }
 
     fn add_announced(&self, name: Option<String>, code: Code<'_>, lines: LineTable) {
-        let bytes = if self.wants_code_and_lines { code.to_vec() } else { Vec::new() };
-        self.add(name, code.place(), bytes, lines);
-    }
-
-    /// A method has no name if its class is gone already. The entry still takes the place of older code's.
-    fn add(&self, name: Option<String>, place: Range<usize>, code: Vec<u8>, lines: LineTable) {
-        let name = name.unwrap_or_else(|| "<unloaded>.method".into());
-        self.outputs.send(Entry::Add(Symbol {
-            name: if let Cow::Owned(changed) = printable(&name) { changed } else { name },
-            address: place.start,
-            size: place.len(),
-            code,
-            lines,
-            time_ns: monotonic_ns().min(self.date_ns.load(Relaxed)),
-            thread: OsThread::current(),
-        }));
-    }
-
-    fn date_entries(&self, time_ns: u64) {
-        self.date_ns.store(time_ns, Relaxed);
+        let bytes = if self.entries.wants_code_and_lines { code.to_vec() } else { Vec::new() };
+        self.entries.add(name, code.place(), bytes, lines);
     }
 
     fn listen_for_methods(&self) -> Result<(), String> {
@@ -141,17 +117,11 @@ impl JitSymbols {
             "jit= could crash this update of HotSpot (JDK-8173361), whose code cache the agent cannot read either; \
              use a later update",
         )?;
-        let (mut poller, (running, stop)) = (Poller::new(self, cache), crossbeam_channel::bounded(0));
-        self.date_entries(monotonic_ns());
-        // A short attach may end before the thread has got through a full cache.
-        poller.poll();
+        let poller = Poller::start(self.context.vm, cache, &self.entries);
+        let (running, stop) = crossbeam_channel::bounded(0);
         *self.poller.lock() = Some((self.context.spawn(jvm, "code", move |_| poller.run(&stop))?, running));
         Ok(())
     }
-}
-
-fn name_of(Description { info, .. }: Description) -> String {
-    format!("{}.{}", info.class, info.name)
 }
 
 impl Source for JitSymbols {
@@ -191,7 +161,7 @@ impl Source for JitSymbols {
 
     fn release(&self) {
         CODE_EVENTS.cancel();
-        self.outputs.close();
+        self.entries.close();
     }
 }
 
@@ -201,7 +171,7 @@ impl CodeListener for JitSymbols {
             self.service_thread.get_or_init(OsThread::current);
         }
         let name = self.name(jvm, compiled);
-        let lines = if self.wants_code_and_lines && name.is_some() {
+        let lines = if self.entries.wants_code_and_lines && name.is_some() {
             let origins = if self.context.vm.gives_inline_records() {
                 // SAFETY: only HotSpot says so.
                 unsafe { compiled.hotspot_origins() }
@@ -217,7 +187,7 @@ impl CodeListener for JitSymbols {
     }
 
     fn method_unloaded(&self, address: usize) {
-        self.outputs.send(Entry::Remove(address));
+        self.entries.remove(address);
     }
 
     fn stub_generated(&self, name: &str, code: Code<'_>) {

@@ -5,12 +5,11 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use hprofrs_model::Map;
 
-use super::JitSymbols;
+use super::entries::{Entries, method_name};
 use super::lines::LineTable;
-use super::outputs::Entry;
 use crate::os::CpuStopwatch;
 use crate::os::symbol_files::monotonic_ns;
-use crate::vm::{CodeCache, Compilation, CompiledMethod};
+use crate::vm::{CodeCache, Compilation, CompiledMethod, Vm};
 
 const SHORTEST_REST: Duration = Duration::from_millis(40);
 /// So a large cache takes at most a hundredth of a core to list.
@@ -19,15 +18,20 @@ const REST_PER_LISTING: u32 = 100;
 const SETTLING_TIME: Duration = Duration::from_millis(10);
 
 pub struct Poller {
-    symbols: &'static JitSymbols,
+    vm: &'static dyn Vm,
     cache: Box<dyn CodeCache>,
+    entries: &'static Entries,
     /// The methods that the files have, each with the address of its code.
     known: Map<Compilation, usize>,
 }
 
 impl Poller {
-    pub fn new(symbols: &'static JitSymbols, cache: Box<dyn CodeCache>) -> Self {
-        Self { symbols, cache, known: Map::default() }
+    /// Takes the first look at once, since a short attach could end before a thread has got through a full cache.
+    pub fn start(vm: &'static dyn Vm, cache: Box<dyn CodeCache>, entries: &'static Entries) -> Self {
+        let mut poller = Self { vm, cache, entries, known: Map::default() };
+        entries.backdate_to(monotonic_ns());
+        poller.poll();
+        poller
     }
 
     /// Until `stop` is disconnected, and once more then.
@@ -40,32 +44,33 @@ impl Poller {
     }
 
     /// Gives the CPU time that it took to find what has changed.
-    pub fn poll(&mut self) -> Duration {
+    fn poll(&mut self) -> Duration {
         let (began_ns, stopwatch) = (monotonic_ns(), CpuStopwatch::start());
         let mut gone = std::mem::take(&mut self.known);
         let mut new = self.cache.list();
         self.known.reserve(new.len());
         new.retain(|&each| gone.swap_remove(&each).map(|address| self.known.insert(each, address)).is_none());
         let cost = stopwatch.used();
-        gone.into_values().for_each(|address| self.symbols.outputs.send(Entry::Remove(address)));
+        gone.into_values().for_each(|address| self.entries.remove(address));
         if !new.is_empty() {
             std::thread::sleep(SETTLING_TIME);
         }
         for compilation in new {
-            if let Some(compiled) = self.cache.read(compilation, self.symbols.wants_code_and_lines) {
+            if let Some(compiled) = self.cache.read(compilation, self.entries.wants_code_and_lines) {
                 self.known.insert(compilation, compiled.place.start);
                 self.add(compiled);
             }
         }
-        self.symbols.date_entries(began_ns);
+        // What the next look finds had not run by then.
+        self.entries.backdate_to(began_ns);
         cost
     }
 
     fn add(&self, CompiledMethod { method, place, code, origins }: CompiledMethod) {
-        let describe = |method| self.symbols.context.vm.read_method(method);
-        let name = method.and_then(describe).map(super::name_of);
-        let lines = method.filter(|_| self.symbols.wants_code_and_lines && name.is_some());
+        let describe = |method| self.vm.read_method(method);
+        let name = method.and_then(describe).map(method_name);
+        let lines = method.filter(|_| self.entries.wants_code_and_lines && name.is_some());
         let lines = lines.map(|method| LineTable::new(method, &place, &origins, describe));
-        self.symbols.add(name, place, code, lines.unwrap_or_default());
+        self.entries.add(name, place, code, lines.unwrap_or_default());
     }
 }

@@ -12,8 +12,10 @@ use crate::vm::code_cache::{CodeCache, Compilation, CompiledMethod};
 use crate::vm::hotspot::internals::Internals;
 use crate::vm::hotspot::reader::{Address, Reader, WORD};
 
-/// More than the largest code cache takes to list, or the largest method to read.
-const MOST_READS: usize = 100_000_000;
+/// More than the largest code cache takes.
+const MOST_READS_TO_LIST: usize = 100_000_000;
+/// More than the largest method takes. It bounds what a blob that is being overwritten can cost.
+const MOST_READS_OF_METHOD: usize = 2_000_000;
 
 pub fn new(internals: &Internals, jvm: Jvm<'_>) -> Option<Box<dyn CodeCache>> {
     let code_end = internals.known_structs()?.field(&["CodeBlob"], "_data_offset")?;
@@ -28,16 +30,16 @@ struct Heaps {
 
 impl Heaps {
     /// Each call reads the memory anew.
-    fn viewing<T>(&self, look: impl FnOnce(&VmView<'_, &dyn Memory>) -> T) -> T {
+    fn viewing<T>(&self, most_reads: usize, look: impl FnOnce(&VmView<'_, &dyn Memory>) -> T) -> T {
         os::with_memory(|memory| {
-            look(&VmView { read: Reader::new(memory, MOST_READS), layout: self.layout, native: None })
+            look(&VmView { read: Reader::new(memory, most_reads), layout: self.layout, native: None })
         })
     }
 }
 
 impl CodeCache for Heaps {
     fn list(&self) -> Vec<Compilation> {
-        self.viewing(|vm| {
+        self.viewing(MOST_READS_TO_LIST, |vm| {
             let blobs = self.layout.code.heaps.iter().flat_map(|heap| vm.blobs_in(heap));
             blobs.filter_map(|blob| vm.compilation_at(blob)).collect()
         })
@@ -45,7 +47,7 @@ impl CodeCache for Heaps {
 
     fn read(&self, compilation: Compilation, with_code: bool) -> Option<CompiledMethod> {
         let start = Address(compilation.blob);
-        let compiled = self.viewing(|vm| {
+        let compiled = self.viewing(MOST_READS_OF_METHOD, |vm| {
             let blob = vm.blob_at(start)?;
             let code = self.layout.code.instructions.of(start, &vm.read)?;
             let size = (start + vm.read.count(start + self.code_end)?).since(code);
@@ -60,7 +62,7 @@ impl CodeCache for Heaps {
             })
         })?;
         // The JVM takes the method from its code before it frees any that the code has inlined.
-        self.viewing(|vm| {
+        self.viewing(MOST_READS_OF_METHOD, |vm| {
             let is_alive = vm.read.address(start + self.layout.compiled.method)?.non_null().is_some();
             (vm.compilation_at(start) == Some(compilation))
                 .then(|| CompiledMethod { method: compiled.method.filter(|_| is_alive), ..compiled })
@@ -87,9 +89,9 @@ impl<M: Memory> VmView<'_, M> {
     }
 
     fn compilation_at(&self, blob: Address) -> Option<Compilation> {
+        let id = self.compile_id(blob)?;
         let name = self.read.bytes(self.read.address(blob + self.layout.code.blob_name)?)?;
-        matches!(&name, b"nmethod\0" | b"native n").then_some(())?;
-        Some(Compilation { blob: blob.0, id: self.compile_id(blob)? })
+        matches!(&name, b"nmethod\0" | b"native n").then_some(Compilation { blob: blob.0, id })
     }
 
     /// With the innermost inlined method at each place.
