@@ -163,7 +163,7 @@ fn code_has_its_name_although_its_class_is_dropped_before_the_event() {
 #[test]
 fn an_update_with_unsafe_events_survives_classes_dropped_as_they_are_compiled() {
     let Some(jdk) = early_hotspot_8() else { return };
-    // Under a listener for the events, about one in three runs crashes.
+    // Under a listener for the events, about one in three runs crashes or hangs.
     for _ in 0..12 {
         let scene = Scene::default();
         let mut java = scene.java(
