@@ -49,18 +49,28 @@ fn count_every_object(kind: &str, count: u64) -> Option<Megabytes> {
     Some(cost)
 }
 
-/// Allows for `bytes_each` in the JVM.
-fn ten_times_as_many_grow_nothing(count: u64, bytes_each: u64, run: impl Fn(u64) -> Option<Megabytes>) {
+/// Allows for `bytes_each` in the JVM. Gives the sizes of the two files.
+fn ten_times_as_many_grow_no_memory(
+    count: u64,
+    bytes_each: u64,
+    run: impl Fn(u64) -> Option<Megabytes>,
+) -> Option<[f64; 2]> {
     let count = count * setting("VARIETY").unwrap_or(1);
-    let (Some(short), Some(long)) = (run(count), run(10 * count)) else { return };
+    let (short, long) = (run(count)?, run(10 * count)?);
     let allowed = NOISE_MB + (9 * count * bytes_each) as f64 / MB;
     assert!(long.memory < short.memory + allowed, "{short:?} and {long:?}");
-    assert!(long.file < short.file + CAP_MB / 4.0, "{short:?} and {long:?}");
+    Some([short.file, long.file])
+}
+
+/// Both runs are past the cap.
+fn ten_times_as_many_grow_nothing(count: u64, bytes_each: u64, kind: &str) {
+    let files = ten_times_as_many_grow_no_memory(count, bytes_each, |count| count_every_object(kind, count));
+    assert!(files.is_none_or(|[short, long]| long < short + CAP_MB / 4.0), "{files:?}");
 }
 
 #[test]
 fn past_the_cap_more_stacks_keep_their_totals_and_grow_neither_memory_nor_file() {
-    ten_times_as_many_grow_nothing(20_000, 0, |count| count_every_object("stacks", count));
+    ten_times_as_many_grow_nothing(20_000, 0, "stacks");
 }
 
 #[test]
@@ -77,8 +87,8 @@ fn many_stacks_in_every_slice_make_the_slices_fewer() {
 }
 
 #[test]
-fn more_generated_classes_grow_neither_memory_nor_file_when_sampled() {
-    ten_times_as_many_grow_nothing(16_000, 0, |count| {
+fn more_generated_classes_grow_no_memory_when_sampled() {
+    let files = ten_times_as_many_grow_no_memory(16_000, 0, |count| {
         let scene = Scene::default();
         let (cost, _) = run_past_the_cap(&scene, "cpu=samples,interval=1", "classes", count)?;
         // The class that was loaded last came long after the JVM had made its last id for us.
@@ -86,10 +96,12 @@ fn more_generated_classes_grow_neither_memory_nor_file_when_sampled() {
         assert!(stacks.under("Variety$Last.work") > 0.9 * stacks.under("Variety.finish"), "{stacks:?}");
         Some(cost)
     });
+    // Samples meet so few of the classes that the tables reach the cap only after millions. Until then the file grows.
+    assert!(files.is_none_or(|[_, long]| long < 0.6 * CAP_MB), "{files:?}");
 }
 
 /// The JVM makes an id for each method in a stack that it gives us, and never frees it (JDK-8268406).
 #[test]
 fn more_generated_classes_that_are_all_recorded_grow_only_the_ids_of_their_methods() {
-    ten_times_as_many_grow_nothing(1_500, 136, |count| count_every_object("classes", count));
+    ten_times_as_many_grow_nothing(1_500, 136, "classes");
 }
