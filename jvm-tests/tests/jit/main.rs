@@ -251,13 +251,18 @@ fn oprofile_gets_each_call_in_order() {
         jvm.wait().succeeded();
         let calls = scene.text("calls");
         assert!(calls.starts_with("open\n") && calls.ends_with("\nclose\n"), "{jdk}");
-        let mut code = 0..0;
+        let (mut code, mut last_row) = (0..=0, None);
         for call in calls.lines().map(|call| call.split(' ').collect::<Vec<_>>()) {
             let number = |index: usize| call[index].parse::<u64>().unwrap();
-            match call[0] {
-                "code" => code = number(1)..number(1) + number(2),
-                "line" => assert!(number(1) == code.start && code.contains(&number(2)), "{jdk}: {call:?}"),
-                _ => {}
+            if call[0] == "line" {
+                assert!(number(1) == *code.start() && code.contains(&number(2)), "{jdk}: {call:?}");
+                last_row = Some(number(2));
+                continue;
+            }
+            // The converter gives no line to the code after the last row.
+            assert!(last_row.take().is_none_or(|address| address == *code.end()), "{jdk}: before {call:?}");
+            if call[0] == "code" {
+                code = number(1)..=number(1) + number(2);
             }
         }
     }

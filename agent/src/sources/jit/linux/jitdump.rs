@@ -64,12 +64,10 @@ impl Format for JitDump {
         let time_ns = symbol.time_ns.max(self.latest_ns);
         self.latest_ns = time_ns;
         let (address, mut records) = (symbol.address as u64, Records::default());
-        let last = lines.rows().last();
-        if let Some((_, line, file)) = last {
+        if lines.rows().len() > 0 {
             records.record(DEBUG_INFO, time_ns, |body| {
-                body.longs([address, lines.rows().len() as u64 + 1]);
-                // perf ends its table at the last row, so one more row carries that line to the code's end.
-                for (address, line, file) in lines.rows().chain([(symbol.address + size, line, file)]) {
+                body.longs([address, lines.rows().len() as u64]);
+                for (address, line, file) in lines.rows() {
                     body.longs([address as u64]).words([line, 0]).text(file.to_bytes());
                 }
             });

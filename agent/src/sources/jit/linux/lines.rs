@@ -29,7 +29,7 @@ impl Method {
 #[derive(Default)]
 pub struct LineTable {
     files: Vec<CString>,
-    /// An address, its line, and the index of its file. Each holds up to the next.
+    /// An address, its line, and the index of its file. Each holds up to the next, and the last is at the code's end.
     rows: Vec<(usize, u32, usize)>,
 }
 
@@ -56,6 +56,8 @@ impl LineTable {
                 table.push(origin.address, line, *file);
             }
         }
+        // perf and OProfile end a table at its last row, so one more carries that line through the rest of the code.
+        table.rows.extend(table.rows.last().map(|&(_, line, file)| (code.end, line, file)));
         table
     }
 
