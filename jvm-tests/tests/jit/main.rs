@@ -256,7 +256,7 @@ fn oprofile_gets_each_call_in_order() {
             let number = |index: usize| call[index].parse::<u64>().unwrap();
             if call[0] == "line" {
                 assert!(number(1) == *code.start() && code.contains(&number(2)), "{jdk}: {call:?}");
-                last_row = Some(number(2));
+                assert!(last_row.replace(number(2)) != Some(*code.end()), "{jdk}: {call:?} is past the end");
                 continue;
             }
             // The converter gives no line to the code after the last row.
@@ -267,8 +267,10 @@ fn oprofile_gets_each_call_in_order() {
         }
     }
 
-    for jdk in hotspot(21).into_iter().chain(early_hotspot_8()) {
-        finish(&mut java(jdk, "-Xbatch Reuse 9", "calls")).succeeded();
+    // HotSpot 8 frees code only some sweeps after its class has gone.
+    for (jdk, arguments) in [(hotspot(21), "-Xbatch Reuse 5"), (early_hotspot_8(), "-Xbatch Reuse 9")] {
+        let Some(jdk) = jdk else { continue };
+        finish(&mut java(jdk, arguments, "calls")).succeeded();
         let calls = scene.text("calls");
         let mut of_turns =
             calls.lines().filter(|call| call.contains("Turn10")).filter_map(|call| call.split(' ').nth(1));

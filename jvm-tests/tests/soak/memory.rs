@@ -97,7 +97,9 @@ fn more_generated_classes_grow_no_memory_when_sampled() {
         Some(cost)
     });
     // Samples meet so few of the classes that the tables reach the cap only after millions. Until then the file grows.
-    assert!(files.is_none_or(|[_, long]| long < 0.6 * CAP_MB), "{files:?}");
+    let Some([short, long]) = files else { return };
+    let most = if setting("VARIETY").is_some() { 0.6 * CAP_MB } else { short + CAP_MB / 4.0 };
+    assert!(long < most, "{short} and {long} MB");
 }
 
 /// The JVM makes an id for each method in a stack that it gives us, and never frees it (JDK-8268406).

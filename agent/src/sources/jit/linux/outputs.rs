@@ -32,7 +32,7 @@ pub struct Symbol {
     /// Like `lines`, it is empty if no format wants it.
     pub code: Vec<u8>,
     pub lines: LineTable,
-    /// A time before it ran, and the thread that learned of it.
+    /// When the JVM announced it or the poller last looked, and the thread that learned of it.
     pub time_ns: u64,
     pub thread: OsThread,
 }
